@@ -1,0 +1,97 @@
+//! The `warploom` program. Results go to standard output, and all else to standard error.
+
+mod bench;
+mod cache;
+mod devices;
+mod eval;
+mod selftest;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use warploom::{Device, ErrorKind};
+
+/// Fused tensor expressions on any GPU, or the CPU.
+#[derive(Parser)]
+#[command(name = "warploom", version)]
+struct Cli {
+    /// auto, cpu, cuda, vulkan, metal or dx12, with an optional :N
+    #[arg(long, short, global = true, env = "WARPLOOM_DEVICE", default_value = "auto")]
+    device: String,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List each device with its capabilities, and each missing driver with the reason
+    Devices(devices::Options),
+    /// Evaluate an expression, such as 'softmax(x @ w + 1)'
+    #[command(after_long_help = eval::function_list())]
+    Eval(eval::Options),
+    /// Check every family of ops on the device against a plain reference
+    Selftest,
+    /// Time the benchmark cases
+    Bench(bench::Options),
+    /// Show or clear the compiled kernels on disk
+    Cache {
+        #[command(subcommand)]
+        action: cache::Action,
+    },
+}
+
+/// Why a command ended badly.
+enum Failure {
+    /// The command line is wrong.
+    Usage(String),
+    Work(Box<dyn Error>),
+}
+
+impl<E: Error + 'static> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Work(Box::new(error))
+    }
+}
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+/// Opens a device, or with `auto` the best that supports `dtypes`.
+fn open(name: &str, dtypes: &[warploom::DType]) -> Outcome<Device> {
+    Device::open_for(if name.is_empty() { "auto" } else { name }, dtypes).map_err(|error| {
+        match error.kind() {
+            ErrorKind::Argument => Failure::Usage(error.to_string()),
+            _ => error.into(),
+        }
+    })
+}
+
+fn main() -> ExitCode {
+    let (Cli { device, command }, out) = (Cli::parse(), &mut io::stdout().lock());
+    let outcome = match command {
+        Command::Devices(options) => devices::run(&options, out),
+        Command::Eval(options) => eval::run(&options, &device, out),
+        Command::Selftest => selftest::run(&device, out),
+        Command::Bench(options) => bench::run(&options, &device, out),
+        Command::Cache { action } => cache::run(action, out),
+    };
+    let (status, message) = match outcome.and_then(|()| Ok(out.flush()?)) {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Usage(message)) => (2, message),
+        Err(Failure::Work(error)) => {
+            match (error.downcast_ref::<io::Error>(), error.downcast_ref::<warploom::Error>()) {
+                // The reader of a pipe, such as `head`, has all that it wants.
+                (Some(error), _) if error.kind() == io::ErrorKind::BrokenPipe => {
+                    return ExitCode::SUCCESS;
+                }
+                // The line of the call would be one of this program's.
+                (_, Some(error)) => (1, error.message().to_owned()),
+                _ => (1, error.to_string()),
+            }
+        }
+    };
+    eprintln!("error: {message}");
+    ExitCode::from(status)
+}

@@ -1,0 +1,234 @@
+//! The one table of functions. A row is a signature, as Python would write it, and a call of the
+//! library. Names and defaults are those of NumPy, SciPy and PyTorch.
+
+use std::hash::{BuildHasher, RandomState};
+
+use warploom::{Device, Gelu, Norm, Operand, Random, Reduce, Scalar, Tensor, Variance};
+
+use crate::error::Result;
+use crate::value::{Value, real};
+
+/// The values of a function's parameters, in order.
+pub(crate) struct Call<'a> {
+    pub(crate) values: &'a [Value],
+    pub(crate) device: &'a Device,
+}
+
+pub(crate) struct Function {
+    signature: &'static str,
+    /// Whether bare numbers give a bare number.
+    pub(crate) elementwise: bool,
+    pub(crate) run: fn(&Call) -> Result<Tensor>,
+}
+
+impl Function {
+    pub(crate) fn name(&self) -> &'static str {
+        self.signature.split('(').next().unwrap_or_default()
+    }
+
+    /// Each parameter's name, and the text of its default. `*name` takes all positional arguments.
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
+        let list = self.signature[self.name().len() + 1..self.signature.len() - 1].split(", ");
+        list.map(|parameter| {
+            parameter
+                .split_once('=')
+                .map_or((parameter, None), |(name, default)| (name, Some(default)))
+        })
+    }
+
+    pub(crate) fn signature(&self) -> &'static str {
+        self.signature
+    }
+}
+
+/// Every function, as Python would declare it.
+pub fn signatures() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.iter().map(Function::signature)
+}
+
+const fn each(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
+    Function { signature, elementwise: true, run }
+}
+
+const fn whole(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
+    Function { signature, elementwise: false, run }
+}
+
+macro_rules! unary {
+    ($name:ident) => {
+        each(concat!(stringify!($name), "(x)"), |c| Ok(c.tensor(0)?.$name()?))
+    };
+}
+
+macro_rules! reduction {
+    ($name:ident) => {
+        whole(concat!(stringify!($name), "(x, axis=None, keepdims=False)"), |c| {
+            Ok(c.tensor(0)?.$name(c.reduce(1, 2)?)?)
+        })
+    };
+}
+
+pub(crate) const FUNCTIONS: &[Function] = &[
+    unary!(abs),
+    unary!(sign),
+    unary!(sqrt),
+    unary!(rsqrt),
+    unary!(exp),
+    unary!(expm1),
+    unary!(log),
+    unary!(log1p),
+    unary!(log2),
+    unary!(sin),
+    unary!(cos),
+    unary!(tanh),
+    unary!(erf),
+    unary!(floor),
+    unary!(ceil),
+    unary!(round),
+    unary!(isnan),
+    unary!(isfinite),
+    unary!(relu),
+    unary!(sigmoid),
+    unary!(silu),
+    each("gelu(x, approximate='none')", gelu),
+    each("minimum(x, y)", |c| c.symmetric(Tensor::minimum)),
+    each("maximum(x, y)", |c| c.symmetric(Tensor::maximum)),
+    each("clip(x, min=None, max=None)", clip),
+    each("where(condition, x, y)", |c| Ok(c.tensor(0)?.select(c.operand(1)?, c.operand(2)?)?)),
+    whole("astype(x, dtype)", |c| c.values[0].tensor_as(Some(c.values[1].dtype()?), c.device)),
+    whole("reshape(x, shape)", |c| Ok(c.tensor(0)?.reshape(c.values[1].integers()?)?)),
+    whole("transpose(x, axes=None)", |c| match c.values[1].optional(Value::integers)? {
+        Some(axes) => Ok(c.tensor(0)?.transpose(axes)?),
+        None => Ok(c.tensor(0)?.t()),
+    }),
+    whole("broadcast_to(x, shape)", |c| Ok(c.tensor(0)?.broadcast_to(c.values[1].shape()?)?)),
+    whole("concatenate(parts, axis=0)", concatenate),
+    whole("take(x, indices, axis=None)", |c| match c.values[2].optional(Value::integer)? {
+        Some(axis) => Ok(c.tensor(0)?.take(&c.tensor(1)?, axis)?),
+        None => Ok(c.tensor(0)?.reshape(-1)?.take(&c.tensor(1)?, 0)?),
+    }),
+    whole("flip(x, axis=None)", |c| Ok(c.tensor(0)?.flip(c.values[1].axes()?)?)),
+    whole("zeros(shape, dtype='float32')", |c| {
+        Ok(c.device.zeros(c.values[0].shape()?, c.values[1].dtype()?)?)
+    }),
+    whole("ones(shape, dtype='float32')", |c| {
+        Ok(c.device.ones(c.values[0].shape()?, c.values[1].dtype()?)?)
+    }),
+    whole("full(shape, fill_value, dtype='float32')", |c| {
+        Ok(c.device.full(c.values[0].shape()?, c.values[1].scalar()?, c.values[2].dtype()?)?)
+    }),
+    whole("arange(start, stop=None, step=1, dtype='float32')", arange),
+    whole("rand(*sizes, seed=None, dtype='float32')", |c| {
+        Ok(c.device.rand(c.sizes()?, c.random()?)?)
+    }),
+    whole("randn(*sizes, seed=None, dtype='float32')", |c| {
+        Ok(c.device.randn(c.sizes()?, c.random()?)?)
+    }),
+    reduction!(sum),
+    reduction!(mean),
+    reduction!(min),
+    reduction!(max),
+    reduction!(prod),
+    reduction!(argmin),
+    reduction!(argmax),
+    whole("var(x, axis=None, ddof=0, keepdims=False)", |c| Ok(c.tensor(0)?.var(c.variance()?)?)),
+    whole("std(x, axis=None, ddof=0, keepdims=False)", |c| Ok(c.tensor(0)?.std(c.variance()?)?)),
+    whole("softmax(x, axis=-1)", |c| Ok(c.tensor(0)?.softmax(c.values[1].integer()?)?)),
+    whole("log_softmax(x, axis=-1)", |c| Ok(c.tensor(0)?.log_softmax(c.values[1].integer()?)?)),
+    whole("layer_norm(x, weight=1, bias=0, eps=1e-5)", |c| {
+        Ok(c.tensor(0)?.layer_norm(c.norm(3)?.bias(c.operand(2)?))?)
+    }),
+    whole("rms_norm(x, weight=1, eps=1e-6)", |c| Ok(c.tensor(0)?.rms_norm(c.norm(2)?)?)),
+    whole("pearsonr(x, y, axis=0, keepdims=False)", |c| {
+        Ok(c.tensor(0)?.pearsonr(&c.tensor(1)?, c.reduce(2, 3)?)?)
+    }),
+    whole("matmul(a, b)", |c| Ok(c.tensor(0)?.matmul(&c.tensor(1)?)?)),
+];
+
+impl Call<'_> {
+    fn tensor(&self, index: usize) -> Result<Tensor> {
+        self.values[index].tensor(self.device)
+    }
+
+    fn operand(&self, index: usize) -> Result<Operand> {
+        self.values[index].operand(self.device)
+    }
+
+    /// A method whose two operands can change places, so that either may be a number.
+    fn symmetric(
+        &self,
+        method: fn(&Tensor, Operand) -> warploom::Result<Tensor>,
+    ) -> Result<Tensor> {
+        let first = usize::from(matches!(self.values[0], Value::Scalar(_)));
+        Ok(method(&self.tensor(first)?, self.operand(1 - first)?)?)
+    }
+
+    fn reduce(&self, axis: usize, keepdims: usize) -> Result<Reduce> {
+        Ok(Reduce::over(self.values[axis].axes()?).keepdims(self.values[keepdims].flag()?))
+    }
+
+    fn variance(&self) -> Result<Variance> {
+        Ok(Variance::over(self.reduce(1, 3)?).ddof(self.values[2].size()?))
+    }
+
+    fn norm(&self, eps: usize) -> Result<Norm> {
+        Ok(Norm::new().weight(self.operand(1)?).eps(real(self.values[eps].scalar()?)))
+    }
+
+    /// `rand(2, 3)` and `rand((2, 3))` alike.
+    fn sizes(&self) -> Result<Vec<usize>> {
+        if let [only] = self.values[0].items() { only.shape() } else { self.values[0].shape() }
+    }
+
+    /// Without a seed, each call draws other numbers.
+    fn random(&self) -> Result<Random> {
+        let seed = self.values[1].optional(|seed| seed.operand(self.device))?;
+        let seed = seed.unwrap_or_else(|| (RandomState::new().hash_one(()) as i64).into());
+        Ok(Random::seed(seed).dtype(self.values[2].dtype()?))
+    }
+}
+
+fn gelu(call: &Call) -> Result<Tensor> {
+    let form = match call.values[1].text()? {
+        "none" => Gelu::Erf,
+        "tanh" => Gelu::Tanh,
+        _ => return Err(call.values[1].refusal("'none' or 'tanh'")),
+    };
+    Ok(call.tensor(0)?.gelu(form)?)
+}
+
+fn clip(call: &Call) -> Result<Tensor> {
+    let mut x = call.tensor(0)?;
+    for (bound, limit) in call.values[1..].iter().zip([Tensor::maximum, Tensor::minimum]) {
+        if let Some(bound) = bound.optional(|bound| bound.operand(call.device))? {
+            x = limit(&x, bound)?;
+        }
+    }
+    Ok(x)
+}
+
+fn concatenate(call: &Call) -> Result<Tensor> {
+    let Value::Sequence(parts) = &call.values[0] else {
+        return Err(call.values[0].refusal("a list of tensors"));
+    };
+    let axis = call.values[1].optional(Value::integer)?;
+    let part = |part: &Value| {
+        Ok(if axis.is_some() {
+            part.tensor(call.device)?
+        } else {
+            part.tensor(call.device)?.reshape(-1)?
+        })
+    };
+    Ok(Tensor::concatenate(
+        &parts.iter().map(part).collect::<Result<Vec<_>>>()?,
+        axis.unwrap_or(0),
+    )?)
+}
+
+fn arange(call: &Call) -> Result<Tensor> {
+    let (start, stop) = match (call.values[0].scalar()?, call.values[1].optional(Value::scalar)?) {
+        (stop, None) => (Scalar::Int(0), stop),
+        (start, Some(stop)) => (start, stop),
+    };
+    Ok(call.device.arange(start, stop, call.values[2].scalar()?, call.values[3].dtype()?)?)
+}

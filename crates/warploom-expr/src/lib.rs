@@ -1,0 +1,58 @@
+//! The expression language of `warploom eval`: Python's syntax for expressions, over tensors.
+//!
+//! ```
+//! use warploom_expr::{Expression, Inputs};
+//!
+//! let device = warploom::Device::cpu();
+//! let result = Expression::parse("sum(arange(4) ** 2)")?.evaluate(&Inputs::new(), &device)?;
+//! assert_eq!(result.item::<f32>().unwrap(), 14.0);
+//! # Ok::<(), warploom_expr::Error>(())
+//! ```
+
+mod error;
+mod evaluate;
+mod functions;
+mod lexer;
+mod operators;
+mod parser;
+mod value;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use warploom::{Device, Tensor};
+
+pub use crate::error::Error;
+pub use crate::functions::signatures;
+
+/// For each name, the tensors of a file, on any device. The name alone stands for a file's only
+/// tensor, and `name['key']` for any of them.
+pub type Inputs = BTreeMap<String, Vec<(String, Tensor)>>;
+
+/// A parsed expression.
+pub struct Expression {
+    text: String,
+    tree: parser::Node,
+}
+
+impl Expression {
+    /// Checks the syntax, and nothing else.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        Ok(Self {
+            tree: parser::parse(text).map_err(|fault| fault.within(text))?,
+            text: text.into(),
+        })
+    }
+
+    /// The expression's value as a pending tensor. The inputs that it names are moved to `device`.
+    pub fn evaluate(&self, inputs: &Inputs, device: &Device) -> Result<Tensor, Error> {
+        evaluate::evaluate(&self.tree, inputs, device).map_err(|fault| fault.within(&self.text))
+    }
+}
+
+/// Whether an expression can refer to an input by this name.
+pub fn is_name(text: &str) -> bool {
+    matches!(parser::parse(text), Ok(parser::Node { kind: parser::Kind::Name(name), .. }) if name == text)
+}

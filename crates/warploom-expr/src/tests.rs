@@ -1,0 +1,135 @@
+use warploom::{DType, Device, Tensor};
+
+use crate::functions::FUNCTIONS;
+use crate::parser::{MOST_NESTING, parse};
+use crate::{Error, Expression, Inputs, is_name};
+
+/// Evaluates with `x` as [[0, 1, 2], [3, 4, 5]] in f32, `u` as [250, 3] in u8, and both in `file`.
+fn run(text: &str) -> Result<Tensor, Error> {
+    let device = Device::cpu();
+    let x = (
+        "x".to_owned(),
+        Tensor::from_slice(&[0f32, 1.0, 2.0, 3.0, 4.0, 5.0], [2, 3], &device).unwrap(),
+    );
+    let u = ("fc.bias".to_owned(), Tensor::from_slice(&[250u8, 3], [2], &device).unwrap());
+    let inputs = Inputs::from([
+        ("x".into(), vec![x.clone()]),
+        ("u".into(), vec![u.clone()]),
+        ("file".into(), vec![x, u]),
+    ]);
+    Expression::parse(text)?.evaluate(&inputs, &Device::cpu())
+}
+
+#[test]
+fn expressions_mean_what_they_do_in_python() {
+    for (text, want) in [
+        ("1 + 2 * 3 - 4 / 8", &[6.5][..]),
+        ("-2 ** 2", &[-4.0]),
+        ("2 ** 3 ** 2", &[512.0]),
+        ("2 ** -1", &[0.5]),
+        (
+            "[-7 // 2, -7 % 3, 7.5 // -2, 1_000, 0x10, .5e1, 1.]",
+            &[-4.0, 2.0, -4.0, 1000.0, 16.0, 5.0, 1.0],
+        ),
+        ("1 | 2 & 3 ^ 8 == 11", &[1.0]),
+        ("x[1, ::-1]", &[5.0, 4.0, 3.0]),
+        ("x.T[-1]", &[2.0, 5.0]),
+        ("x[..., None, 1:99][0, 0]", &[1.0, 2.0]),
+        ("x[5:]", &[]),
+        ("10 - x[0]", &[10.0, 9.0, 8.0]),
+        ("(1 < x[0]) | ~(x[0] >= 1)", &[1.0, 0.0, 1.0]),
+        ("x @ [1, 1, 1]", &[3.0, 12.0]),
+        ("u + 10", &[4.0, 13.0]),
+        ("u < 300", &[1.0, 1.0]),
+        ("file['fc.bias'][1] + x['x'][0, 1]", &[4.0]),
+        ("sum(x, 1, keepdims=True) / x.shape[-1]", &[1.0, 4.0]),
+        ("var(x, axis=0, ddof=1)", &[4.5, 4.5, 4.5]),
+        ("clip(x[0], max=1) + maximum(1, x[0])", &[1.0, 2.0, 3.0]),
+        ("where(x[0] > 0, 1, -1)", &[-1.0, 1.0, 1.0]),
+        ("take(x, [5, -6])", &[5.0, 0.0]),
+        ("concatenate([u, arange(1, 0, -0.5)])", &[250.0, 3.0, 1.0, 0.5]),
+        ("astype(1 / 3, 'float64') * 3 + ones(1, dtype='float64') * sqrt(2) - 2 ** 0.5", &[1.0]),
+        ("rand(2, seed=1) == rand((2,), seed=1)", &[1.0, 1.0]),
+        ("max(rand(9) != rand(9))", &[1.0]),
+    ] {
+        let got: Vec<f64> = run(text).unwrap().astype(DType::F64).unwrap().to_vec().unwrap();
+        assert_eq!(got.len(), want.len(), "{text}");
+        assert!(
+            got.iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-15),
+            "{text}: {got:?}"
+        );
+    }
+}
+
+#[test]
+fn bare_numbers_take_the_tensors_dtype() {
+    assert_eq!(run("astype(x, 'float16') * sqrt(2) + 1 / 3").unwrap().dtype(), DType::F16);
+    assert_eq!(run("u * (2 + 1)").unwrap().dtype(), DType::U8);
+}
+
+#[test]
+fn an_error_names_its_cause() {
+    for (text, want) in [
+        ("sofmax(x)", "did you mean \"softmax\"?"),
+        ("sum(x, axes=0)", "did you mean \"axis\"?"),
+        ("flie", "did you mean \"file\"?"),
+        ("file['fc.bais']", "did you mean \"fc.bias\"?"),
+        ("file + 1", "holds 2 tensors"),
+        ("sum()", "x is missing"),
+        ("sum(x, 0, x=x)", "x is given twice"),
+        ("abs(x, x)", "too many"),
+        ("sum(axis=0, x)", "follows a keyword"),
+        ("sum(x, axis=1.5)", "expected an integer, not 1.5"),
+        ("zeros(-1)", "not negative"),
+        ("x[2]", "index 2 is out of range for axis 0 of size 2"),
+        ("x[::0]", "step cannot be zero"),
+        ("x[u]", "use take"),
+        ("0 < x < 1", "do not chain"),
+        ("x > 0 and x < 1", "use & and |"),
+        ("x.sum()", "write sum(x)"),
+        ("[[1], [2, 3]]", "differ in length"),
+        ("'x'", "expected a tensor"),
+        ("(x", "the expression ends"),
+        ("", "the expression ends"),
+        ("'é", "never closed"),
+        ("x € 1", "no meaning"),
+        ("99999999999999999999", "64 bits"),
+    ] {
+        let error = run(text).unwrap_err().to_string();
+        assert!(error.contains(want), "{text}: {error}");
+    }
+}
+
+#[test]
+fn an_error_points_at_its_place() {
+    assert_eq!(
+        run("1 + (x @ x)").unwrap_err().to_string(),
+        "matmul: inner sizes differ: [2, 3] @ [2, 3]\n    1 + (x @ x)\n           ^"
+    );
+}
+
+#[test]
+fn nesting_is_limited_and_length_is_not() {
+    for (open, close) in [("(", ")"), ("-", ""), ("abs(", ")"), ("1 ** ", ""), ("x[0, 0] + (", ")")]
+    {
+        let nested = |depth: usize| format!("{}1{}", open.repeat(depth), close.repeat(depth));
+        assert!(run(&nested(MOST_NESTING - 1)).is_ok(), "{open}");
+        assert!(run(&nested(100_000)).unwrap_err().to_string().contains("nests more than 64 deep"));
+    }
+    assert_eq!(
+        run(&format!("x[0, 1]{}", " + 1".repeat(20_000))).unwrap().item::<f32>().unwrap(),
+        20_001.0
+    );
+    assert_eq!(run(&format!("x{}", ".T".repeat(20_001))).unwrap().shape(), [3, 2]);
+}
+
+#[test]
+fn every_default_parses() {
+    for (name, default) in FUNCTIONS.iter().flat_map(|function| function.parameters()) {
+        assert!(
+            is_name(name.trim_start_matches('*')) && default.is_none_or(|text| parse(text).is_ok()),
+            "{name}"
+        );
+    }
+    assert!(!is_name("nan") && !is_name("(x)") && !is_name("2x"));
+}

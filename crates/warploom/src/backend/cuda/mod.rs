@@ -1,0 +1,161 @@
+//! NVIDIA cards through the CUDA driver. Kernels are translated to CUDA C and compiled by NVRTC.
+
+mod driver;
+pub(crate) mod nvrtc;
+mod search;
+mod staging;
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use self::driver::{Buffer, Card, Event, Kernel, Queue, check};
+use self::nvrtc::Nvrtc;
+use self::staging::Staging;
+use super::{Backend, DeviceInfo, DeviceKind, Driver, Found, Handle, Limits, Memory, Region, Source, own};
+use crate::dtype::DType;
+use crate::error::{Result, ensure};
+
+/// The driver stages an upload this small by itself, without waiting for the queue.
+const INLINE_UPLOAD: usize = 64 << 10;
+
+pub(super) fn find() -> Result<Vec<Result<Found>>> {
+    let (version, cards) = Card::all()?;
+    let (major, minor) = version;
+    ensure!(major >= 12, Unavailable, "the driver is for CUDA {major}.{minor}; update it to 12 or later");
+    Ok(cards.into_iter().enumerate().map(|(index, card)| describe(index, card, version)).collect())
+}
+
+fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Found> {
+    let architecture = 10 * card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+        + card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let nvrtc = Nvrtc::find(architecture as i32, major)?;
+    let shared_bytes = card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
+    let groups = card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?;
+    let integrated = card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
+    let info = DeviceInfo {
+        driver: Driver::Cuda,
+        index,
+        name: card.name()?,
+        kind: if integrated { DeviceKind::Integrated } else { DeviceKind::Discrete },
+        architecture: Some(format!("sm_{architecture}")),
+        driver_version: Some(format!("CUDA {major}.{minor}, NVRTC {}.{}", nvrtc.version.0, nvrtc.version.1)),
+        memory: Some(card.memory()?),
+        compute_units: Some(card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?),
+        workgroup_threads: Some(card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?),
+        workgroup_memory: Some(shared_bytes),
+        dtypes: DType::ALL.to_vec(),
+    };
+    let limits = Limits { shared_bytes, groups, ..Limits::POINTERS };
+    Ok(Found {
+        info: info.clone(),
+        open: Box::new(move || {
+            Ok(Arc::new(Cuda { info, limits, nvrtc, queue: Queue::new(card)?, staging: Mutex::default() }))
+        }),
+    })
+}
+
+struct Cuda {
+    info: DeviceInfo,
+    limits: Limits,
+    nvrtc: Nvrtc,
+    queue: Arc<Queue>,
+    /// Idle staging buffers. A copy takes one out, so that no lock is held while it waits.
+    staging: Mutex<Vec<Staging>>,
+}
+
+fn address(region: &Region) -> sys::CUdeviceptr {
+    own::<Buffer>(region.buffer).raw + region.offset as u64
+}
+
+impl Cuda {
+    fn staged(&self, copy: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
+        let idle = self.staging.lock().pop();
+        let mut staging = idle.map_or_else(|| Staging::new(&self.queue), Ok)?;
+        let copied = copy(&mut staging);
+        self.staging.lock().push(staging);
+        copied
+    }
+}
+
+impl Memory for Cuda {
+    fn splits(&self) -> bool {
+        true
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Handle> {
+        Ok(Arc::new(Buffer::allocate(&self.queue, bytes)?))
+    }
+
+    fn upload(&self, to: Region, data: &[u8]) -> Result<()> {
+        assert!(data.len() <= to.bytes);
+        // SAFETY: the region has room. The driver has copied pageable memory when it returns.
+        unsafe {
+            if data.len() > INLINE_UPLOAD {
+                return self.staged(|staging| staging.upload(address(&to), data));
+            }
+            let stream = self.queue.enter()?;
+            check(sys::cuMemcpyHtoDAsync_v2(address(&to), data.as_ptr().cast(), data.len(), stream))
+        }
+    }
+
+    fn download(&self, from: Region, into: &mut [u8]) -> Result<()> {
+        assert_eq!(into.len(), from.bytes);
+        // SAFETY: the region holds that many bytes.
+        self.staged(|staging| unsafe { staging.download(address(&from), into) })
+    }
+}
+
+impl Backend for Cuda {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn limits(&self) -> Limits {
+        self.limits.clone()
+    }
+
+    fn compiler_input(&self, source: &Source) -> Result<String> {
+        Ok(format!("{:?}\n{}", self.nvrtc.options, nvrtc::translate(&source.wgsl)?))
+    }
+
+    fn compile(&self, source: &Source) -> Result<(Handle, Option<Vec<u8>>)> {
+        let (image, _log) = self.nvrtc.compile(&source.wgsl)?;
+        Ok((self.load(source, &image)?, Some(image)))
+    }
+
+    fn load(&self, source: &Source, binary: &[u8]) -> Result<Handle> {
+        // SAFETY: the binary is NVRTC's whole output; the cache verifies what it reads back.
+        Ok(Arc::new(unsafe { Kernel::load(&self.queue, binary, source.threads) }?))
+    }
+
+    fn launch(&self, kernel: &Handle, arguments: &[u8], buffers: &[Region], grid: [u32; 2]) -> Result<()> {
+        let addresses: SmallVec<[_; 8]> = buffers.iter().map(address).collect();
+        let mut parameters = SmallVec::<[*mut c_void; 9]>::new();
+        parameters.push(arguments.as_ptr().cast_mut().cast());
+        parameters.extend(addresses.iter().map(|address| std::ptr::from_ref(address).cast_mut().cast()));
+        // SAFETY: the code generator made the kernel, its arguments and its bindings together.
+        unsafe { own::<Kernel>(kernel).launch(&self.queue, grid, &mut parameters) }
+    }
+
+    fn clear(&self, region: Region) -> Result<()> {
+        // SAFETY: a region lies within its buffer.
+        check(unsafe { sys::cuMemsetD8Async(address(&region), 0, region.bytes, self.queue.enter()?) })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.queue.synchronize()
+    }
+
+    fn time(&self, queue: &mut dyn FnMut()) -> Result<Duration> {
+        let (start, end) = (Event::create(&self.queue)?, Event::create(&self.queue)?);
+        start.record()?;
+        queue();
+        end.record()?;
+        Ok(Duration::from_secs_f64(f64::from(end.milliseconds_since(&start)?) / 1e3))
+    }
+}

@@ -1,0 +1,111 @@
+//! Finding wgpu's adapters, and asking what they can do.
+
+use std::sync::Arc;
+
+use wgpu::{Adapter, Backends, DeviceType, Features};
+
+use super::Wgpu;
+use crate::backend::{DeviceInfo, DeviceKind, Driver, Found, THREADS};
+use crate::dtype::DType;
+use crate::error::{Result, ensure, error};
+
+/// The first Mesa whose lavapipe finishes long loops. Earlier ones stop an invocation's loops
+/// after 65,535 iterations, without a word.
+const SOUND_LAVAPIPE: u32 = 25;
+
+pub(in crate::backend) fn find(driver: Driver) -> Result<Vec<Result<Found>>> {
+    let (backends, platform) = match driver {
+        Driver::Metal => (Backends::METAL, "Apple's systems"),
+        Driver::Dx12 => (Backends::DX12, "Windows"),
+        _ => (Backends::VULKAN, "Linux, Windows and Android"),
+    };
+    ensure!(wgpu::Instance::enabled_backend_features().contains(backends), Unavailable, "it runs only on {platform}");
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        flags: wgpu::InstanceFlags::empty(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    });
+    let mut adapters = pollster::block_on(instance.enumerate_adapters(backends));
+    ensure!(!adapters.is_empty(), Unavailable, "no device was found; install the GPU's driver and loader");
+    adapters.sort_by_key(|adapter| kind(adapter) as u8);
+    Ok(adapters.into_iter().enumerate().map(|(index, adapter)| describe(driver, index, adapter)).collect())
+}
+
+fn kind(adapter: &Adapter) -> DeviceKind {
+    match adapter.get_info().device_type {
+        DeviceType::DiscreteGpu => DeviceKind::Discrete,
+        DeviceType::Cpu => DeviceKind::Software,
+        _ => DeviceKind::Integrated,
+    }
+}
+
+fn describe(driver: Driver, index: usize, adapter: Adapter) -> Result<Found> {
+    let (about, limits, features) = (adapter.get_info(), adapter.limits(), adapter.features());
+    check_lavapipe(&about.driver, &about.driver_info)?;
+    let threads = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
+    ensure!(threads >= THREADS, Unavailable, "{} runs {threads} threads a workgroup, not {THREADS}", about.name);
+    let supported = |dtype: &DType| match dtype {
+        DType::I64 => features.contains(Features::SHADER_INT64),
+        // The f64 functions take their operands apart as 64-bit integers.
+        DType::F64 => features.contains(Features::SHADER_F64 | Features::SHADER_INT64),
+        _ => true,
+    };
+    let version = format!("{} {}", about.driver, about.driver_info);
+    let info = DeviceInfo {
+        driver,
+        index,
+        kind: kind(&adapter),
+        name: about.name,
+        architecture: None,
+        driver_version: Some(version.trim().to_owned()).filter(|version| !version.is_empty()),
+        memory: memory(&adapter),
+        compute_units: None,
+        workgroup_threads: Some(threads as usize),
+        workgroup_memory: Some(limits.max_compute_workgroup_storage_size as usize),
+        dtypes: DType::ALL.iter().copied().filter(supported).collect(),
+    };
+    Ok(Found { info: info.clone(), open: Box::new(move || Ok(Arc::new(Wgpu::open(&adapter, info)?))) })
+}
+
+fn check_lavapipe(driver: &str, version: &str) -> Result<()> {
+    let major = version.strip_prefix("Mesa ").and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
+    match major {
+        Some(major) if driver == "llvmpipe" && major < SOUND_LAVAPIPE => Err(error!(
+            Unavailable,
+            "lavapipe from {version} cuts long loops short; install Mesa {SOUND_LAVAPIPE} or later"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// The size of the largest heap on the device. Only Vulkan tells it.
+#[cfg(any(windows, target_os = "linux", target_os = "android"))]
+fn memory(adapter: &Adapter) -> Option<usize> {
+    const DEVICE_LOCAL: u32 = 1;
+    // SAFETY: the handles are only read, while the adapter lives.
+    let properties = unsafe {
+        let vulkan = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
+        let instance = vulkan.shared_instance().raw_instance();
+        instance.get_physical_device_memory_properties(vulkan.raw_physical_device())
+    };
+    let heaps = properties.memory_heaps_as_slice().iter();
+    heaps.filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0).map(|heap| heap.size as usize).max()
+}
+
+#[cfg(not(any(windows, target_os = "linux", target_os = "android")))]
+fn memory(_: &Adapter) -> Option<usize> {
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::check_lavapipe;
+
+    #[test]
+    fn only_an_old_lavapipe_is_refused() {
+        let refusal = check_lavapipe("llvmpipe", "Mesa 22.3.6 (LLVM 15.0.6)").unwrap_err();
+        assert!(refusal.to_string().contains("cuts long loops short"));
+        assert!(check_lavapipe("llvmpipe", "Mesa 25.0.7").is_ok());
+        assert!(check_lavapipe("radv", "Mesa 22.3.6").is_ok());
+    }
+}

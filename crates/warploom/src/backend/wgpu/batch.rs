@@ -1,0 +1,147 @@
+//! Commands waiting to be submitted. A submission costs as much as several launches, so small
+//! launches share one; a large one goes at once, so that the GPU does not idle.
+
+use std::collections::VecDeque;
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::pipeline::Kernel;
+use crate::backend::{Handle, Region, own};
+
+/// The most bytes of arguments that a launch has, which is the size of their binding.
+pub(super) const ARGUMENT_BYTES: usize = 4096;
+
+/// The bytes of arguments, at one aligned slot or more for each launch, that fill a batch.
+const FULL_BYTES: usize = 32 << 10;
+
+/// The workgroups that fill a batch.
+const FULL_GROUPS: u64 = 4096;
+
+/// The submissions that may be running or waiting, before a launch waits for the oldest.
+const IN_FLIGHT: usize = 16;
+
+/// A kernel and its buffers, by address. The bind group keeps the objects alive, and the map
+/// holds their handles, so no address is reused while it is a key.
+type Bindings = SmallVec<[usize; 13]>;
+
+pub(super) struct Batch {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    // Declared before the encoder, since it must end first.
+    pass: Option<wgpu::ComputePass<'static>>,
+    encoder: Option<wgpu::CommandEncoder>,
+    /// The launches' arguments, written to `uniforms` just ahead of the submission.
+    arguments: Vec<u8>,
+    uniforms: wgpu::Buffer,
+    alignment: usize,
+    bind_groups: FxHashMap<Bindings, (wgpu::BindGroup, Vec<Handle>)>,
+    groups: u64,
+    /// While a timer is open, size alone submits nothing: the gap would be timed too.
+    pub(super) timers: usize,
+    submitted: VecDeque<wgpu::SubmissionIndex>,
+}
+
+impl Batch {
+    pub(super) fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        let uniforms = device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some("arguments"),
+            size: (FULL_BYTES + ARGUMENT_BYTES) as u64,
+            usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
+            mapped_at_creation: false,
+        });
+        Self {
+            device: device.clone(),
+            queue: queue.clone(),
+            pass: None,
+            encoder: None,
+            arguments: Vec::new(),
+            uniforms,
+            alignment: device.limits().min_uniform_buffer_offset_alignment as usize,
+            bind_groups: FxHashMap::default(),
+            groups: 0,
+            timers: 0,
+            submitted: VecDeque::new(),
+        }
+    }
+
+    /// The encoder, for a command outside a compute pass.
+    pub(super) fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+        self.pass = None;
+        self.encoder.get_or_insert_with(|| self.device.create_command_encoder(&Default::default()))
+    }
+
+    pub(super) fn launch(&mut self, kernel: &Handle, arguments: &[u8], buffers: &[Region], [x, y]: [u32; 2]) {
+        let offset = self.arguments.len();
+        self.arguments.extend_from_slice(arguments);
+        self.arguments.resize(self.arguments.len().next_multiple_of(self.alignment), 0);
+
+        let mut pass = self.pass.take().unwrap_or_else(|| {
+            self.encoder().begin_compute_pass(&Default::default()).forget_lifetime()
+        });
+        pass.set_pipeline(&own::<Kernel>(kernel).pipeline);
+        pass.set_bind_group(0, self.bind_group(kernel, buffers), &[offset as u32]);
+        pass.dispatch_workgroups(x, y, 1);
+        self.pass = Some(pass);
+
+        self.groups += u64::from(x) * u64::from(y);
+        if self.arguments.len() >= FULL_BYTES || (self.groups >= FULL_GROUPS && self.timers == 0) {
+            self.submit();
+        }
+    }
+
+    fn bind_group(&mut self, kernel: &Handle, buffers: &[Region]) -> &wgpu::BindGroup {
+        let address = |handle: &Handle| Arc::as_ptr(handle).addr();
+        let regions = buffers.iter().flat_map(|region| [address(region.buffer), region.offset, region.bytes]);
+        let key = regions.chain([address(kernel)]).collect();
+        let create = || {
+            let regions = buffers.iter().map(|region| (own(region.buffer), region.offset, region.bytes));
+            let entry = |((buffer, offset, bytes), binding)| wgpu::BindGroupEntry {
+                binding,
+                resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                    buffer,
+                    offset: offset as u64,
+                    size: NonZeroU64::new(bytes as u64),
+                }),
+            };
+            let all = [(&self.uniforms, 0, ARGUMENT_BYTES)].into_iter().chain(regions);
+            let group = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+                label: None,
+                layout: &own::<Kernel>(kernel).layout,
+                entries: &all.zip(0..).map(entry).collect::<Vec<_>>(),
+            });
+            (group, buffers.iter().map(|region| region.buffer).chain([kernel]).cloned().collect())
+        };
+        &self.bind_groups.entry(key).or_insert_with(create).0
+    }
+
+    /// Submits the waiting commands, if there are any.
+    pub(super) fn flush(&mut self) {
+        if self.encoder.is_some() {
+            self.submit();
+        }
+    }
+
+    /// Submits the waiting commands and the queue's pending writes. If that fails, the device's
+    /// error handler hears why.
+    pub(super) fn submit(&mut self) -> Option<wgpu::SubmissionIndex> {
+        self.pass = None;
+        if !self.arguments.is_empty() {
+            self.queue.write_buffer(&self.uniforms, 0, &self.arguments);
+        }
+        let index = self.queue.submit(self.encoder.take().map(wgpu::CommandEncoder::finish));
+        self.arguments.clear();
+        self.bind_groups.clear();
+        self.groups = 0;
+        self.submitted.extend(index.clone());
+        index
+    }
+
+    /// The submission to wait for, when too many are in flight.
+    pub(super) fn overdue(&mut self) -> Option<wgpu::SubmissionIndex> {
+        let excess = self.submitted.len().saturating_sub(IN_FLIGHT);
+        self.submitted.drain(..excess).next_back()
+    }
+}

@@ -1,0 +1,236 @@
+//! Vulkan, Metal and DX12, through wgpu.
+
+mod adapter;
+mod batch;
+mod pipeline;
+
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use wgpu::{BufferUsages, Features};
+
+pub(super) use self::adapter::find;
+use self::batch::{ARGUMENT_BYTES, Batch};
+use self::pipeline::Kernel;
+use super::{Backend, DeviceInfo, Handle, Limits, Memory, Region, Source, own};
+use crate::error::{Bytes, Error, Result, ensure, error};
+
+/// The most that one staging buffer carries.
+const CHUNK: usize = 16 << 20;
+
+/// wgpu copies whole words.
+const WORD: usize = wgpu::COPY_BUFFER_ALIGNMENT as usize;
+
+struct Wgpu {
+    info: DeviceInfo,
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    batch: Mutex<Batch>,
+    /// The first error that no call caught. Queued work was lost with it, so it is final.
+    failure: Arc<OnceLock<Error>>,
+}
+
+fn driver_error(cause: impl std::fmt::Display) -> Error {
+    error!(Driver, "{cause}")
+}
+
+impl Wgpu {
+    fn open(adapter: &wgpu::Adapter, info: DeviceInfo) -> Result<Self> {
+        let wanted = Features::SHADER_F64 | Features::SHADER_INT64 | Features::TIMESTAMP_QUERY | Features::PIPELINE_CACHE;
+        let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
+            required_features: adapter.features() & wanted,
+            required_limits: adapter.limits(),
+            ..Default::default()
+        }))
+        .map_err(|cause| error!(Unavailable, "the device does not open: {cause}"))?;
+
+        let failure = Arc::new(OnceLock::new());
+        let (uncaptured, lost) = (failure.clone(), failure.clone());
+        device.on_uncaptured_error(Arc::new(move |cause| {
+            uncaptured.get_or_init(|| driver_error(cause));
+        }));
+        device.set_device_lost_callback(move |_, cause| {
+            lost.get_or_init(|| error!(Driver, "the device was lost: {cause}"));
+        });
+        Ok(Self { info, batch: Mutex::new(Batch::new(&device, &queue)), device, queue, failure })
+    }
+
+    /// Runs `create`, and reports its errors here instead of as a failure of the device.
+    fn scoped<T>(&self, create: impl FnOnce() -> Result<T>) -> Result<T> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let [first, second, third] = [OutOfMemory, Validation, Internal].map(|filter| self.device.push_error_scope(filter));
+        let created = create();
+        let caught = [third, second, first].map(|scope| pollster::block_on(scope.pop()));
+        match caught.into_iter().flatten().next_back() {
+            None => created,
+            Some(wgpu::Error::OutOfMemory { .. }) => Err(error!(OutOfMemory, "the driver has too little free memory")),
+            Some(cause) => created.and(Err(driver_error(cause))),
+        }
+    }
+
+    fn buffer(&self, bytes: usize, usage: BufferUsages) -> Result<wgpu::Buffer> {
+        let descriptor = wgpu::BufferDescriptor { label: None, size: bytes as u64, usage, mapped_at_creation: false };
+        self.scoped(|| Ok(self.device.create_buffer(&descriptor)))
+    }
+
+    /// Records commands, and then waits outside the lock if too much is in flight.
+    fn record(&self, commands: impl FnOnce(&mut Batch)) -> Result<()> {
+        let mut batch = self.batch.lock();
+        commands(&mut batch);
+        let overdue = batch.overdue();
+        drop(batch);
+        overdue.map_or_else(|| self.health(), |submission| self.wait(Some(submission)))
+    }
+
+    fn health(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        let polled = self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+        self.health().and(polled.map(drop).map_err(driver_error))
+    }
+
+    /// Reads bytes from any offset, through a staging buffer.
+    fn read(&self, from: &wgpu::Buffer, offset: usize, into: &mut [u8]) -> Result<()> {
+        let skip = offset % WORD;
+        let bytes = (skip + into.len()).next_multiple_of(WORD);
+        let staging = self.buffer(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+        let mut batch = self.batch.lock();
+        batch.encoder().copy_buffer_to_buffer(from, (offset - skip) as u64, &staging, 0, bytes as u64);
+        let submission = batch.submit();
+        drop(batch);
+
+        let (sender, mapped) = mpsc::channel();
+        staging.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
+        self.wait(submission)?;
+        // Another thread's poll may be the one that runs the callback.
+        mapped.recv().map_err(driver_error)?.map_err(driver_error)?;
+        into.copy_from_slice(&staging.get_mapped_range(..).map_err(driver_error)?[skip..][..into.len()]);
+        Ok(())
+    }
+
+    fn build(&self, source: &Source, data: Option<&[u8]>) -> Result<(Handle, Option<wgpu::PipelineCache>)> {
+        self.scoped(|| {
+            let descriptor = wgpu::PipelineCacheDescriptor { label: None, data, fallback: false };
+            let cache = self.device.features().contains(Features::PIPELINE_CACHE).then(|| {
+                // SAFETY: the data is what `get_data` gave; the cache verifies what it reads back.
+                unsafe { self.device.create_pipeline_cache(&descriptor) }
+            });
+            Ok((Arc::new(Kernel::new(&self.device, source, cache.as_ref())?) as Handle, cache))
+        })
+    }
+}
+
+impl Memory for Wgpu {
+    /// wgpu's rule against reading and writing one buffer in a launch ignores ranges.
+    fn splits(&self) -> bool {
+        false
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Handle> {
+        let most = self.device.limits().max_buffer_size as usize;
+        ensure!(bytes <= most, OutOfMemory, "a buffer holds at most {}", Bytes(most));
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        // A dropped buffer's memory returns only once the work that uses it has ended.
+        let retry = |_| self.synchronize().and_then(|()| self.buffer(bytes, usage));
+        Ok(Arc::new(self.buffer(bytes, usage).or_else(retry)?))
+    }
+
+    fn upload(&self, to: Region, data: &[u8]) -> Result<()> {
+        for (index, chunk) in data.chunks(CHUNK).enumerate() {
+            let (words, rest) = chunk.split_at(chunk.len() / WORD * WORD);
+            let mut last = [0; WORD];
+            last[..rest.len()].copy_from_slice(rest);
+            let (buffer, offset) = (own(to.buffer), (to.offset + index * CHUNK) as u64);
+            self.record(|batch| {
+                // The queue's writes run ahead of the next submission, and the waiting commands
+                // may still read what the buffer held before.
+                batch.flush();
+                self.queue.write_buffer(buffer, offset, words);
+                if !rest.is_empty() {
+                    self.queue.write_buffer(buffer, offset + words.len() as u64, &last);
+                }
+                batch.encoder();
+            })?;
+        }
+        Ok(())
+    }
+
+    fn download(&self, from: Region, into: &mut [u8]) -> Result<()> {
+        let mut chunks = into.chunks_mut(CHUNK).enumerate();
+        chunks.try_for_each(|(index, chunk)| self.read(own(from.buffer), from.offset + index * CHUNK, chunk))
+    }
+}
+
+impl Backend for Wgpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn limits(&self) -> Limits {
+        let limits = self.device.limits();
+        Limits {
+            shared_bytes: limits.max_compute_workgroup_storage_size as usize,
+            groups: limits.max_compute_workgroups_per_dimension as usize,
+            bindings: limits.max_storage_buffers_per_shader_stage as usize,
+            binding_bytes: limits.max_storage_buffer_binding_size as usize,
+            argument_bytes: ARGUMENT_BYTES,
+            wide_index: false,
+            ..Limits::POINTERS
+        }
+    }
+
+    /// A pipeline cache is keyed by the shader inside, so another naga's output only misses.
+    fn compiler_input(&self, source: &Source) -> Result<String> {
+        Ok(source.wgsl.clone())
+    }
+
+    fn compile(&self, source: &Source) -> Result<(Handle, Option<Vec<u8>>)> {
+        let (kernel, cache) = self.build(source, None)?;
+        Ok((kernel, cache.and_then(|cache| cache.get_data())))
+    }
+
+    fn load(&self, source: &Source, binary: &[u8]) -> Result<Handle> {
+        Ok(self.build(source, Some(binary))?.0)
+    }
+
+    fn launch(&self, kernel: &Handle, arguments: &[u8], buffers: &[Region], grid: [u32; 2]) -> Result<()> {
+        self.record(|batch| batch.launch(kernel, arguments, buffers, grid))
+    }
+
+    fn clear(&self, region: Region) -> Result<()> {
+        let (offset, bytes) = (region.offset as u64, Some(region.bytes as u64));
+        self.record(|batch| batch.encoder().clear_buffer(own(region.buffer), offset, bytes))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        let submission = self.batch.lock().submit();
+        self.wait(submission)
+    }
+
+    fn time(&self, queue: &mut dyn FnMut()) -> Result<Duration> {
+        ensure!(self.device.features().contains(Features::TIMESTAMP_QUERY), Unsupported, "the driver has no timestamps");
+        let resolved = self.buffer(16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?;
+        let query_set = &self.device.create_query_set(&wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 });
+        let stamp = |batch: &mut Batch, index| {
+            let writes = wgpu::ComputePassTimestampWrites { query_set, beginning_of_pass_write_index: None, end_of_pass_write_index: Some(index) };
+            batch.encoder().begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes: Some(writes) });
+        };
+        self.record(|batch| {
+            batch.timers += 1;
+            stamp(batch, 0);
+        })?;
+        queue();
+        self.record(|batch| {
+            batch.timers -= 1;
+            stamp(batch, 1);
+            batch.encoder().resolve_query_set(query_set, 0..2, &resolved, 0);
+        })?;
+        let mut ticks = [0u64; 2];
+        self.read(&resolved, 0, bytemuck::cast_slice_mut(&mut ticks))?;
+        let nanoseconds = ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(self.queue.get_timestamp_period());
+        Ok(Duration::from_secs_f64(nanoseconds / 1e9))
+    }
+}

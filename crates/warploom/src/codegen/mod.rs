@@ -1,0 +1,256 @@
+//! WGSL for a launch: a generated prelude, then the kernel's static body.
+//!
+//! The prelude defines the launch's constants and aliases, `Index`, the uniform `args`, the
+//! bindings and a function for each [`Port`]. The body defines
+//! `fn run(group: Index, thread: u32)`, and has one type parameter, `T`; see [`library`].
+//!
+//! The source depends on structure alone. Sizes, offsets and scalars are arguments, so one kernel
+//! serves every size, and finding it in the cache builds no text.
+
+mod access;
+mod library;
+mod port;
+mod steps;
+
+use std::fmt::{self, Write};
+use std::hash::{Hash, Hasher};
+
+use smallvec::SmallVec;
+
+pub(crate) use self::port::Port;
+use crate::backend::{Limits, Source, padded};
+use crate::dtype::Lane;
+use crate::error::{Bytes, Result, ensure};
+use crate::expr::Program;
+
+/// Appends a formatted line to a `String`.
+macro_rules! emit {
+    ($text:expr, $($format:tt)+) => {{
+        let _ = writeln!($text, $($format)+);
+    }};
+}
+use emit;
+
+/// One kernel, with its arguments and its grid.
+pub(crate) struct Launch {
+    pub(crate) name: &'static str,
+    bodies: SmallVec<[&'static str; 6]>,
+    /// What `T` stands for.
+    value: Lane,
+    /// `THREADS` is the size of a workgroup.
+    pub(crate) constants: Constants,
+    aliases: SmallVec<[(&'static str, Lane); 1]>,
+    arguments: SmallVec<[(&'static str, Argument); 6]>,
+    ports: Vec<Port>,
+    scratch: Option<Scratch>,
+    pub(crate) groups: usize,
+}
+
+pub(crate) type Constants = SmallVec<[(&'static str, u32); 6]>;
+
+#[derive(Clone, Copy)]
+enum Argument {
+    /// Negative strides are indices too: the arithmetic wraps.
+    Index(usize),
+    Bits(Lane, u64),
+}
+
+/// The binding of the memory that an op's launches share, as the array `scratch`.
+#[derive(Clone, Copy, Hash)]
+pub(crate) struct Scratch {
+    pub(crate) element: &'static str,
+    pub(crate) writes: bool,
+}
+
+impl Scratch {
+    /// The word that a kernel sets to report its op's fault.
+    pub(crate) const FAULT: Self = Self { element: "u32", writes: true };
+}
+
+/// What a backend needs besides the kernel.
+pub(crate) struct Encoded {
+    /// Determines the source.
+    pub(crate) key: Vec<u8>,
+    pub(crate) arguments: Vec<u8>,
+    /// A buffer of the task, an offset and a size in bytes. The scratch, if any, follows them.
+    pub(crate) bindings: SmallVec<[[usize; 3]; 4]>,
+    pub(crate) grid: [u32; 2],
+}
+
+impl Launch {
+    pub(crate) fn new(name: &'static str, value: Lane, constants: &[(&'static str, u32)], groups: usize) -> Self {
+        Self {
+            name,
+            bodies: SmallVec::new(),
+            value,
+            constants: Constants::from_slice(constants),
+            aliases: SmallVec::new(),
+            arguments: SmallVec::new(),
+            ports: Vec::new(),
+            scratch: None,
+            groups,
+        }
+    }
+
+    pub(crate) fn body(&mut self, wgsl: &'static str) -> &mut Self {
+        self.bodies.push(wgsl);
+        self
+    }
+
+    pub(crate) fn constant(&mut self, name: &'static str, value: u32) -> &mut Self {
+        self.constants.push((name, value));
+        self
+    }
+
+    pub(crate) fn alias(&mut self, name: &'static str, lane: Lane) -> &mut Self {
+        self.aliases.push((name, lane));
+        self
+    }
+
+    /// Defines `args.name`, of type `Index`.
+    pub(crate) fn index(&mut self, name: &'static str, value: usize) -> &mut Self {
+        self.arguments.push((name, Argument::Index(value)));
+        self
+    }
+
+    /// Defines `args.name`, of type `T`.
+    pub(crate) fn real(&mut self, name: &'static str, value: f64) -> &mut Self {
+        let bits = crate::scalar::Scalar::Float(value).bits(self.value);
+        self.arguments.push((name, Argument::Bits(self.value, bits)));
+        self
+    }
+
+    /// Defines the function `name`; see [`Port`].
+    pub(crate) fn port(&mut self, name: &'static str, program: Program, lanes: u32) -> &mut Self {
+        self.ports.push(Port::new(name, program, lanes as usize));
+        self
+    }
+
+    pub(crate) fn scratch(&mut self, scratch: Scratch) -> &mut Self {
+        self.scratch = Some(scratch);
+        self
+    }
+
+    pub(crate) fn has_scratch(&self) -> bool {
+        self.scratch.is_some()
+    }
+
+    /// The most elements that any index must reach.
+    fn reach(&self) -> usize {
+        self.ports.iter().map(Port::reach).max().unwrap_or(0)
+    }
+
+    fn grid(&self, limits: &Limits) -> [usize; 2] {
+        let rows = self.groups.div_ceil(limits.groups);
+        [self.groups.div_ceil(rows), rows]
+    }
+
+    /// Visits the fields of `args` in order. A name is only formatted if the visitor does so.
+    fn each_argument(&self, limits: &Limits, visit: &mut impl FnMut(fmt::Arguments, Argument)) {
+        visit(format_args!("groups"), Argument::Index(self.groups));
+        visit(format_args!("grid_width"), Argument::Index(self.grid(limits)[0]));
+        visit(format_args!("zero"), Argument::Bits(Lane::U32, 0));
+        for &(name, argument) in &self.arguments {
+            visit(format_args!("{name}"), argument);
+        }
+        self.ports.iter().for_each(|port| port.each_argument(visit));
+    }
+
+    pub(crate) fn encode(&self, limits: &Limits) -> Result<Encoded> {
+        let (reach, most) = (self.reach(), limits.narrow_count);
+        let wide = reach > most;
+        ensure!(!wide || limits.wide_index, Unsupported, "{reach} elements are more than the {most} that this driver can index");
+
+        let mut bindings = SmallVec::new();
+        for leaf in self.ports.iter().flat_map(|port| port.program.buffers()) {
+            let (buffer, bytes) = (leaf.buffer.unwrap_or_default(), padded(leaf.extent * leaf.dtype.size()));
+            let page = if limits.pages(bytes) == 1 { bytes } else { limits.page_bytes() };
+            bindings.extend((0..bytes).step_by(page).map(|start| [buffer, start, page.min(bytes - start)]));
+        }
+        let needed = bindings.len() + usize::from(self.has_scratch());
+        ensure!(
+            needed <= limits.bindings,
+            Unsupported,
+            "the operands need {needed} bindings of up to {}, and this driver has {}",
+            Bytes(limits.binding_bytes),
+            limits.bindings
+        );
+
+        let mut arguments = Vec::with_capacity(128);
+        self.each_argument(limits, &mut |_, argument| {
+            let (bits, size) = match argument {
+                Argument::Index(index) => (index as u64, if wide { 8 } else { 4 }),
+                Argument::Bits(lane, bits) => (bits, lane.size()),
+            };
+            arguments.resize(arguments.len().next_multiple_of(size), 0);
+            arguments.extend_from_slice(&bits.to_le_bytes()[..size]);
+        });
+        arguments.resize(arguments.len().next_multiple_of(8), 0);
+        ensure!(arguments.len() <= limits.argument_bytes, Unsupported, "the operands have too many axes for one kernel");
+
+        let grid = self.grid(limits);
+        ensure!(grid[1] <= limits.groups.min(65_535), Unsupported, "{} workgroups are too many for one grid", self.groups);
+        Ok(Encoded { key: self.key(limits, wide), arguments, bindings, grid: grid.map(|size| size as u32) })
+    }
+
+    /// The bodies' addresses stand for their text, and for the names that they expect.
+    fn key(&self, limits: &Limits, wide: bool) -> Vec<u8> {
+        let mut key = Recorder(Vec::with_capacity(512));
+        (self.bodies.len(), self.constants.len(), self.arguments.len(), self.ports.len()).hash(&mut key);
+        self.bodies.iter().for_each(|body| body.as_ptr().hash(&mut key));
+        self.constants.iter().for_each(|(_, value)| value.hash(&mut key));
+        (wide, self.value, &self.aliases, self.scratch).hash(&mut key);
+        self.ports.iter().for_each(|port| port.hash_structure(limits, &mut key));
+        key.0
+    }
+
+    pub(crate) fn source(&self, limits: &Limits) -> Source {
+        let mut text = String::new();
+        emit!(text, "alias Index = {};", if self.reach() > limits.narrow_count { "u64" } else { "u32" });
+        self.aliases.iter().for_each(|(name, lane)| emit!(text, "alias {name} = {lane};"));
+        self.constants.iter().for_each(|(name, value)| emit!(text, "const {name} = {value};"));
+
+        emit!(text, "\nstruct Args {{");
+        self.each_argument(limits, &mut |name, argument| match argument {
+            Argument::Index(_) => emit!(text, "    {name}: Index,"),
+            Argument::Bits(lane, _) => emit!(text, "    {name}: {lane},"),
+        });
+        emit!(text, "}}\n\n@group(0) @binding(0) var<uniform> args: Args;");
+
+        let mut bindings = access::Bindings::default();
+        let functions: String = self.ports.iter().map(|port| access::print(port, limits, &mut bindings)).collect();
+        if let Some(Scratch { element, writes }) = self.scratch {
+            bindings.declare("scratch", element, writes);
+        }
+        emit!(text, "{}", bindings.text);
+        text += &steps::functions(self.ports.iter().map(|port| &port.program));
+        text += &functions;
+        for body in self.bodies.iter().chain([&include_str!("entry.wgsl")]) {
+            emit!(text, "{}", library::instantiate(body, self.value));
+        }
+
+        let threads = self.constants.iter().find(|constant| constant.0 == "THREADS");
+        let threads = threads.expect("a launch sets THREADS").1;
+        Source { name: self.name, wgsl: library::link(text), threads, writes: bindings.writes }
+    }
+}
+
+/// Keeps what it is given, so that equal keys mean equal structure.
+struct Recorder(Vec<u8>);
+
+impl Hasher for Recorder {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    /// Enum discriminants, none of which passes 255.
+    #[inline]
+    fn write_isize(&mut self, discriminant: isize) {
+        self.0.push(discriminant as u8);
+    }
+
+    fn finish(&self) -> u64 {
+        unreachable!("the bytes themselves are the key")
+    }
+}

@@ -1,0 +1,121 @@
+//! The host's memory, behind the same pool as a GPU's. Reuse spares large results their page faults.
+
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::backend::{DeviceInfo, DeviceKind, Driver, Handle, Memory, Region, own};
+use crate::dtype::DType;
+use crate::error::{Bytes, Result, ensure, error};
+
+/// The size of a huge page. Buffers start on one, and threads share a copy in such pieces.
+const PAGE: usize = 2 << 20;
+
+/// From this size on, free memory is checked first: the system would grant the request, and kill
+/// the process when the pages are touched.
+const LARGE: usize = 256 << 20;
+
+pub(crate) struct Heap;
+
+struct Buffer {
+    base: *mut u8,
+    layout: Layout,
+}
+
+// SAFETY: a buffer owns its memory, and the pool lends each range to one owner.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    fn start(&self) -> *mut u8 {
+        self.base.wrapping_add(self.base.addr().wrapping_neg() % PAGE)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: `allocate` made it with this layout.
+        unsafe { dealloc(self.base, self.layout) }
+    }
+}
+
+pub(super) fn address(region: Region) -> *mut u8 {
+    own::<Buffer>(region.buffer).start().wrapping_add(region.offset)
+}
+
+/// The machine's total and free memory, within the process's control group.
+fn memory() -> Option<(usize, usize)> {
+    let system = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
+    let (total, free) = (system.total_memory(), system.available_memory() + system.free_swap());
+    let (total, free) = match system.cgroup_limits() {
+        Some(group) if group.total_memory < total => (group.total_memory, free.min(group.total_memory.saturating_sub(group.rss))),
+        _ => (total, free),
+    };
+    (total > 0).then_some((total as usize, free as usize))
+}
+
+impl Heap {
+    pub(crate) fn info() -> DeviceInfo {
+        let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(sysinfo::CpuRefreshKind::nothing()));
+        let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
+        DeviceInfo {
+            driver: Driver::Cpu,
+            index: 0,
+            name: brand.unwrap_or(std::env::consts::ARCH).into(),
+            kind: DeviceKind::Cpu,
+            architecture: Some(super::simd::name().into()),
+            driver_version: None,
+            memory: memory().map(|(total, _)| total),
+            compute_units: Some(rayon::current_num_threads()),
+            workgroup_threads: None,
+            workgroup_memory: None,
+            dtypes: DType::ALL.to_vec(),
+        }
+    }
+}
+
+fn copy(from: &[u8], to: &mut [u8]) {
+    if from.len() <= PAGE {
+        return to.copy_from_slice(from);
+    }
+    to.par_chunks_mut(PAGE).zip(from.par_chunks(PAGE)).for_each(|(to, from)| to.copy_from_slice(from));
+}
+
+impl Memory for Heap {
+    fn splits(&self) -> bool {
+        true
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Handle> {
+        if let Some((_, free)) = (bytes >= LARGE).then(memory).flatten() {
+            ensure!(bytes <= free, OutOfMemory, "the system has {} free", Bytes(free));
+        }
+        // With a small alignment, zeroed memory comes untouched from the system.
+        let layout = Layout::array::<u8>(bytes + PAGE).map_err(|cause| error!(OutOfMemory, "{cause}"))?;
+        // SAFETY: the size is not zero.
+        let base = unsafe { alloc_zeroed(layout) };
+        ensure!(!base.is_null(), OutOfMemory, "the system refuses it");
+        let buffer = Buffer { base, layout };
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range is ours, and the advice changes no content.
+        unsafe {
+            libc::madvise(buffer.start().cast(), bytes, libc::MADV_HUGEPAGE);
+        }
+        Ok(Arc::new(buffer))
+    }
+
+    fn upload(&self, to: Region, data: &[u8]) -> Result<()> {
+        // SAFETY: the region lies in a block that only the caller has.
+        copy(data, unsafe { std::slice::from_raw_parts_mut(address(to), to.bytes) });
+        Ok(())
+    }
+
+    fn download(&self, from: Region, into: &mut [u8]) -> Result<()> {
+        // SAFETY: the region lies in a block, and a block that can be read is not being written.
+        copy(unsafe { std::slice::from_raw_parts(address(from), from.bytes) }, into);
+        Ok(())
+    }
+}

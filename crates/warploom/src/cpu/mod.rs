@@ -1,0 +1,121 @@
+//! The CPU executor. It compiles nothing: an op's loops read and write through evaluators, which
+//! interpret the same fused programs that a GPU gets as WGSL.
+
+mod evaluator;
+mod heap;
+mod simd;
+mod value;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+pub(crate) use self::evaluator::BLOCK;
+use self::evaluator::Evaluator;
+pub(crate) use self::heap::Heap;
+pub(crate) use self::simd::{fold, vectorized};
+pub(crate) use self::value::{Value, with_lane, with_type};
+use crate::error::{Bytes, Result, error};
+use crate::expr::{Leaf, Program};
+use crate::runtime::Block;
+
+/// The elements that are worth a thread's waking.
+pub(crate) const GRAIN: usize = 64 * BLOCK;
+
+/// The buffers of one task. Those that its store writes are the task's alone.
+pub(crate) struct Host<'a> {
+    buffers: Vec<*mut u8>,
+    _blocks: std::marker::PhantomData<&'a Block>,
+}
+
+// SAFETY: threads only read shared buffers, and write disjoint ranges through `Writer`s.
+unsafe impl Sync for Host<'_> {}
+
+/// Evaluates an operand.
+pub(crate) struct Reader<'a>(Evaluator<'a>);
+
+/// Evaluates a store, within one range of its positions.
+pub(crate) struct Writer<'a> {
+    evaluator: Evaluator<'a>,
+    range: Range<usize>,
+}
+
+impl<'a> Host<'a> {
+    pub(crate) fn new(blocks: impl Iterator<Item = &'a Block>) -> Self {
+        let buffers = blocks.map(|block| heap::address(block.region(0, 0))).collect();
+        Self { buffers, _blocks: std::marker::PhantomData }
+    }
+
+    pub(crate) fn reader(&self, operand: &Program) -> Reader<'_> {
+        Reader(Evaluator::new(operand, &self.buffers))
+    }
+
+    /// The whole buffer that a [bare](Program::bare) operand views.
+    pub(crate) fn buffer<T: Value>(&self, operand: &Program) -> Option<&[T]> {
+        let leaf = operand.bare().filter(|leaf| leaf.dtype == T::LANE.dtype() && operand.result().is_none())?;
+        // SAFETY: the buffer holds that many elements of this type, and the task only reads it.
+        Some(unsafe { std::slice::from_raw_parts(self.buffers[leaf.buffer?].cast(), leaf.extent) })
+    }
+
+    /// The whole buffer that a [bare](Program::bare) store fills.
+    pub(crate) fn output<T: Value>(&mut self, store: &Program) -> Option<(&Self, &mut [T])> {
+        let fills = |leaf: &&Leaf| leaf.dtype == T::LANE.dtype() && store.layout(leaf).covers(leaf.extent);
+        let leaf = store.bare().filter(fills).filter(|_| store.result().is_some())?;
+        // SAFETY: the buffer holds that many elements of this type, and is the task's alone.
+        Some((self, unsafe { std::slice::from_raw_parts_mut(self.buffers[leaf.buffer?].cast(), leaf.extent) }))
+    }
+
+    /// Splits a store's positions into ranges of `chunk`, and has `work` write each, in parallel.
+    /// Threads get their own `state`.
+    pub(crate) fn write<S>(
+        &self,
+        store: &Program,
+        chunk: usize,
+        state: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, Range<usize>, &mut Writer) + Sync,
+    ) {
+        let count = store.count();
+        let start = || (state(), Writer { evaluator: Evaluator::new(store, &self.buffers), range: 0..0 });
+        let run = |(state, writer): &mut (S, Writer), index: usize| {
+            writer.range = index * chunk..count.min((index + 1) * chunk);
+            work(state, writer.range.clone(), writer);
+        };
+        match count.div_ceil(chunk) {
+            1 => run(&mut start(), 0),
+            chunks => (0..chunks).into_par_iter().for_each_init(start, run),
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// The values at these positions; at most a [`BLOCK`].
+    pub(crate) fn read<T: Value>(&mut self, range: Range<usize>) -> &[T] {
+        self.0.load(range.start, range.len())
+    }
+
+    /// The values from `start`, as many as `into` holds.
+    pub(crate) fn read_into<T: Value>(&mut self, start: usize, into: &mut [T]) {
+        for (index, block) in into.chunks_mut(BLOCK).enumerate() {
+            block.copy_from_slice(self.0.load(start + index * BLOCK, block.len()));
+        }
+    }
+}
+
+impl Writer<'_> {
+    pub(crate) fn write<T: Value>(&mut self, start: usize, results: &[T]) {
+        assert!(self.range.start <= start && start + results.len() <= self.range.end);
+        // SAFETY: no other writer has this range.
+        unsafe { self.evaluator.store(start, results) }
+    }
+}
+
+/// Zeroed working memory, which the host may refuse.
+pub(crate) fn scratch<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>> {
+    let refusal = |()| error!(OutOfMemory, "the host is out of memory for {}", Bytes(count * size_of::<T>()));
+    bytemuck::try_zeroed_vec(count).map_err(refusal)
+}
+
+/// `range` in pieces of at most `size`.
+pub(crate) fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
+}

@@ -1,0 +1,210 @@
+//! Decides which pending nodes share a pass.
+//!
+//! Nodes are visited after all that read them. An elementwise node joins the group that reads it,
+//! if only one does and under only one view; otherwise it is stored, and heads a group of its own.
+//! An op whose result only such a head group reads, element for element, takes that group as its
+//! store. Each operand of an op is a group too.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use smallvec::SmallVec;
+
+use super::node::{Input, Node, Pending, Recipe, Work};
+use crate::backend::Limits;
+use crate::layout::Layout;
+
+/// The most nodes in a group, which bounds compile time and the size of the arguments.
+const MOST_MEMBERS: usize = 64;
+
+/// The most buffers that a group reads.
+const MOST_BINDINGS: usize = 16;
+
+/// Up to this many elements, repeating work for a broadcast costs less than another launch.
+const SMALL: usize = 1 << 16;
+
+/// A node as a group sees it: its id, and a layout over the group's shape.
+pub(super) type Seen = (u64, Layout);
+
+/// Elementwise nodes that become one program.
+pub(super) struct Group {
+    /// Each after all that read it.
+    pub(super) members: Vec<Member>,
+    /// What it reads and does not compute, each with the bindings that it takes.
+    frontier: SmallVec<[(Seen, usize); 3]>,
+    budget: usize,
+    /// Whether more than conversions may join.
+    open: bool,
+    /// The unit that stores the head, unless the group is an operand.
+    unit: Option<usize>,
+}
+
+pub(super) struct Member {
+    /// The index among the pending nodes.
+    pub(super) pending: usize,
+    pub(super) layout: Layout,
+    /// The layouts of its views, over the group's shape.
+    pub(super) inputs: SmallVec<[Layout; 2]>,
+}
+
+/// The nodes of one pass. Indices are of pending nodes and of groups.
+pub(super) struct Unit {
+    /// The node that is stored.
+    pub(super) root: usize,
+    /// The group that computes the root, unless the root is the op.
+    pub(super) head: Option<usize>,
+    pub(super) op: Option<usize>,
+    pub(super) operands: std::ops::Range<usize>,
+    /// Whether the op's own result is stored as well as the root.
+    pub(super) keeps_result: bool,
+}
+
+/// A group's reading of a node.
+#[derive(Clone)]
+struct Use {
+    group: usize,
+    layout: Layout,
+    /// Whether a reader that is not stored could be asked for later.
+    held: bool,
+    /// Whether a reader is being computed for the first time.
+    fresh: bool,
+}
+
+pub(super) struct Fusion<'a> {
+    pub(super) pending: &'a [Pending],
+    pub(super) groups: Vec<Group>,
+    /// Each after all that read it.
+    pub(super) units: Vec<Unit>,
+    uses: Vec<SmallVec<[Use; 1]>>,
+    limits: &'a Limits,
+}
+
+impl<'a> Fusion<'a> {
+    /// `pending` is a walk from one node, which is stored.
+    pub(super) fn new(pending: &'a [Pending], limits: &'a Limits) -> Self {
+        let uses = vec![SmallVec::new(); pending.len()];
+        let mut fusion = Self { pending, groups: Vec::new(), units: Vec::new(), uses, limits };
+        for index in 0..pending.len() {
+            let uses = std::mem::take(&mut fusion.uses[index]);
+            match pending[index].recipe.work {
+                Work::Op(_) => fusion.place_op(index, &uses),
+                _ => fusion.place_elementwise(index, &uses),
+            }
+        }
+        fusion
+    }
+
+    /// The buffers that each of a pass's groups may read, leaving room for outputs and scratch.
+    fn budget(&self, groups: usize) -> usize {
+        (self.limits.bindings.saturating_sub(3) / groups).min(MOST_BINDINGS)
+    }
+
+    fn add_group(&mut self, budget: usize, open: bool, unit: Option<usize>) -> usize {
+        self.groups.push(Group { members: Vec::new(), frontier: SmallVec::new(), budget, open, unit });
+        self.groups.len() - 1
+    }
+
+    fn place_elementwise(&mut self, index: usize, uses: &[Use]) {
+        let Pending { node, recipe, .. } = &self.pending[index];
+        let repeatable = matches!(recipe.work, Work::Convert);
+        // New work that needs a fused node again suggests more to come, so this time it is stored.
+        let wanted_again = node.was_fused.load(Ordering::Relaxed)
+            && uses.iter().any(|used| used.fresh)
+            && recipe.views().next().is_some();
+        // `admit` weighs one use against a group's budget, so each must be in another group.
+        let apart = || uses.iter().enumerate().all(|(i, a)| uses[..i].iter().all(|b| a.group != b.group));
+        if !wanted_again && (uses.len() == 1 || (repeatable && !uses.is_empty() && apart())) {
+            let joined: Option<SmallVec<[_; 1]>> = uses.iter().map(|used| self.admit(index, used)).collect();
+            if let Some(members) = joined {
+                let held = self.pending[index].is_held();
+                for (member, used) in members.into_iter().zip(uses) {
+                    self.join(used.group, member, held || used.held);
+                }
+                return;
+            }
+        }
+        let layout = Layout::packed(&recipe.shape);
+        let group = self.add_group(self.budget(1), true, Some(self.units.len()));
+        self.units.push(Unit { root: index, head: Some(group), op: None, operands: 0..0, keeps_result: false });
+        let inputs = recipe.views().map(|view| view.layout.clone()).collect();
+        self.join(group, Member { pending: index, layout, inputs }, false);
+    }
+
+    /// The node as a member of the group that uses it, if it can be one.
+    fn admit(&self, index: usize, used: &Use) -> Option<Member> {
+        let (Pending { node, recipe, .. }, group) = (&self.pending[index], &self.groups[used.group]);
+        let repeats_much = used.layout.repeats() && used.layout.count() > SMALL;
+        if group.members.len() >= MOST_MEMBERS || (!matches!(recipe.work, Work::Convert) && (!group.open || repeats_much)) {
+            return None;
+        }
+        let inputs: SmallVec<[_; 2]> = recipe.views().map(|view| view.layout.through(&used.layout)).collect::<Option<_>>()?;
+        let added = recipe.views().zip(&inputs).filter(|(view, layout)| !group.reads(&view.node, layout));
+        let added: usize = added.map(|(view, _)| self.limits.pages(view.node.bytes())).sum();
+        let removed = self.limits.pages(node.bytes());
+        (added <= removed || group.bindings() + added - removed <= group.budget)
+            .then(|| Member { pending: index, layout: used.layout.clone(), inputs })
+    }
+
+    fn join(&mut self, group: usize, member: Member, held: bool) {
+        let Pending { node, recipe, .. } = &self.pending[member.pending];
+        self.groups[group].frontier.retain(|((id, layout), _)| (*id, &*layout) != (node.id, &member.layout));
+        let fresh = !node.was_fused.load(Ordering::Relaxed);
+        for (view, layout) in recipe.views().zip(&member.inputs) {
+            self.read(&view.node, Use { group, layout: layout.clone(), held, fresh });
+        }
+        self.groups[group].members.push(member);
+    }
+
+    fn read(&mut self, node: &Arc<Node>, used: Use) {
+        let group = &mut self.groups[used.group];
+        if !group.reads(node, &used.layout) {
+            group.frontier.push(((node.id, used.layout.clone()), self.limits.pages(node.bytes())));
+        }
+        if let Ok(index) = self.pending.binary_search_by(|pending| node.id.cmp(&pending.node.id)) {
+            let uses = &mut self.uses[index];
+            match uses.iter_mut().find(|known| known.group == used.group && known.layout == used.layout) {
+                Some(known) => (known.held, known.fresh) = (known.held || used.held, known.fresh || used.fresh),
+                None => uses.push(used),
+            }
+        }
+    }
+
+    fn place_op(&mut self, index: usize, uses: &[Use]) {
+        let pending = &self.pending[index];
+        let Recipe { work: Work::Op(op), inputs, .. } = &*pending.recipe else { return };
+        // An op with more than two operands gives each a launch of its own.
+        let budget = self.budget(inputs.len().min(2) + 1);
+        let reader = match uses {
+            [used] if op.fuses_store() && used.layout.covers(pending.node.extent) => {
+                let group = &self.groups[used.group];
+                let fits = group.bindings() - self.limits.pages(pending.node.bytes()) <= budget;
+                group.unit.filter(|&unit| fits && self.units[unit].op.is_none())
+            }
+            _ => None,
+        };
+        let first = self.groups.len();
+        for (operand, input) in inputs.iter().enumerate() {
+            let Input::View(view) = input else { unreachable!("an op's operands are tensors") };
+            let group = self.add_group(budget, op.fuses_loads(operand), None);
+            self.read(&view.node, Use { group, layout: view.layout.clone(), held: false, fresh: true });
+        }
+        let (op, operands) = (Some(index), first..self.groups.len());
+        match reader {
+            Some(unit) => {
+                let keeps_result = uses[0].held || pending.is_held();
+                self.units[unit] = Unit { op, operands, keeps_result, ..self.units[unit] };
+            }
+            None => self.units.push(Unit { root: index, head: None, op, operands, keeps_result: false }),
+        }
+    }
+}
+
+impl Group {
+    fn reads(&self, node: &Node, layout: &Layout) -> bool {
+        self.frontier.iter().any(|((id, known), _)| *id == node.id && known == layout)
+    }
+
+    fn bindings(&self) -> usize {
+        self.frontier.iter().map(|(_, bindings)| bindings).sum()
+    }
+}

@@ -1,0 +1,16 @@
+//! Pending work: its nodes, how they fuse into passes, and the engine that runs those.
+//!
+//! There is no lock on the graph, only one on each node's state, which is held just to read or
+//! replace it. Two threads may compute one node at the same time; they get the same bits, and the
+//! first result stays.
+
+mod backlog;
+mod check;
+mod engine;
+mod explain;
+mod fusion;
+mod node;
+mod pass;
+
+pub(crate) use engine::{Engine, Settings};
+pub(crate) use node::{Input, Recipe, View, Work};

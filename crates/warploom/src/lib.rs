@@ -1,0 +1,82 @@
+//! GPU compute with no SDK. One binary runs fused tensor expressions on CUDA, Vulkan, Metal, DX12
+//! or the CPU, whichever it finds.
+//!
+//! ```
+//! use warploom::{Device, Gelu};
+//!
+//! let device = Device::best()?;
+//! let (x, y) = (device.randn([64, 1000], 1)?, device.randn([64, 1000], 2)?);
+//! let bias = device.randn([1000], 3)?;
+//!
+//! let hidden = (&x + &bias).gelu(Gelu::Erf)?; // nothing runs yet
+//! let r: Vec<f32> = hidden.pearsonr(&y, 1)?.to_vec()?; // all of it runs here, fused
+//! assert_eq!(r.len(), 64);
+//! # Ok::<(), warploom::Error>(())
+//! ```
+//!
+//! # The contract
+//!
+//! - A [`Tensor`] is immutable, cheap to clone, and can be shared between threads.
+//! - Methods check shapes, dtypes and devices at the call, and return a [`Result`]. Operators panic
+//!   on such a mismatch, and each has a `try_` twin. Nothing else panics.
+//! - Work is lazy. What fails later, such as an allocation, is reported by the next read or
+//!   [`Tensor::eval`] of a tensor that depends on it, with the op and the line that called it.
+//! - Dtypes combine as in PyTorch. NaN and infinity behave as in NumPy on every device, and the
+//!   same device gives the same bits on every run. Nothing is silently narrowed or moved to the CPU.
+//!
+//! # Features
+//!
+//! All are on by default, and none needs anything installed to build. `cuda` and `wgpu` are the
+//! drivers; `npy`, `npz` and `safetensors` are the formats of [`io`].
+
+#[cfg(target_endian = "big")]
+compile_error!("warploom needs a little-endian target");
+
+// Each group imports only from those above it; docs/architecture.md tells what each is for.
+
+mod dtype;
+mod error;
+mod layout;
+mod scalar;
+
+mod expr;
+
+mod backend;
+
+mod runtime;
+
+mod codegen;
+mod cpu;
+
+mod op;
+
+mod graph;
+
+mod device;
+mod tensor;
+
+mod ops;
+
+pub mod io;
+#[cfg(any(test, feature = "selftest"))]
+pub mod selftest;
+
+#[cfg(test)]
+mod testing;
+
+pub use half::{bf16, f16};
+
+pub use crate::backend::{DeviceInfo, DeviceKind, Driver};
+pub use crate::device::Device;
+pub use crate::dtype::{DType, Element};
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::ops::{Axes, Gelu, Norm, Operand, Random, Reduce, Sizes, Slice, Slices, Variance};
+pub use crate::runtime::{DiskCache, KernelStats, MemoryStats};
+pub use crate::scalar::Scalar;
+pub use crate::tensor::Tensor;
+
+// TEMPORARY
+fn tune(name: &str, default: u32) -> u32 {
+    static ALL: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect());
+    ALL.iter().find(|e| e.0 == name).map_or(default, |e| e.1)
+}

@@ -1,0 +1,102 @@
+//! What the graph knows of an op.
+
+mod map;
+
+use std::fmt;
+
+pub(crate) use self::map::Map;
+use crate::backend::{Limits, THREADS};
+use crate::codegen::{Constants, Launch};
+use crate::cpu::Host;
+use crate::error::{Error, Result};
+use crate::expr::Program;
+
+/// Work that needs a kernel of its own. Its `impl Tensor` has checked the operands and inferred
+/// the result, and no operand or result is empty.
+pub(crate) trait Op: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    /// Whether elementwise work may fuse into an operand's loads. Views and casts always do.
+    /// An op that loads an element many times says no.
+    fn fuses_loads(&self, _operand: usize) -> bool {
+        true
+    }
+
+    /// Whether elementwise work on the result may fuse into the store.
+    fn fuses_store(&self) -> bool {
+        true
+    }
+
+    /// The kernels that can do the task on a GPU, best guess first. The last is always portable.
+    fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate>;
+
+    fn plan(&self, task: Task, candidate: &Candidate, limits: &Limits) -> Plan;
+
+    fn cpu(&self, task: &Task, host: &mut Host) -> Result<()>;
+
+    /// What it means when a kernel sets the first word of the scratch, if the op can fail so.
+    fn fault(&self) -> Option<Error> {
+        None
+    }
+}
+
+/// An op's operands and its store, with the elementwise work that fused into them.
+#[derive(Clone)]
+pub(crate) struct Task {
+    pub(crate) operands: Vec<Program>,
+    pub(crate) store: Program,
+}
+
+/// A kernel with its parameters, which are constants of its source.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Candidate {
+    pub(crate) kernel: &'static str,
+    pub(crate) parameters: Constants,
+}
+
+impl Candidate {
+    /// A candidate with the usual number of `THREADS`, unless the parameters say otherwise.
+    pub(crate) fn new(kernel: &'static str, parameters: &[(&'static str, u32)]) -> Self {
+        let mut parameters = Constants::from_slice(parameters);
+        if parameters.iter().all(|parameter| parameter.0 != "THREADS") {
+            parameters.push(("THREADS", THREADS));
+        }
+        Self { kernel, parameters }
+    }
+
+    /// The candidates of a kernel whose only parameter is `LANES`, which must divide `run`.
+    pub(crate) fn by_lanes(kernel: &'static str, best: u32, run: usize) -> Vec<Self> {
+        let possible = [best, 1].into_iter().filter(|&lanes| run % lanes as usize == 0);
+        possible.map(|lanes| Self::new(kernel, &[("LANES", lanes)])).collect()
+    }
+
+    pub(crate) fn get(&self, name: &str) -> u32 {
+        let parameter = self.parameters.iter().find(|parameter| parameter.0 == name);
+        parameter.expect("an op reads only parameters that it set").1
+    }
+
+    /// [`Self::get`], for arithmetic on sizes.
+    pub(crate) fn size(&self, name: &str) -> usize {
+        self.get(name) as usize
+    }
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kernel)?;
+        self.parameters.iter().try_for_each(|(name, value)| write!(f, " {name}={value}"))
+    }
+}
+
+/// The launches that do a task, in order.
+pub(crate) struct Plan {
+    pub(crate) launches: Vec<Launch>,
+    /// The bytes of the memory that they share.
+    pub(crate) scratch: usize,
+}
+
+impl From<Launch> for Plan {
+    fn from(launch: Launch) -> Self {
+        Self { launches: vec![launch], scratch: 0 }
+    }
+}

@@ -1,0 +1,111 @@
+//! Slice updates: the only ops that change a tensor, and the only ones that run at the call.
+
+mod insert;
+
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
+use self::insert::Insert;
+use super::{Operand, Slice, Slices};
+use crate::error::{Result, ensure, error};
+use crate::graph::{Input, Recipe, View, Work};
+use crate::layout::{Dims, resolve_axis};
+use crate::scalar::Scalar;
+use crate::tensor::Tensor;
+
+impl Tensor {
+    /// Overwrites a part, as Python's `x[1:, 0] = value`. The value broadcasts, and is cast to this
+    /// tensor's dtype.
+    ///
+    /// Only the part is written, in place, unless a clone, a view or pending work shares this
+    /// tensor's buffer. Then the tensor is copied first, and those keep the old values.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let mut x = device.zeros([2, 3], warploom::DType::I32)?;
+    /// x.assign((.., 1..), 7)?;
+    /// assert_eq!(x.to_vec::<i32>()?, [0, 7, 7, 0, 7, 7]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn assign(&mut self, slices: impl Into<Slices>, value: impl Into<Operand>) -> Result<()> {
+        let slices = slices.into();
+        let shape = slices.apply(&self.view.layout).map_err(|e| e.of("assign"))?.shape;
+        let input = match value.into() {
+            Operand::Scalar(scalar) => Input::Scalar(scalar.rounded_to(self.dtype())),
+            Operand::Tensor(value) => {
+                self.check_device("assign", &value)?;
+                Input::View(value.stretched(&shape).map_err(|e| e.of("assign"))?.view)
+            }
+        };
+        if shape.contains(&0) {
+            return Ok(());
+        }
+        let inputs = smallvec![input];
+        self.own(&inputs)?;
+        let destination = View { node: self.view.node.clone(), layout: slices.apply(&self.view.layout)? };
+        self.device().engine().overwrite(&destination, Recipe::new("assign", &shape, Work::Convert, inputs))
+    }
+
+    /// Overwrites as many places along `axis` as `value` has, from `start`: a step of a cache. The
+    /// start is an integer or a tensor of one, and counts from the end if it is negative. `value`
+    /// has this tensor's number of axes, and broadcasts along the others.
+    ///
+    /// It works in place as [`Tensor::assign`] does. On a GPU, a tensor's start that is out of
+    /// range writes nothing, and is an error whenever this tensor is read afterwards.
+    #[track_caller]
+    pub fn assign_at(&mut self, axis: isize, start: impl Into<Operand>, value: &Self) -> Result<()> {
+        const NAME: &str = "assign_at";
+        self.check_device(NAME, value)?;
+        let axis = resolve_axis(axis, self.ndim()).map_err(|e| e.of(NAME))?;
+        let (whole, part) = (Dims::from_slice(self.shape()), value.shape());
+        let fits = part.len() == whole.len() && part[axis] <= whole[axis];
+        ensure!(fits, Shape, "{NAME}: {part:?} does not fit along axis {axis} of {whole:?}");
+        let op = Insert { axis, size: whole[axis], length: part[axis], inner: whole[axis + 1..].iter().product() };
+        let mut shape = whole.clone();
+        shape[axis] = op.length;
+        let value = value.stretched(&shape).map_err(|e| e.of(NAME))?;
+
+        let start = match start.into() {
+            Operand::Tensor(start) => start,
+            Operand::Scalar(Scalar::Int(start)) => {
+                let first = op.resolve(start).map_err(|e| e.of(NAME))?;
+                let slices = [vec![Slice::from(..); axis], vec![(first..first + op.length).into()]];
+                return self.assign(slices.concat(), value);
+            }
+            Operand::Scalar(_) => return Err(error!(DType, "{NAME}: the start must be an integer")),
+        };
+        self.check_device(NAME, &start)?;
+        start.check_integers(NAME, "the start")?;
+        ensure!(start.size() == 1, Shape, "{NAME}: the start must be one number, not {:?}", start.shape());
+        if value.size() == 0 {
+            return Ok(());
+        }
+        let inputs = [value.astype(self.dtype())?, start.as_positions(op.size)?];
+        let inputs = inputs.into_iter().map(|input| Input::View(input.view)).collect();
+        self.own(&inputs)?;
+        self.device().engine().overwrite(&self.view, Recipe::new(NAME, &whole, Work::Op(Box::new(op)), inputs))
+    }
+
+    /// Gives this tensor a ready buffer that nothing else sees.
+    #[track_caller]
+    fn own(&mut self, inputs: &SmallVec<[Input; 2]>) -> Result<()> {
+        let device = self.device().clone();
+        let shared = |tensor: &Self| Arc::strong_count(&tensor.view.node) > 1;
+        // Pending inputs may be what shares it, as in `x[0] = x[1] * 2`. Once run, they let go.
+        for input in inputs {
+            if let Input::View(view) = input
+                && shared(self)
+            {
+                device.engine().launch(&view.node)?;
+            }
+        }
+        if shared(self) || self.view.layout.repeats() {
+            let copy = self.copy()?;
+            device.engine().launch(&copy.view.node)?;
+            *self = copy;
+        }
+        device.engine().launch(&self.view.node)
+    }
+}

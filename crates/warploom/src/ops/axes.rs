@@ -1,0 +1,64 @@
+//! Lists of axes, as arguments.
+
+use std::ops::RangeFull;
+
+use crate::error::Result;
+use crate::layout::{Dims, Strides, resolve_axes};
+
+/// Some of a tensor's axes: one, as `-1`; several, as `[1, 2]`; or all, as `..`.
+/// Negative axes count from the end.
+#[derive(Clone, Debug)]
+pub struct Axes(Option<Strides>);
+
+impl Axes {
+    pub(crate) fn resolve(&self, rank: usize) -> Result<Dims> {
+        self.0.as_ref().map_or_else(|| Ok((0..rank).collect()), |axes| resolve_axes(axes, rank))
+    }
+}
+
+impl From<RangeFull> for Axes {
+    fn from(_: RangeFull) -> Self {
+        Self(None)
+    }
+}
+
+/// Makes `$list` from an integer, or an array, slice or `Vec` of them, through `$make`.
+macro_rules! from_integers {
+    ($list:ty, $make:expr) => {
+        $crate::ops::axes::from_integers!($list, $make; i32, i64, isize, usize);
+    };
+    ($list:ty, $make:expr; $($int:ty),*) => {$(
+        impl From<&[$int]> for $list {
+            fn from(values: &[$int]) -> Self {
+                $make(values.iter().map(|&value| $crate::ops::axes::signed(value)).collect())
+            }
+        }
+
+        impl From<$int> for $list {
+            fn from(value: $int) -> Self {
+                [value].into()
+            }
+        }
+
+        impl<const N: usize> From<[$int; N]> for $list {
+            fn from(values: [$int; N]) -> Self {
+                values.as_slice().into()
+            }
+        }
+
+        impl From<Vec<$int>> for $list {
+            fn from(values: Vec<$int>) -> Self {
+                values.as_slice().into()
+            }
+        }
+    )*};
+}
+
+pub(super) use from_integers;
+
+from_integers!(Axes, |axes| Self(Some(axes)));
+
+/// An integer too large for `isize` is out of any range all the same.
+pub(super) fn signed(value: impl TryInto<isize>) -> isize {
+    value.try_into().unwrap_or(isize::MAX)
+}

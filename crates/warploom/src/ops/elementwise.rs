@@ -1,0 +1,299 @@
+//! Elementwise ops: broadcasting and promotion, and a method for each row of the table.
+
+use smallvec::SmallVec;
+
+use crate::dtype::DType;
+use crate::error::{Result, ensure, error};
+use crate::expr::{Func, Rule};
+use crate::graph::{Input, View, Work};
+use crate::layout::{Dims, broadcast};
+use crate::scalar::Scalar;
+use crate::tensor::Tensor;
+
+/// A tensor or a number. `Tensor`, `&Tensor`, Rust's numbers and `bool` convert to it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Operand {
+    /// A tensor, which broadcasts.
+    Tensor(Tensor),
+    /// A number, which takes the dtype of the tensors beside it.
+    Scalar(Scalar),
+}
+
+impl From<Tensor> for Operand {
+    fn from(tensor: Tensor) -> Self {
+        Self::Tensor(tensor)
+    }
+}
+
+impl From<&Tensor> for Operand {
+    fn from(tensor: &Tensor) -> Self {
+        Self::Tensor(tensor.clone())
+    }
+}
+
+impl<S: Into<Scalar>> From<S> for Operand {
+    fn from(scalar: S) -> Self {
+        Self::Scalar(scalar.into())
+    }
+}
+
+impl Operand {
+    fn tensor(&self) -> Option<&Tensor> {
+        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+
+    fn scalar(&self) -> Option<Scalar> {
+        if let Self::Scalar(scalar) = *self { Some(scalar) } else { None }
+    }
+}
+
+/// Which form of GELU. `()` converts to the exact one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Gelu {
+    /// `x` times the normal distribution function, by the error function.
+    #[default]
+    Erf,
+    /// The approximation with `tanh` that GPT-2 uses.
+    Tanh,
+}
+
+impl From<()> for Gelu {
+    fn from((): ()) -> Self {
+        Self::Erf
+    }
+}
+
+/// The dtype in which `values` meet, and the dtype of `func`'s result.
+fn dtypes(func: Func, values: &[Operand]) -> Result<(DType, DType)> {
+    let scalars = || values.iter().filter_map(Operand::scalar);
+    let tensors = values.iter().filter_map(Operand::tensor).map(Tensor::dtype).fold(DType::Bool, DType::promote);
+    let met = scalars().fold(tensors, |dtype, scalar| scalar.promote(dtype));
+    let result = match func.rule() {
+        Rule::Signed if met == DType::Bool => return Err(error!(DType, "it is not defined for bool")),
+        Rule::Bitwise if met.is_float() => return Err(error!(DType, "it is not defined for {met}")),
+        Rule::Float => return Ok((met.or_f32(), met.or_f32())),
+        Rule::Test => DType::Bool,
+        _ => met,
+    };
+    // An integer that the dtype cannot hold keeps its value, so that `bytes < 300` is true; only
+    // the result wraps.
+    let holding = |scalar: Scalar| DType::holding(scalar.to_i64(), scalar.to_i64());
+    let fits = |scalar: &Scalar| scalar.rounded_to(met).to_i64() == scalar.to_i64() || met.is_float();
+    Ok((scalars().filter(|scalar| !fits(scalar)).map(holding).fold(met, DType::promote), result))
+}
+
+/// `func` of operands of which at least one is a tensor.
+#[track_caller]
+pub(super) fn apply<const N: usize>(func: Func, operands: [Operand; N]) -> Result<Tensor> {
+    let name = func.name();
+    let mut tensors = operands.iter().filter_map(Operand::tensor);
+    let first = tensors.next().expect("each method supplies a tensor");
+    let (device, mut shape) = (first.device().clone(), Dims::from_slice(first.shape()));
+    for other in tensors {
+        first.check_device(name, other)?;
+        shape = broadcast(&shape, other.shape()).map_err(|e| e.of(name))?;
+    }
+    let values = &operands[usize::from(func == Func::Where)..];
+    let (met, result) = dtypes(func, values).map_err(|e| e.of(name))?;
+
+    let input = |operand| match operand {
+        Operand::Tensor(Tensor { view, .. }) if view.layout.shape == shape => Input::View(view),
+        Operand::Tensor(Tensor { view, .. }) => {
+            let layout = view.layout.broadcast_to(&shape).expect("the shapes were checked");
+            Input::View(View { layout, ..view })
+        }
+        // A half equals the number that it was made from.
+        Operand::Scalar(scalar) if func.rule() == Rule::Test => Input::Scalar(scalar.rounded_to(met)),
+        Operand::Scalar(scalar) => Input::Scalar(scalar),
+    };
+    let inputs: SmallVec<_> = operands.into_iter().map(input).collect();
+    Tensor::pending(name, &device, result, &shape, Work::Call(func, met.lane().dtype()), inputs)
+}
+
+macro_rules! methods {
+    ($($(#[$doc:meta])* $name:ident($($other:ident)?) = $func:ident;)*) => {
+        impl Tensor {$(
+            $(#[$doc])*
+            #[track_caller]
+            pub fn $name(&self $(, $other: impl Into<Operand>)?) -> Result<Self> {
+                apply(Func::$func, [self.into() $(, $other.into())?])
+            }
+        )*}
+    };
+}
+
+methods! {
+    /// The absolute value.
+    abs() = Abs;
+    /// -1, 0 or 1; NaN for NaN.
+    sign() = Sign;
+    /// The greatest whole number that is not above each element.
+    floor() = Floor;
+    /// The least whole number that is not below each element.
+    ceil() = Ceil;
+    /// The nearest whole number; a half goes to the even one.
+    round() = Round;
+    /// The square root.
+    sqrt() = Sqrt;
+    /// One over the square root.
+    rsqrt() = Rsqrt;
+    /// `e^x`.
+    exp() = Exp;
+    /// `e^x - 1`, accurate near zero.
+    expm1() = Expm1;
+    /// The natural logarithm.
+    log() = Log;
+    /// `log(1 + x)`, accurate near zero.
+    log1p() = Log1p;
+    /// The logarithm to base two.
+    log2() = Log2;
+    /// The sine of an angle in radians.
+    sin() = Sin;
+    /// The cosine of an angle in radians.
+    cos() = Cos;
+    /// The hyperbolic tangent.
+    tanh() = Tanh;
+    /// The error function.
+    erf() = Erf;
+    /// `max(x, 0)`.
+    relu() = Relu;
+    /// `1 / (1 + e^-x)`.
+    sigmoid() = Sigmoid;
+    /// `x * sigmoid(x)`.
+    silu() = Silu;
+    /// Whether each element is NaN.
+    isnan() = IsNan;
+    /// Whether each element is neither infinite nor NaN.
+    isfinite() = IsFinite;
+
+    /// The lesser of each pair, or NaN if either is.
+    minimum(other) = Minimum;
+    /// The greater of each pair, or NaN if either is.
+    maximum(other) = Maximum;
+    /// `self == other`, for each element.
+    equal(other) = Equal;
+    /// `self != other`, for each element.
+    not_equal(other) = NotEqual;
+    /// `self < other`, for each element.
+    less(other) = Less;
+    /// `self <= other`, for each element.
+    less_equal(other) = LessEqual;
+    /// `self > other`, for each element.
+    greater(other) = Greater;
+    /// `self >= other`, for each element.
+    greater_equal(other) = GreaterEqual;
+    /// The quotient, rounded down, as Python's `//`. An integer over zero is zero.
+    floor_divide(divisor) = FloorDivide;
+
+    /// `-self`, or the error with which the operator would panic.
+    try_neg() = Negative;
+    /// `self + other`, or the error with which the operator would panic.
+    try_add(other) = Add;
+    /// `self - other`, or the error with which the operator would panic.
+    try_sub(other) = Subtract;
+    /// `self * other`, or the error with which the operator would panic.
+    try_mul(other) = Multiply;
+    /// `self / other`, or the error with which the operator would panic. Integers give `f32`.
+    try_div(other) = Divide;
+    /// `self % other`, or the error with which the operator would panic. It has the divisor's
+    /// sign, as in Python.
+    try_rem(other) = Remainder;
+    /// `self & other`, or the error with which the operator would panic.
+    try_bitand(other) = And;
+    /// `self | other`, or the error with which the operator would panic.
+    try_bitor(other) = Or;
+    /// `self ^ other`, or the error with which the operator would panic.
+    try_bitxor(other) = Xor;
+}
+
+/// The operations for which a number on the left is not the same as one on the right.
+macro_rules! reversed {
+    ($($(#[$doc:meta])* $name:ident = $func:ident;)*) => {
+        impl Scalar {$(
+            $(#[$doc])*
+            #[track_caller]
+            pub fn $name(self, tensor: &Tensor) -> Result<Tensor> {
+                apply(Func::$func, [self.into(), tensor.into()])
+            }
+        )*}
+    };
+}
+
+reversed! {
+    /// `self - tensor`, or the error with which the operator would panic.
+    try_sub = Subtract;
+    /// `self / tensor`, or the error with which the operator would panic.
+    try_div = Divide;
+    /// `self % tensor`, or the error with which the operator would panic.
+    try_rem = Remainder;
+    /// This number over each element, rounded down.
+    floor_divide = FloorDivide;
+    /// This number to the power of each element.
+    pow = Power;
+}
+
+impl Tensor {
+    /// `!self`, or the error with which the operator would panic: logical for `bool`, and bitwise
+    /// for integers.
+    #[track_caller]
+    pub fn try_not(&self) -> Result<Self> {
+        if self.dtype() == DType::Bool { self.try_bitxor(true) } else { apply(Func::Invert, [self.into()]) }
+    }
+
+    /// Each element to a power. Between integers, a negative power truncates.
+    #[track_caller]
+    pub fn pow(&self, exponent: impl Into<Operand>) -> Result<Self> {
+        let exponent = exponent.into();
+        match exponent.scalar() {
+            Some(two) if two.to_f64() == 2.0 && two.promote(self.dtype()) == self.dtype() => self.try_mul(self),
+            _ => apply(Func::Power, [self.into(), exponent]),
+        }
+    }
+
+    /// The Gaussian error linear unit: `x.gelu(())`, or `x.gelu(Gelu::Tanh)`.
+    #[track_caller]
+    pub fn gelu(&self, form: impl Into<Gelu>) -> Result<Self> {
+        apply(if form.into() == Gelu::Tanh { Func::GeluTanh } else { Func::Gelu }, [self.into()])
+    }
+
+    /// Each element, kept from `low` to `high`. NaN stays NaN.
+    #[track_caller]
+    pub fn clip(&self, low: impl Into<Operand>, high: impl Into<Operand>) -> Result<Self> {
+        self.maximum(low)?.minimum(high)
+    }
+
+    /// `then` where this tensor is true, and `otherwise` elsewhere: NumPy's `where`.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[-2.0f32, 3.0], [2], &device)?;
+    /// assert_eq!(x.greater(0)?.select(&x, 0.5)?.to_vec::<f32>()?, [0.5, 3.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn select(&self, then: impl Into<Operand>, otherwise: impl Into<Operand>) -> Result<Self> {
+        apply(Func::Where, [self.astype(DType::Bool)?.into(), then.into(), otherwise.into()])
+    }
+
+    /// The elements as another type. A float becomes an integer by truncation: NaN gives zero, and
+    /// what is beyond 32 or 64 bits gives the nearest value. Integers wrap to narrower ones.
+    #[track_caller]
+    pub fn astype(&self, dtype: DType) -> Result<Self> {
+        if dtype == self.dtype() { Ok(self.clone()) } else { self.converted("astype", dtype) }
+    }
+
+    /// An operand for an op that computes in `dtype`. Loading alone widens within a lane.
+    #[track_caller]
+    pub(crate) fn computing_in(&self, dtype: DType) -> Result<Self> {
+        if dtype.lane() == self.dtype().lane() { Ok(self.clone()) } else { self.astype(dtype.lane().dtype()) }
+    }
+
+    /// Refuses floats and booleans as `role`.
+    pub(crate) fn check_integers(&self, name: &str, role: &str) -> Result<()> {
+        let dtype = self.dtype();
+        ensure!(!dtype.is_float() && dtype != DType::Bool, DType, "{name}: {role} must be of an integer type, not {dtype}");
+        Ok(())
+    }
+}

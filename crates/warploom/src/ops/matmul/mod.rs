@@ -1,0 +1,99 @@
+//! Matrix products.
+
+mod cpu;
+mod gpu;
+
+use super::Slice;
+use crate::backend::Limits;
+use crate::cpu::{Host, with_lane};
+use crate::dtype::DType;
+use crate::error::{Result, ensure, error};
+use crate::layout::{broadcast, check_shape};
+use crate::op::{Candidate, Op, Plan, Task};
+use crate::tensor::Tensor;
+
+/// `[batch, m, k]` times `[batch, k, n]`, where the batch may be any number of axes.
+#[derive(Clone, Copy)]
+struct Matmul {
+    batch: usize,
+    m: usize,
+    n: usize,
+    k: usize,
+}
+
+impl Op for Matmul {
+    fn name(&self) -> &'static str {
+        "matmul"
+    }
+
+    fn fuses_loads(&self, _: usize) -> bool {
+        false
+    }
+
+    fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
+        self.tilings(task, limits)
+    }
+
+    fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {
+        self.launch(task, candidate).into()
+    }
+
+    fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
+        with_lane!(task.operands[0].lane(), T => self.multiply::<T>(task, host))
+    }
+}
+
+impl Tensor {
+    /// The matrix product, by NumPy's rules: axes before the last two broadcast, and a vector acts
+    /// as a row on the left and a column on the right. Halves sum in `f32`, and `i8` gives `i32`.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let (x, w, bias) = (device.randn([4, 8, 16], 1)?, device.randn([16, 3], 2)?, device.randn([3], 3)?);
+    /// let y = (x.matmul(&w)? + &bias).relu()?; // the sum and the ReLU fuse into the store
+    /// assert_eq!(y.shape(), [4, 8, 3]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn matmul(&self, other: &Self) -> Result<Self> {
+        self.check_device("matmul", other)?;
+        let refusal = |why: &str| error!(Shape, "matmul: {why}: {:?} @ {:?}", self.shape(), other.shape());
+        if self.ndim() == 0 || other.ndim() == 0 {
+            return Err(refusal("an operand has no axes"));
+        }
+        let met = self.dtype().promote(other.dtype());
+        ensure!(met != DType::Bool, DType, "matmul: it is not defined for bool; convert an operand with astype");
+        let dtype = if met == DType::I8 { DType::I32 } else { met };
+
+        let (mut a, mut b) = (self.computing_in(dtype)?, other.computing_in(dtype)?);
+        if self.ndim() == 1 {
+            a = a.slice(Slice::NewAxis)?;
+        }
+        if other.ndim() == 1 {
+            b = b.slice((.., Slice::NewAxis))?;
+        }
+        let (&[ref a_batch @ .., m, k], &[ref b_batch @ .., inner, n]) = (a.shape(), b.shape()) else {
+            unreachable!("both have two axes or more")
+        };
+        if k != inner {
+            return Err(refusal("inner sizes differ"));
+        }
+        let batch = broadcast(a_batch, b_batch).map_err(|_| refusal("batch sizes do not broadcast"))?;
+        let (rows, columns) = ((self.ndim() > 1).then_some(m), (other.ndim() > 1).then_some(n));
+        let shape: Vec<usize> = batch.iter().copied().chain(rows).chain(columns).collect();
+        check_shape(&shape).map_err(|e| e.of("matmul"))?;
+        if k == 0 {
+            return self.device().zeros(shape, dtype);
+        }
+
+        let count: usize = batch.iter().product();
+        // A batch against one matrix is one tall product, if its rows follow each other evenly.
+        if b_batch.iter().all(|&size| size == 1)
+            && let (Some(tall), Some(single)) = (a.view.layout.reshaped(&[count * m, k]), b.view.layout.reshaped(&[k, n]))
+        {
+            return Self::computed(Matmul { batch: 1, m: count * m, n, k }, &[&a.viewed(tall), &b.viewed(single)], dtype, &shape);
+        }
+        let (a, b) = (a.stretched(&[&batch[..], &[m, k]].concat())?, b.stretched(&[&batch[..], &[k, n]].concat())?);
+        Self::computed(Matmul { batch: count, m, n, k }, &[&a, &b], dtype, &shape)
+    }
+}

@@ -1,0 +1,24 @@
+//! The ops. One that needs a kernel has a folder; the rest are rows of the table of functions,
+//! views, or plain compositions.
+
+mod assign;
+mod axes;
+mod concatenate;
+mod create;
+mod elementwise;
+mod matmul;
+mod normalize;
+mod operators;
+mod random;
+mod reduce;
+mod slice;
+mod take;
+mod view;
+
+pub use axes::Axes;
+pub use elementwise::{Gelu, Operand};
+pub use normalize::Norm;
+pub use random::Random;
+pub use reduce::{Reduce, Variance};
+pub use slice::{Slice, Slices};
+pub use view::Sizes;

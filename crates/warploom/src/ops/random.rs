@@ -1,0 +1,134 @@
+//! Random tensors. Each element is a hash of its position and the seed, so it fuses like any
+//! elementwise work, and every device draws the same numbers.
+
+use smallvec::smallvec;
+
+use super::elementwise::{Operand, apply};
+use crate::device::Device;
+use crate::dtype::DType;
+use crate::error::{Result, ensure, error};
+use crate::expr::Func;
+use crate::graph::{Input, Work};
+use crate::scalar::Scalar;
+use crate::tensor::Tensor;
+
+/// The seed and the dtype of a random tensor. A seed alone converts to it, for `f32`.
+#[derive(Clone, Debug)]
+pub struct Random {
+    seed: Operand,
+    dtype: DType,
+}
+
+impl Random {
+    /// The seed is an integer, or a tensor of integers that broadcasts.
+    pub fn seed(seed: impl Into<Operand>) -> Self {
+        Self { seed: seed.into(), dtype: DType::F32 }
+    }
+
+    /// A float type for the result.
+    pub fn dtype(self, dtype: DType) -> Self {
+        Self { dtype, ..self }
+    }
+}
+
+impl<S: Into<Operand>> From<S> for Random {
+    fn from(seed: S) -> Self {
+        Self::seed(seed)
+    }
+}
+
+/// A counter and a key for each element.
+struct Generator {
+    counter: Tensor,
+    key: [Tensor; 2],
+    /// The type in which uniform numbers are made.
+    lane: DType,
+}
+
+/// The low and the high 32 bits.
+#[track_caller]
+fn words(integers: &Tensor) -> Result<[Tensor; 2]> {
+    Ok([integers.astype(DType::U32)?, integers.floor_divide(1i64 << 32)?.astype(DType::U32)?])
+}
+
+impl Generator {
+    #[track_caller]
+    fn new(name: &'static str, device: &Device, shape: &[usize], Random { seed, dtype }: &Random) -> Result<Self> {
+        ensure!(dtype.is_float(), DType, "{name}: the dtype must be a float, not {dtype}");
+        let word = |bits: i64| device.full(shape, bits, DType::U32);
+        let counter = device.create(name, shape, DType::U32, Input::Position)?;
+        let [low, mut high] = match seed {
+            Operand::Scalar(Scalar::Int(seed)) => [word(*seed)?, word(seed >> 32)?],
+            Operand::Scalar(_) => return Err(error!(DType, "{name}: the seed must be an integer")),
+            Operand::Tensor(seed) => {
+                seed.check_integers(name, "the seed")?;
+                words(&seed.stretched(shape).map_err(|e| e.of(name))?)?
+            }
+        };
+        if u32::try_from(counter.size()).is_err() {
+            let positions = Tensor::pending(name, device, DType::I64, shape, Work::Convert, smallvec![Input::Position])?;
+            let [_, round] = words(&positions)?;
+            high = high.try_bitxor(round.try_mul(0x85eb_ca6b_u32)?)?;
+        }
+        Ok(Self { counter, key: [low, high], lane: dtype.lane().dtype() })
+    }
+
+    /// The top `bits` bits of one of several independent streams, as a number below one.
+    #[track_caller]
+    fn fraction(&self, stream: u32, bits: u32) -> Result<Tensor> {
+        let key = self.key[1].try_bitxor(stream.wrapping_mul(0x9e37_79b9))?;
+        let word = apply(Func::Random, [(&self.counter).into(), (&self.key[0]).into(), key.into()])?;
+        word.try_bitand(u32::MAX << (32 - bits))?.astype(self.lane)?.try_mul(2f64.powi(-32))
+    }
+
+    /// A multiple of 2^-`bits` below one.
+    #[track_caller]
+    fn uniform(&self, stream: u32, bits: u32) -> Result<Tensor> {
+        let high = self.fraction(2 * stream, bits.min(32))?;
+        if bits <= 32 {
+            return Ok(high);
+        }
+        high.try_add(self.fraction(2 * stream + 1, bits - 32)?.try_mul(2f64.powi(-32))?)
+    }
+}
+
+/// The bits of a mantissa, with which no number below one rounds to one.
+fn precision(dtype: DType) -> u32 {
+    match dtype {
+        DType::F16 => half::f16::MANTISSA_DIGITS,
+        DType::BF16 => half::bf16::MANTISSA_DIGITS,
+        DType::F32 => f32::MANTISSA_DIGITS,
+        _ => f64::MANTISSA_DIGITS,
+    }
+}
+
+impl Device {
+    /// Uniform random numbers, at least zero and below one.
+    ///
+    /// ```
+    /// use warploom::{DType, Random};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = device.rand([100], 7)?;
+    /// let halves = device.rand([100], Random::seed(8).dtype(DType::F16))?;
+    /// assert!(x.max(..)?.item::<f32>()? < 1.0);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn rand(&self, shape: impl AsRef<[usize]>, options: impl Into<Random>) -> Result<Tensor> {
+        let options = options.into();
+        let generator = Generator::new("rand", self, shape.as_ref(), &options)?;
+        generator.uniform(0, precision(options.dtype))?.astype(options.dtype)
+    }
+
+    /// Standard normal random numbers, by Box and Muller's transform.
+    #[track_caller]
+    pub fn randn(&self, shape: impl AsRef<[usize]>, options: impl Into<Random>) -> Result<Tensor> {
+        let options = options.into();
+        let generator = Generator::new("randn", self, shape.as_ref(), &options)?;
+        let bits = precision(generator.lane);
+        let radius = generator.uniform(1, bits)?.try_neg()?.log1p()?.try_mul(-2)?.sqrt()?;
+        let angle = generator.uniform(2, bits)?.try_mul(std::f64::consts::TAU)?;
+        radius.try_mul(angle.cos()?)?.astype(options.dtype)
+    }
+}

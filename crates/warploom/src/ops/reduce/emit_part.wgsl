@@ -1,0 +1,2 @@
+// The end of a kernel that leaves its states for parts.wgsl.
+fn emit(slot: Index, state: State) { scratch[slot] = state; }

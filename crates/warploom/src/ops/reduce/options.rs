@@ -1,0 +1,53 @@
+//! The options of reductions.
+
+use crate::ops::Axes;
+
+/// What a reduction runs over. [`Axes`], such as `-1`, `[0, 2]` or `..`, convert to it.
+#[derive(Clone, Debug)]
+pub struct Reduce {
+    pub(super) axes: Axes,
+    pub(super) keepdims: bool,
+}
+
+impl Reduce {
+    /// Reduces these axes, and drops them.
+    pub fn over(axes: impl Into<Axes>) -> Self {
+        Self { axes: axes.into(), keepdims: false }
+    }
+
+    /// Whether the reduced axes stay, with size one, so that the result broadcasts against the input.
+    pub fn keepdims(self, keepdims: bool) -> Self {
+        Self { keepdims, ..self }
+    }
+}
+
+impl<A: Into<Axes>> From<A> for Reduce {
+    fn from(axes: A) -> Self {
+        Self::over(axes)
+    }
+}
+
+/// What a variance runs over, and its divisor. Anything that converts to [`Reduce`] converts to it.
+#[derive(Clone, Debug)]
+pub struct Variance {
+    pub(super) over: Reduce,
+    pub(super) ddof: usize,
+}
+
+impl Variance {
+    /// The population variance over these axes.
+    pub fn over(over: impl Into<Reduce>) -> Self {
+        Self { over: over.into(), ddof: 0 }
+    }
+
+    /// Divides by the count less `ddof`. One gives the sample variance.
+    pub fn ddof(self, ddof: usize) -> Self {
+        Self { ddof, ..self }
+    }
+}
+
+impl<R: Into<Reduce>> From<R> for Variance {
+    fn from(over: R) -> Self {
+        Self::over(over)
+    }
+}
