@@ -45,7 +45,9 @@ impl Device {
     /// [`Device::best`] among the devices that support these dtypes.
     pub fn best_for(dtypes: &[DType]) -> Result<Self> {
         match std::env::var("WARPLOOM_DEVICE") {
-            Ok(name) if !name.is_empty() => Self::open_for(&name, dtypes).map_err(|e| e.of("WARPLOOM_DEVICE")),
+            Ok(name) if !name.is_empty() => {
+                Self::open_for(&name, dtypes).map_err(|e| e.of("WARPLOOM_DEVICE"))
+            }
             _ => Self::open_for("auto", dtypes),
         }
     }
@@ -64,7 +66,12 @@ impl Device {
         let mut passed_over = Vec::new();
         for found in gpus() {
             match found.and_then(|found| suitable(found, dtypes)).and_then(open) {
-                Ok(settings) => return Ok(Self(Arc::new(Opened { engine: Engine::new(settings), passed_over }))),
+                Ok(settings) => {
+                    return Ok(Self(Arc::new(Opened {
+                        engine: Engine::new(settings),
+                        passed_over,
+                    })));
+                }
                 Err(reason) => passed_over.push(reason),
             }
         }
@@ -127,13 +134,19 @@ impl Device {
     /// ```
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let (mut work, mut outcome) = (Some(work), Ok(()));
-        let elapsed = self.engine().time(&mut || outcome = work.take().map_or(Ok(()), |work| work()));
+        let elapsed =
+            self.engine().time(&mut || outcome = work.take().map_or(Ok(()), |work| work()));
         outcome.and(elapsed)
     }
 
     pub(crate) fn check_dtype(&self, dtype: DType) -> Result<()> {
         let info = self.info();
-        ensure!(info.dtypes.contains(&dtype), Unsupported, "{} does not support {dtype}", info.id());
+        ensure!(
+            info.dtypes.contains(&dtype),
+            Unsupported,
+            "{} does not support {dtype}",
+            info.id()
+        );
         Ok(())
     }
 }
@@ -164,9 +177,17 @@ pub(crate) fn named(name: &str) -> Result<Settings> {
     let (Some(&driver), Ok(index)) = (driver, index.parse::<usize>()) else {
         let known: Vec<_> = Driver::ALL.iter().map(|driver| driver.name()).collect();
         let known = known.join(", ");
-        return Err(error!(Argument, "unknown device {name:?}; use auto, or one of {known} with an optional :N"));
+        return Err(error!(
+            Argument,
+            "unknown device {name:?}; use auto, or one of {known} with an optional :N"
+        ));
     };
-    let missing = |count| error!(Unavailable, "{name}: there is no such device; {driver} has {count}, numbered from 0");
+    let missing = |count| {
+        error!(
+            Unavailable,
+            "{name}: there is no such device; {driver} has {count}, numbered from 0"
+        )
+    };
     if driver == Driver::Cpu {
         return if index == 0 { Ok(Settings::cpu()) } else { Err(missing(1)) };
     }

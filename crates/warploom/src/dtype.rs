@@ -136,7 +136,8 @@ impl FromStr for DType {
 
     /// Takes NumPy's names and Rust's: `float32` or `f32`.
     fn from_str(name: &str) -> Result<Self, Error> {
-        let named = |dtype: &Self| dtype.name() == name || format!("{dtype:?}").to_lowercase() == name;
+        let named =
+            |dtype: &Self| dtype.name() == name || format!("{dtype:?}").to_lowercase() == name;
         Self::ALL.iter().copied().find(named).ok_or_else(|| {
             let known: Vec<_> = Self::ALL.iter().map(|dtype| dtype.name()).collect();
             error!(DType, "unknown dtype {name:?}; the dtypes are {}", known.join(", "))

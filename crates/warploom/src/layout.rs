@@ -115,7 +115,8 @@ impl Layout {
 
     /// Whether the elements follow each other in row-major order, from any offset.
     pub(crate) fn is_packed(&self) -> bool {
-        let next = |expected: isize, (size, stride)| (stride == expected).then(|| stride * size as isize);
+        let next =
+            |expected: isize, (size, stride)| (stride == expected).then(|| stride * size as isize);
         self.long_axes().try_rfold(1, next).is_some()
     }
 
@@ -211,10 +212,14 @@ mod tests {
     use crate::testing::Random;
 
     fn places(layout: &Layout) -> Vec<usize> {
-        layout.shape.iter().zip(&layout.strides).fold(vec![layout.offset], |all, (&size, &stride)| {
-            let along = |at: usize| (0..size).map(move |i| at.wrapping_add_signed(i as isize * stride));
-            all.into_iter().flat_map(along).collect()
-        })
+        layout.shape.iter().zip(&layout.strides).fold(
+            vec![layout.offset],
+            |all, (&size, &stride)| {
+                let along =
+                    |at: usize| (0..size).map(move |i| at.wrapping_add_signed(i as isize * stride));
+                all.into_iter().flat_map(along).collect()
+            },
+        )
     }
 
     fn shuffled(mut layout: Layout, random: &mut Random) -> Layout {
@@ -236,11 +241,15 @@ mod tests {
         for _ in 0..2000 {
             let base = shuffled(Layout::packed(&[4, 6, 2]), &mut random);
             let count = base.count();
-            let shapes = [base.shape.to_vec(), vec![count], vec![count / base.shape[2], 1, base.shape[2]]];
+            let shapes =
+                [base.shape.to_vec(), vec![count], vec![count / base.shape[2], 1, base.shape[2]]];
             let view = shuffled(Layout::packed(&shapes[random.below(3)]), &mut random);
             if let Some(layout) = base.through(&view) {
                 let all = places(&base);
-                assert_eq!(places(&layout), places(&view).iter().map(|&i| all[i]).collect::<Vec<_>>());
+                assert_eq!(
+                    places(&layout),
+                    places(&view).iter().map(|&i| all[i]).collect::<Vec<_>>()
+                );
                 composed += 1;
             }
         }
@@ -256,7 +265,8 @@ mod tests {
 
     #[test]
     fn collapsing_merges_what_all_strides_allow() {
-        let (mut shape, mut x, mut bias) = (smallvec![2, 1, 3, 4], smallvec![12, 7, 4, 1], smallvec![0, 0, 0, 1]);
+        let (mut shape, mut x, mut bias) =
+            (smallvec![2, 1, 3, 4], smallvec![12, 7, 4, 1], smallvec![0, 0, 0, 1]);
         collapse(&mut shape, &mut [&mut x, &mut bias]);
         assert_eq!((&shape[..], &x[..], &bias[..]), (&[6, 4][..], &[4, 1][..], &[0, 1][..]));
     }

@@ -63,6 +63,8 @@ pub mod selftest;
 
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 
 pub use half::{bf16, f16};
 
@@ -77,6 +79,10 @@ pub use crate::tensor::Tensor;
 
 // TEMPORARY
 fn tune(name: &str, default: u32) -> u32 {
-    static ALL: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect());
+    static ALL: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?)))
+            .collect()
+    });
     ALL.iter().find(|e| e.0 == name).map_or(default, |e| e.1)
 }

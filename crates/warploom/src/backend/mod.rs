@@ -80,7 +80,13 @@ pub(crate) trait Backend: Memory {
     /// A kernel from a binary that [`Self::compile`] gave for the same source and device.
     fn load(&self, source: &Source, binary: &[u8]) -> Result<Handle>;
 
-    fn launch(&self, kernel: &Handle, arguments: &[u8], buffers: &[Region], grid: [u32; 2]) -> Result<()>;
+    fn launch(
+        &self,
+        kernel: &Handle,
+        arguments: &[u8],
+        buffers: &[Region],
+        grid: [u32; 2],
+    ) -> Result<()>;
 
     /// Queues a fill with zeros.
     fn clear(&self, region: Region) -> Result<()>;
@@ -107,6 +113,8 @@ pub(crate) fn find(driver: Driver) -> Result<Vec<Result<Found>>> {
         Driver::Metal | Driver::Vulkan | Driver::Dx12 => wgpu::find(driver),
         _ => Err(error!(Unavailable, "this build leaves it out; enable its cargo feature")),
     };
-    let numbered = |(index, device): (usize, Result<Found>)| device.map_err(|e| e.of(format_args!("{driver}:{index}")));
+    let numbered = |(index, device): (usize, Result<Found>)| {
+        device.map_err(|e| e.of(format_args!("{driver}:{index}")))
+    };
     Ok(found.map_err(|reason| reason.of(driver))?.into_iter().enumerate().map(numbered).collect())
 }

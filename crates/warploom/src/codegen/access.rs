@@ -23,7 +23,10 @@ impl Bindings {
     pub(super) fn declare(&mut self, name: &str, element: &str, writes: bool) {
         self.writes.push(writes);
         let (binding, access) = (self.writes.len(), if writes { "read_write" } else { "read" });
-        emit!(self.text, "@group(0) @binding({binding}) var<storage, {access}> {name}: array<{element}>;");
+        emit!(
+            self.text,
+            "@group(0) @binding({binding}) var<storage, {access}> {name}: array<{element}>;"
+        );
     }
 }
 
@@ -59,7 +62,8 @@ impl Buffer {
     }
 
     fn chunk_type(&self) -> String {
-        let component = if self.packed() > 1 { "u32".into() } else { self.dtype.lane().to_string() };
+        let component =
+            if self.packed() > 1 { "u32".into() } else { self.dtype.lane().to_string() };
         match self.chunk / self.packed() {
             1 => component,
             width => format!("vec{width}<{component}>"),
@@ -67,7 +71,13 @@ impl Buffer {
     }
 
     /// Declares the pages, and returns `statement` for the one that holds chunk `i`.
-    fn paged(&self, bindings: &mut Bindings, element: &str, writes: bool, statement: impl Fn(&str) -> String) -> String {
+    fn paged(
+        &self,
+        bindings: &mut Bindings,
+        element: &str,
+        writes: bool,
+        statement: impl Fn(&str) -> String,
+    ) -> String {
         let (name, size) = (&self.name, self.page_chunks);
         if self.pages == 1 {
             bindings.declare(name, element, writes);
@@ -77,7 +87,11 @@ impl Buffer {
         for page in 0..self.pages {
             bindings.declare(&format!("{name}_page{page}"), element, writes);
             let label = if page == 0 { "default".into() } else { format!("case {page}u") };
-            emit!(text, "        {label} {{ {} }}", statement(&format!("{name}_page{page}[i % {size}]")));
+            emit!(
+                text,
+                "        {label} {{ {} }}",
+                statement(&format!("{name}_page{page}[i % {size}]"))
+            );
         }
         text + "    }"
     }
@@ -106,7 +120,9 @@ impl Buffer {
     fn narrow_writer(&self, bindings: &mut Bindings) -> String {
         let (packed, bits) = (self.packed(), 8 * self.dtype.size());
         let mask = (1 << bits) - 1;
-        let update = |place: &str| format!("atomicAnd(&{place}, ~({mask}u << shift)); atomicOr(&{place}, bits << shift);");
+        let update = |place: &str| {
+            format!("atomicAnd(&{place}, ~({mask}u << shift)); atomicOr(&{place}, bits << shift);")
+        };
         format!(
             "fn {}(at: Index, bits: u32) {{\n    let i = at / {packed};\n    let shift = u32(at % {packed}) * {bits};\n    {}\n}}\n\n",
             self.narrow_writer_name(),
@@ -130,7 +146,9 @@ impl Buffer {
         } else if self.dtype.is_float() {
             steps::pack_halves(self.dtype, &values[0], values.get(1).map_or("0", String::as_str))
         } else {
-            let part = |(place, value)| format!("((u32({value}) & {}) << {})", (1 << bits) - 1, place * bits);
+            let part = |(place, value)| {
+                format!("((u32({value}) & {}) << {})", (1 << bits) - 1, place * bits)
+            };
             values.iter().enumerate().map(part).collect::<Vec<_>>().join(" | ")
         }
     }
@@ -139,12 +157,17 @@ impl Buffer {
 /// The functions of `port`. Its buffers are declared in the order of its leaves.
 pub(super) fn print(port: &Port, limits: &Limits, bindings: &mut Bindings) -> String {
     let (name, program) = (port.name, &port.program);
-    let buffers: Vec<_> = (0..program.leaves.len()).map(|leaf| Buffer::new(port, leaf, limits)).collect();
+    let buffers: Vec<_> =
+        (0..program.leaves.len()).map(|leaf| Buffer::new(port, leaf, limits)).collect();
     let mut text = String::new();
-    for (index, buffer) in buffers.iter().enumerate().filter(|(index, _)| program.leaves[*index].buffer.is_some()) {
+    for (index, buffer) in
+        buffers.iter().enumerate().filter(|(index, _)| program.leaves[*index].buffer.is_some())
+    {
         text += &match stores(program, index) {
             false => buffer.reader(bindings),
-            true if buffer.packed() > 1 && port.patterns[index] != Pattern::Vector => buffer.narrow_writer(bindings),
+            true if buffer.packed() > 1 && port.patterns[index] != Pattern::Vector => {
+                buffer.narrow_writer(bindings)
+            }
             true => buffer.writer(bindings),
         };
     }
@@ -157,11 +180,18 @@ pub(super) fn print(port: &Port, limits: &Limits, bindings: &mut Bindings) -> St
     emit!(text, "fn {name}{} {{", signature(port, port.lanes));
     if program.result().is_some() {
         for lane in 0..port.lanes {
-            emit!(text, "    if i + {lane} < args.{name}_count {{ {name}_one(i + {lane}, array(result[{lane}])); }}");
+            emit!(
+                text,
+                "    if i + {lane} < args.{name}_count {{ {name}_one(i + {lane}, array(result[{lane}])); }}"
+            );
         }
     } else {
         let one = |lane| format!("{name}_one(min(i + {lane}, args.{name}_count - 1))[0]");
-        emit!(text, "    return array({});", (0..port.lanes).map(one).collect::<Vec<_>>().join(", "));
+        emit!(
+            text,
+            "    return array({});",
+            (0..port.lanes).map(one).collect::<Vec<_>>().join(", ")
+        );
     }
     text + "}\n\n"
 }
@@ -198,9 +228,13 @@ impl<'a> Body<'a> {
             };
             match step.action {
                 Action::Load(leaf) => inputs.push(self.read(leaf as usize)),
-                Action::Position(leaf) => inputs.push(self.each(|lane| format!("{}({})", step.lane, self.place(leaf as usize, lane)))),
+                Action::Position(leaf) => inputs.push(
+                    self.each(|lane| format!("{}({})", step.lane, self.place(leaf as usize, lane))),
+                ),
                 Action::Result => inputs.push(self.each(|lane| format!("result[{lane}]"))),
-                Action::Store(leaf, _) => self.write(leaf as usize, &self.each(|lane| call(&inputs, lane))),
+                Action::Store(leaf, _) => {
+                    self.write(leaf as usize, &self.each(|lane| call(&inputs, lane)))
+                }
                 _ => {}
             }
             if register + 1 == program.steps.len() && program.result().is_none() {
@@ -222,13 +256,21 @@ impl<'a> Body<'a> {
         emit!(self.text, "    let rest{last} = i;");
         for axis in (1..=last).rev() {
             emit!(self.text, "    let rest{} = rest{axis} / args.{name}_size{axis};", axis - 1);
-            emit!(self.text, "    let axis{axis} = rest{axis} - rest{} * args.{name}_size{axis};", axis - 1);
+            emit!(
+                self.text,
+                "    let axis{axis} = rest{axis} - rest{} * args.{name}_size{axis};",
+                axis - 1
+            );
         }
         emit!(self.text, "    let axis0 = rest0;");
         for leaf in 0..program.leaves.len() {
             let term = |axis| format!(" + axis{axis} * args.{name}{leaf}_stride{axis}");
             let terms: String = self.port.strided_axes(leaf).map(term).collect();
-            let unit = if self.port.patterns[leaf] == Pattern::Vector { format!(" + axis{last}") } else { String::new() };
+            let unit = if self.port.patterns[leaf] == Pattern::Vector {
+                format!(" + axis{last}")
+            } else {
+                String::new()
+            };
             emit!(self.text, "    let at{leaf} = args.{name}{leaf}_offset{terms}{unit};");
         }
     }
@@ -237,7 +279,9 @@ impl<'a> Body<'a> {
     fn place(&self, leaf: usize, lane: usize) -> String {
         let (name, last) = (self.port.name, self.port.program.shape.len() - 1);
         match self.port.patterns[leaf] {
-            Pattern::Strided if lane > 0 => format!("(at{leaf} + {lane} * args.{name}{leaf}_stride{last})"),
+            Pattern::Strided if lane > 0 => {
+                format!("(at{leaf} + {lane} * args.{name}{leaf}_stride{last})")
+            }
             _ => format!("at{leaf}"),
         }
     }
@@ -247,17 +291,28 @@ impl<'a> Body<'a> {
         let (name, chunk, packed) = (&buffer.name, buffer.chunk, buffer.packed());
         if self.port.patterns[leaf] == Pattern::Vector {
             for part in 0..self.lanes / chunk {
-                emit!(self.text, "    let in{leaf}_{part} = {name}_read(at{leaf} / {chunk} + {part});");
+                emit!(
+                    self.text,
+                    "    let in{leaf}_{part} = {name}_read(at{leaf} / {chunk} + {part});"
+                );
             }
             return self.each(|lane| {
-                let component = if chunk > packed { format!("[{}]", lane % chunk / packed) } else { String::new() };
-                buffer.unpack(&format!("in{leaf}_{}{component}", lane / chunk), &format!("{}u", lane % packed))
+                let component = if chunk > packed {
+                    format!("[{}]", lane % chunk / packed)
+                } else {
+                    String::new()
+                };
+                buffer.unpack(
+                    &format!("in{leaf}_{}{component}", lane / chunk),
+                    &format!("{}u", lane % packed),
+                )
             });
         }
         let distinct = if self.port.patterns[leaf] == Pattern::Fixed { 1 } else { self.lanes };
         for lane in 0..distinct {
             let at = self.place(leaf, lane);
-            let value = buffer.unpack(&format!("{name}_read({at} / {packed})"), &format!("u32({at} % {packed})"));
+            let value = buffer
+                .unpack(&format!("{name}_read({at} / {packed})"), &format!("u32({at} % {packed})"));
             emit!(self.text, "    let in{leaf}_{lane} = {value};");
         }
         self.each(|lane| format!("in{leaf}_{}", lane % distinct))
@@ -268,8 +323,13 @@ impl<'a> Body<'a> {
         let (name, chunk, packed) = (&buffer.name, buffer.chunk, buffer.packed());
         if self.port.patterns[leaf] == Pattern::Vector {
             for (part, values) in values.chunks(chunk).enumerate() {
-                let components: Vec<_> = values.chunks(packed).map(|values| buffer.pack(values)).collect();
-                let value = format!("{}(\n        {})", buffer.chunk_type(), components.join(",\n        "));
+                let components: Vec<_> =
+                    values.chunks(packed).map(|values| buffer.pack(values)).collect();
+                let value = format!(
+                    "{}(\n        {})",
+                    buffer.chunk_type(),
+                    components.join(",\n        ")
+                );
                 emit!(self.text, "    {name}_write(at{leaf} / {chunk} + {part}, {value});");
             }
             return;

@@ -14,12 +14,29 @@ use crate::dtype::Lane;
 
 /// Each item by name. In a file, an empty line ends an item.
 static ITEMS: LazyLock<FxHashMap<String, String>> = LazyLock::new(|| {
-    let reals = [include_str!("math/real.wgsl"), include_str!("math/exponential.wgsl"), include_str!("math/circular.wgsl")];
+    let reals = [
+        include_str!("math/real.wgsl"),
+        include_str!("math/exponential.wgsl"),
+        include_str!("math/circular.wgsl"),
+    ];
     let mut files = Vec::new();
-    files.extend([Lane::F32, Lane::F64].iter().flat_map(|&lane| reals.map(|file| instantiate(file, lane))));
-    files.extend([Lane::U32, Lane::I32, Lane::I64].map(|lane| instantiate(include_str!("math/integer.wgsl"), lane)));
-    files.extend([include_str!("math/f32.wgsl"), include_str!("math/f64.wgsl"), include_str!("math/bits.wgsl")].map(String::from));
-    let named = |item: &str| Some((names(item).find(|name| name.starts_with("wl_"))?.into(), item.into()));
+    files.extend(
+        [Lane::F32, Lane::F64].iter().flat_map(|&lane| reals.map(|file| instantiate(file, lane))),
+    );
+    files.extend(
+        [Lane::U32, Lane::I32, Lane::I64]
+            .map(|lane| instantiate(include_str!("math/integer.wgsl"), lane)),
+    );
+    files.extend(
+        [
+            include_str!("math/f32.wgsl"),
+            include_str!("math/f64.wgsl"),
+            include_str!("math/bits.wgsl"),
+        ]
+        .map(String::from),
+    );
+    let named =
+        |item: &str| Some((names(item).find(|name| name.starts_with("wl_"))?.into(), item.into()));
     let files: Vec<String> = files.iter().map(|file| file.replace('\r', "")).collect();
     files.iter().flat_map(|file| file.split("\n\n")).filter_map(named).collect()
 });
@@ -38,7 +55,9 @@ pub(super) fn instantiate(generic: &str, lane: Lane) -> String {
     let instance = |piece: &str| {
         let (word, separator) = piece.split_at(piece.trim_end_matches(|c| !is_name(c)).len());
         match word.strip_suffix('T') {
-            Some(stem) if stem.is_empty() || stem.ends_with('_') => format!("{stem}{lane}{separator}"),
+            Some(stem) if stem.is_empty() || stem.ends_with('_') => {
+                format!("{stem}{lane}{separator}")
+            }
             _ => piece.to_owned(),
         }
     };
@@ -54,5 +73,9 @@ pub(super) fn link(mut wgsl: String) -> String {
         scanned = wgsl.len();
         wgsl.extend(new.into_iter().flat_map(|(_, item)| [item.trim_end(), "\n\n"]));
     }
-    if names(&wgsl).any(|name| name == "f64") { format!("enable wgpu_f64;\n\n{wgsl}") } else { wgsl }
+    if names(&wgsl).any(|name| name == "f64") {
+        format!("enable wgpu_f64;\n\n{wgsl}")
+    } else {
+        wgsl
+    }
 }

@@ -78,7 +78,12 @@ pub(crate) struct Encoded {
 }
 
 impl Launch {
-    pub(crate) fn new(name: &'static str, value: Lane, constants: &[(&'static str, u32)], groups: usize) -> Self {
+    pub(crate) fn new(
+        name: &'static str,
+        value: Lane,
+        constants: &[(&'static str, u32)],
+        groups: usize,
+    ) -> Self {
         Self {
             name,
             bodies: SmallVec::new(),
@@ -159,13 +164,20 @@ impl Launch {
     pub(crate) fn encode(&self, limits: &Limits) -> Result<Encoded> {
         let (reach, most) = (self.reach(), limits.narrow_count);
         let wide = reach > most;
-        ensure!(!wide || limits.wide_index, Unsupported, "{reach} elements are more than the {most} that this driver can index");
+        ensure!(
+            !wide || limits.wide_index,
+            Unsupported,
+            "{reach} elements are more than the {most} that this driver can index"
+        );
 
         let mut bindings = SmallVec::new();
         for leaf in self.ports.iter().flat_map(|port| port.program.buffers()) {
-            let (buffer, bytes) = (leaf.buffer.unwrap_or_default(), padded(leaf.extent * leaf.dtype.size()));
+            let (buffer, bytes) =
+                (leaf.buffer.unwrap_or_default(), padded(leaf.extent * leaf.dtype.size()));
             let page = if limits.pages(bytes) == 1 { bytes } else { limits.page_bytes() };
-            bindings.extend((0..bytes).step_by(page).map(|start| [buffer, start, page.min(bytes - start)]));
+            bindings.extend(
+                (0..bytes).step_by(page).map(|start| [buffer, start, page.min(bytes - start)]),
+            );
         }
         let needed = bindings.len() + usize::from(self.has_scratch());
         ensure!(
@@ -186,17 +198,32 @@ impl Launch {
             arguments.extend_from_slice(&bits.to_le_bytes()[..size]);
         });
         arguments.resize(arguments.len().next_multiple_of(8), 0);
-        ensure!(arguments.len() <= limits.argument_bytes, Unsupported, "the operands have too many axes for one kernel");
+        ensure!(
+            arguments.len() <= limits.argument_bytes,
+            Unsupported,
+            "the operands have too many axes for one kernel"
+        );
 
         let grid = self.grid(limits);
-        ensure!(grid[1] <= limits.groups.min(65_535), Unsupported, "{} workgroups are too many for one grid", self.groups);
-        Ok(Encoded { key: self.key(limits, wide), arguments, bindings, grid: grid.map(|size| size as u32) })
+        ensure!(
+            grid[1] <= limits.groups.min(65_535),
+            Unsupported,
+            "{} workgroups are too many for one grid",
+            self.groups
+        );
+        Ok(Encoded {
+            key: self.key(limits, wide),
+            arguments,
+            bindings,
+            grid: grid.map(|size| size as u32),
+        })
     }
 
     /// The bodies' addresses stand for their text, and for the names that they expect.
     fn key(&self, limits: &Limits, wide: bool) -> Vec<u8> {
         let mut key = Recorder(Vec::with_capacity(512));
-        (self.bodies.len(), self.constants.len(), self.arguments.len(), self.ports.len()).hash(&mut key);
+        (self.bodies.len(), self.constants.len(), self.arguments.len(), self.ports.len())
+            .hash(&mut key);
         self.bodies.iter().for_each(|body| body.as_ptr().hash(&mut key));
         self.constants.iter().for_each(|(_, value)| value.hash(&mut key));
         (wide, self.value, &self.aliases, self.scratch).hash(&mut key);
@@ -206,7 +233,11 @@ impl Launch {
 
     pub(crate) fn source(&self, limits: &Limits) -> Source {
         let mut text = String::new();
-        emit!(text, "alias Index = {};", if self.reach() > limits.narrow_count { "u64" } else { "u32" });
+        emit!(
+            text,
+            "alias Index = {};",
+            if self.reach() > limits.narrow_count { "u64" } else { "u32" }
+        );
         self.aliases.iter().for_each(|(name, lane)| emit!(text, "alias {name} = {lane};"));
         self.constants.iter().for_each(|(name, value)| emit!(text, "const {name} = {value};"));
 
@@ -218,7 +249,8 @@ impl Launch {
         emit!(text, "}}\n\n@group(0) @binding(0) var<uniform> args: Args;");
 
         let mut bindings = access::Bindings::default();
-        let functions: String = self.ports.iter().map(|port| access::print(port, limits, &mut bindings)).collect();
+        let functions: String =
+            self.ports.iter().map(|port| access::print(port, limits, &mut bindings)).collect();
         if let Some(Scratch { element, writes }) = self.scratch {
             bindings.declare("scratch", element, writes);
         }

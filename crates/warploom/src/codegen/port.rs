@@ -37,10 +37,17 @@ pub(super) enum Pattern {
 impl Pattern {
     fn of(leaf: &Leaf, lanes: usize) -> Self {
         let outer = &leaf.strides[..leaf.strides.len() - 1];
-        let aligned = || leaf.offset % lanes == 0 && outer.iter().all(|stride| stride % lanes as isize == 0);
+        let aligned =
+            || leaf.offset % lanes == 0 && outer.iter().all(|stride| stride % lanes as isize == 0);
         match leaf.step() {
             0 => Self::Fixed,
-            1 if lanes > 1 && leaf.buffer.is_some() && lanes * leaf.dtype.size() >= 4 && aligned() => Self::Vector,
+            1 if lanes > 1
+                && leaf.buffer.is_some()
+                && lanes * leaf.dtype.size() >= 4
+                && aligned() =>
+            {
+                Self::Vector
+            }
             _ => Self::Strided,
         }
     }
@@ -50,14 +57,22 @@ impl Port {
     /// The lanes that move 16 bytes of the widest type, and at least a word of the narrowest.
     pub(crate) fn best_lanes<'a>(programs: impl IntoIterator<Item = &'a Program>) -> u32 {
         let sizes = programs.into_iter().flat_map(Program::buffers).filter(|leaf| leaf.step() != 0);
-        let (least, most) = sizes.map(|leaf| leaf.dtype.size()).fold((4, 1), |(least, most), size| (size.min(least), size.max(most)));
+        let (least, most) = sizes
+            .map(|leaf| leaf.dtype.size())
+            .fold((4, 1), |(least, most), size| (size.min(least), size.max(most)));
         (16 / most).max(4 / least) as u32
     }
 
     pub(super) fn new(name: &'static str, program: Program, lanes: usize) -> Self {
         let program = program.collapsed();
         let patterns = |lanes| program.leaves.iter().map(|leaf| Pattern::of(leaf, lanes)).collect();
-        let mut port = Self { name, lanes, ragged: false, patterns: patterns(lanes), program: Program::default() };
+        let mut port = Self {
+            name,
+            lanes,
+            ragged: false,
+            patterns: patterns(lanes),
+            program: Program::default(),
+        };
         let row = program.shape[program.shape.len() - 1];
         let overrun_is_harmless = |(index, leaf): (usize, &Leaf)| match port.patterns[index] {
             // Buffers are padded, but the rest of one that is written in part must not change.
@@ -65,7 +80,8 @@ impl Port {
             Pattern::Fixed => true,
             Pattern::Strided => leaf.buffer.is_none(),
         };
-        let single_row = program.shape.len() == 1 && program.leaves.iter().enumerate().all(overrun_is_harmless);
+        let single_row =
+            program.shape.len() == 1 && program.leaves.iter().enumerate().all(overrun_is_harmless);
         if row % lanes != 0 && !single_row {
             (port.ragged, port.patterns) = (true, patterns(1));
         }
@@ -95,12 +111,18 @@ impl Port {
         for (index, leaf) in program.leaves.iter().enumerate() {
             visit(format_args!("{name}{index}_offset"), Argument::Index(leaf.offset));
             for axis in self.strided_axes(index) {
-                visit(format_args!("{name}{index}_stride{axis}"), Argument::Index(leaf.strides[axis] as usize));
+                visit(
+                    format_args!("{name}{index}_stride{axis}"),
+                    Argument::Index(leaf.strides[axis] as usize),
+                );
             }
         }
         for step in &program.steps {
             if let Action::Scalar(slot) = step.action {
-                visit(format_args!("{name}_scalar{slot}"), Argument::Bits(step.lane, program.scalars[slot as usize]));
+                visit(
+                    format_args!("{name}_scalar{slot}"),
+                    Argument::Bits(step.lane, program.scalars[slot as usize]),
+                );
             }
         }
     }
@@ -118,5 +140,8 @@ impl Port {
 
 /// Whether the program writes to this leaf.
 pub(super) fn stores(program: &Program, leaf: usize) -> bool {
-    program.steps.iter().any(|step| matches!(step.action, Action::Store(to, _) if to as usize == leaf))
+    program
+        .steps
+        .iter()
+        .any(|step| matches!(step.action, Action::Store(to, _) if to as usize == leaf))
 }

@@ -14,8 +14,14 @@ pub(super) fn functions<'a>(programs: impl Iterator<Item = &'a Program>) -> Stri
             && !defined.contains(&(func, lane))
         {
             defined.push((func, lane));
-            let parameters = ["a", "b", "c"].map(|name| format!("{name}: {lane}"))[..func.arity()].join(", ");
-            emit!(text, "fn {}_{lane}({parameters}) -> {lane} {{ return {}; }}\n", func.name(), func.wgsl(lane));
+            let parameters =
+                ["a", "b", "c"].map(|name| format!("{name}: {lane}"))[..func.arity()].join(", ");
+            emit!(
+                text,
+                "fn {}_{lane}({parameters}) -> {lane} {{ return {}; }}\n",
+                func.name(),
+                func.wgsl(lane)
+            );
         }
     }
     text
@@ -28,21 +34,34 @@ pub(super) fn values(name: &str, program: &Program) -> String {
     for (index, step) in program.steps.iter().enumerate() {
         let (lane, mut value) = (step.lane, index);
         match step.action {
-            Action::Load(_) | Action::Position(_) | Action::Result => parameters.push(format!("v{index}: {lane}")),
-            Action::Scalar(slot) => emit!(statements, "    let v{index} = args.{name}_scalar{slot};"),
+            Action::Load(_) | Action::Position(_) | Action::Result => {
+                parameters.push(format!("v{index}: {lane}"))
+            }
+            Action::Scalar(slot) => {
+                emit!(statements, "    let v{index} = args.{name}_scalar{slot};")
+            }
             Action::Cast(from, dtype) => {
                 let cast = cast(program.steps[from as usize].lane, dtype, &format!("v{from}"));
                 emit!(statements, "    let v{index} = {cast};");
             }
             Action::Call(func, _) => {
-                let operands: Vec<_> = step.action.operands().iter().map(|from| format!("v{from}")).collect();
-                emit!(statements, "    let v{index} = {}_{lane}({});", func.name(), operands.join(", "));
+                let operands: Vec<_> =
+                    step.action.operands().iter().map(|from| format!("v{from}")).collect();
+                emit!(
+                    statements,
+                    "    let v{index} = {}_{lane}({});",
+                    func.name(),
+                    operands.join(", ")
+                );
             }
             Action::Store(_, from) => value = from as usize,
         }
         if value != index || index + 1 == program.steps.len() {
             let parameters = parameters.join(", ");
-            emit!(text, "fn {name}_value{index}({parameters}) -> {lane} {{\n{statements}    return v{value};\n}}\n");
+            emit!(
+                text,
+                "fn {name}_value{index}({parameters}) -> {lane} {{\n{statements}    return v{value};\n}}\n"
+            );
         }
     }
     text

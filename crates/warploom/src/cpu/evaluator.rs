@@ -61,7 +61,8 @@ impl<'a> Evaluator<'a> {
         let lines = (count.min(BLOCK) * widest).div_ceil(size_of::<Line>());
         let mut storage = vec![Line([0; 64]); registers * lines];
         let start = storage.as_mut_ptr();
-        let registers: Vec<*mut u8> = assigned.iter().map(|&at| start.wrapping_add(at * lines).cast()).collect();
+        let registers: Vec<*mut u8> =
+            assigned.iter().map(|&at| start.wrapping_add(at * lines).cast()).collect();
         for (step, &register) in program.steps.iter().zip(&registers) {
             if let Action::Scalar(slot) = step.action {
                 let bytes = program.scalars[slot as usize].to_le_bytes();
@@ -118,10 +119,14 @@ impl<'a> Evaluator<'a> {
                         let leaf = leaf(from);
                         values[index] = with_stored!(leaf.dtype, S => gather::<S>(&rows, leaf, buffer(leaf).cast(), out.cast()).cast());
                     }
-                    Action::Position(of) => with_lane!(step.lane, T => positions::<T>(&rows, leaf(of), from_raw_parts_mut(out.cast(), length))),
-                    Action::Cast(from, dtype) => with_lane!(program.steps[from as usize].lane, T => {
-                        cast::<T>(from_raw_parts(values[from as usize].cast(), length), dtype, out);
-                    }),
+                    Action::Position(of) => {
+                        with_lane!(step.lane, T => positions::<T>(&rows, leaf(of), from_raw_parts_mut(out.cast(), length)))
+                    }
+                    Action::Cast(from, dtype) => {
+                        with_lane!(program.steps[from as usize].lane, T => {
+                            cast::<T>(from_raw_parts(values[from as usize].cast(), length), dtype, out);
+                        })
+                    }
                     Action::Call(func, operands) => with_lane!(step.lane, T => {
                         let operands = operands.map(|from| from_raw_parts(values[from as usize].cast(), length));
                         call::<T>(func, operands, from_raw_parts_mut(out.cast(), length));
@@ -186,46 +191,98 @@ impl<'a> Rows<'a> {
 }
 
 /// Where a leaf's values are: in `buffer` if they are usable as they lie, else copied to `out`.
-unsafe fn gather<S: Stored>(rows: &Rows, leaf: &Leaf, buffer: *const S, out: *mut S::Lane) -> *const S::Lane {
+unsafe fn gather<S: Stored>(
+    rows: &Rows,
+    leaf: &Leaf,
+    buffer: *const S,
+    out: *mut S::Lane,
+) -> *const S::Lane {
     let step = leaf.step();
     if step == 1 && size_of::<S>() >= 4 && rows.is_one_piece() {
         return buffer.wrapping_offset(rows.place(leaf)).cast();
     }
-    vectorized(#[inline(always)] || rows.each(leaf, #[inline(always)] |place, range| {
-        // SAFETY: the caller vouches for the leaf's places and for the register.
-        unsafe {
-            let (from, out) = (buffer.offset(place), from_raw_parts_mut(out.add(range.start), range.len()));
-            match step {
-                0 => out.fill((*from).widen()),
-                1 => convert(from_raw_parts(from, range.len()), out, #[inline(always)] |x| x.widen()),
-                _ => (0..).zip(out).for_each(|(index, out)| *out = (*from.offset(index * step)).widen()),
-            }
-        }
-    }));
+    vectorized(
+        #[inline(always)]
+        || {
+            rows.each(
+                leaf,
+                #[inline(always)]
+                |place, range| {
+                    // SAFETY: the caller vouches for the leaf's places and for the register.
+                    unsafe {
+                        let (from, out) = (
+                            buffer.offset(place),
+                            from_raw_parts_mut(out.add(range.start), range.len()),
+                        );
+                        match step {
+                            0 => out.fill((*from).widen()),
+                            1 => convert(
+                                from_raw_parts(from, range.len()),
+                                out,
+                                #[inline(always)]
+                                |x| x.widen(),
+                            ),
+                            _ => (0..).zip(out).for_each(|(index, out)| {
+                                *out = (*from.offset(index * step)).widen()
+                            }),
+                        }
+                    }
+                },
+            )
+        },
+    );
     out
 }
 
 unsafe fn scatter<S: Stored>(rows: &Rows, leaf: &Leaf, values: *const S::Lane, buffer: *mut S) {
     let step = leaf.step();
-    vectorized(#[inline(always)] || rows.each(leaf, #[inline(always)] |place, range| {
-        // SAFETY: the caller vouches for the values, and that the leaf's places are ours alone.
-        unsafe {
-            let (values, to) = (from_raw_parts(values.add(range.start), range.len()), buffer.offset(place));
-            match step {
-                1 => convert(values, from_raw_parts_mut(to, range.len()), #[inline(always)] |x| S::narrow(x)),
-                _ => (0..).zip(values).for_each(|(index, &x)| *to.offset(index * step) = S::narrow(x)),
-            }
-        }
-    }));
+    vectorized(
+        #[inline(always)]
+        || {
+            rows.each(
+                leaf,
+                #[inline(always)]
+                |place, range| {
+                    // SAFETY: the caller vouches for the values, and that the leaf's places are ours alone.
+                    unsafe {
+                        let (values, to) = (
+                            from_raw_parts(values.add(range.start), range.len()),
+                            buffer.offset(place),
+                        );
+                        match step {
+                            1 => convert(
+                                values,
+                                from_raw_parts_mut(to, range.len()),
+                                #[inline(always)]
+                                |x| S::narrow(x),
+                            ),
+                            _ => (0..)
+                                .zip(values)
+                                .for_each(|(index, &x)| *to.offset(index * step) = S::narrow(x)),
+                        }
+                    }
+                },
+            )
+        },
+    );
 }
 
 fn positions<T: Value>(rows: &Rows, leaf: &Leaf, out: &mut [T]) {
     let step = leaf.step() as i64;
-    vectorized(#[inline(always)] || rows.each(leaf, #[inline(always)] |place, range| {
-        for (index, out) in out[range].iter_mut().enumerate() {
-            *out = T::nearest(place as i64 + index as i64 * step);
-        }
-    }));
+    vectorized(
+        #[inline(always)]
+        || {
+            rows.each(
+                leaf,
+                #[inline(always)]
+                |place, range| {
+                    for (index, out) in out[range].iter_mut().enumerate() {
+                        *out = T::nearest(place as i64 + index as i64 * step);
+                    }
+                },
+            )
+        },
+    );
 }
 
 unsafe fn cast<T: Value>(values: &[T], dtype: DType, out: *mut u8) {
@@ -237,7 +294,10 @@ unsafe fn cast<T: Value>(values: &[T], dtype: DType, out: *mut u8) {
 }
 
 fn call<T: Value>(func: Func, operands: [&[T]; 3], out: &mut [T]) {
-    vectorized(#[inline(always)] || T::map(func, operands, out));
+    vectorized(
+        #[inline(always)]
+        || T::map(func, operands, out),
+    );
 }
 
 #[inline(always)]

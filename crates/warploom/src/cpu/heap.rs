@@ -48,10 +48,14 @@ pub(super) fn address(region: Region) -> *mut u8 {
 
 /// The machine's total and free memory, within the process's control group.
 fn memory() -> Option<(usize, usize)> {
-    let system = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
+    let system = System::new_with_specifics(
+        RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()),
+    );
     let (total, free) = (system.total_memory(), system.available_memory() + system.free_swap());
     let (total, free) = match system.cgroup_limits() {
-        Some(group) if group.total_memory < total => (group.total_memory, free.min(group.total_memory.saturating_sub(group.rss))),
+        Some(group) if group.total_memory < total => {
+            (group.total_memory, free.min(group.total_memory.saturating_sub(group.rss)))
+        }
         _ => (total, free),
     };
     (total > 0).then_some((total as usize, free as usize))
@@ -59,8 +63,11 @@ fn memory() -> Option<(usize, usize)> {
 
 impl Heap {
     pub(crate) fn info() -> DeviceInfo {
-        let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(sysinfo::CpuRefreshKind::nothing()));
-        let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
+        let system = System::new_with_specifics(
+            RefreshKind::nothing().with_cpu(sysinfo::CpuRefreshKind::nothing()),
+        );
+        let brand =
+            system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
         DeviceInfo {
             driver: Driver::Cpu,
             index: 0,
@@ -81,7 +88,9 @@ fn copy(from: &[u8], to: &mut [u8]) {
     if from.len() <= PAGE {
         return to.copy_from_slice(from);
     }
-    to.par_chunks_mut(PAGE).zip(from.par_chunks(PAGE)).for_each(|(to, from)| to.copy_from_slice(from));
+    to.par_chunks_mut(PAGE)
+        .zip(from.par_chunks(PAGE))
+        .for_each(|(to, from)| to.copy_from_slice(from));
 }
 
 impl Memory for Heap {
@@ -94,7 +103,8 @@ impl Memory for Heap {
             ensure!(bytes <= free, OutOfMemory, "the system has {} free", Bytes(free));
         }
         // With a small alignment, zeroed memory comes untouched from the system.
-        let layout = Layout::array::<u8>(bytes + PAGE).map_err(|cause| error!(OutOfMemory, "{cause}"))?;
+        let layout =
+            Layout::array::<u8>(bytes + PAGE).map_err(|cause| error!(OutOfMemory, "{cause}"))?;
         // SAFETY: the size is not zero.
         let base = unsafe { alloc_zeroed(layout) };
         ensure!(!base.is_null(), OutOfMemory, "the system refuses it");

@@ -52,17 +52,22 @@ impl<'a> Host<'a> {
 
     /// The whole buffer that a [bare](Program::bare) operand views.
     pub(crate) fn buffer<T: Value>(&self, operand: &Program) -> Option<&[T]> {
-        let leaf = operand.bare().filter(|leaf| leaf.dtype == T::LANE.dtype() && operand.result().is_none())?;
+        let leaf = operand
+            .bare()
+            .filter(|leaf| leaf.dtype == T::LANE.dtype() && operand.result().is_none())?;
         // SAFETY: the buffer holds that many elements of this type, and the task only reads it.
         Some(unsafe { std::slice::from_raw_parts(self.buffers[leaf.buffer?].cast(), leaf.extent) })
     }
 
     /// The whole buffer that a [bare](Program::bare) store fills.
     pub(crate) fn output<T: Value>(&mut self, store: &Program) -> Option<(&Self, &mut [T])> {
-        let fills = |leaf: &&Leaf| leaf.dtype == T::LANE.dtype() && store.layout(leaf).covers(leaf.extent);
+        let fills =
+            |leaf: &&Leaf| leaf.dtype == T::LANE.dtype() && store.layout(leaf).covers(leaf.extent);
         let leaf = store.bare().filter(fills).filter(|_| store.result().is_some())?;
         // SAFETY: the buffer holds that many elements of this type, and is the task's alone.
-        Some((self, unsafe { std::slice::from_raw_parts_mut(self.buffers[leaf.buffer?].cast(), leaf.extent) }))
+        Some((self, unsafe {
+            std::slice::from_raw_parts_mut(self.buffers[leaf.buffer?].cast(), leaf.extent)
+        }))
     }
 
     /// Splits a store's positions into ranges of `chunk`, and has `work` write each, in parallel.
@@ -75,7 +80,8 @@ impl<'a> Host<'a> {
         work: impl Fn(&mut S, Range<usize>, &mut Writer) + Sync,
     ) {
         let count = store.count();
-        let start = || (state(), Writer { evaluator: Evaluator::new(store, &self.buffers), range: 0..0 });
+        let start =
+            || (state(), Writer { evaluator: Evaluator::new(store, &self.buffers), range: 0..0 });
         let run = |(state, writer): &mut (S, Writer), index: usize| {
             writer.range = index * chunk..count.min((index + 1) * chunk);
             work(state, writer.range.clone(), writer);
@@ -111,7 +117,8 @@ impl Writer<'_> {
 
 /// Zeroed working memory, which the host may refuse.
 pub(crate) fn scratch<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>> {
-    let refusal = |()| error!(OutOfMemory, "the host is out of memory for {}", Bytes(count * size_of::<T>()));
+    let refusal =
+        |()| error!(OutOfMemory, "the host is out of memory for {}", Bytes(count * size_of::<T>()));
     bytemuck::try_zeroed_vec(count).map_err(refusal)
 }
 

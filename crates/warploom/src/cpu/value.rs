@@ -188,7 +188,9 @@ mod tests {
         for bits in 0..=u16::MAX {
             assert!(same(f16::from_bits(bits).widen(), f16::from_bits(bits).to_f32()));
         }
-        for x in (0..=u32::MAX).step_by(0x1000).flat_map(|bits| [bits, bits + 1]).map(f32::from_bits) {
+        for x in
+            (0..=u32::MAX).step_by(0x1000).flat_map(|bits| [bits, bits + 1]).map(f32::from_bits)
+        {
             assert!(same(f16::narrow(x).to_f32(), f16::from_f32(x).to_f32()), "{x:e}");
             assert!(same(bf16::narrow(x).to_f32(), bf16::from_f32(x).to_f32()), "{x:e}");
         }

@@ -130,16 +130,21 @@ impl Program {
 
     /// The one leaf, if the program only moves values that need no conversion.
     pub(crate) fn bare(&self) -> Option<&Leaf> {
-        let moves = |step: &Step| matches!(step.action, Action::Load(_) | Action::Result | Action::Store(..));
+        let moves = |step: &Step| {
+            matches!(step.action, Action::Load(_) | Action::Result | Action::Store(..))
+        };
         match &self.leaves[..] {
-            [leaf] if self.steps.iter().all(moves) && leaf.dtype == self.lane().dtype() => Some(leaf),
+            [leaf] if self.steps.iter().all(moves) && leaf.dtype == self.lane().dtype() => {
+                Some(leaf)
+            }
             _ => None,
         }
     }
 
     /// The same positions over as few axes as possible.
     pub(crate) fn collapsed(mut self) -> Self {
-        let mut strides: SmallVec<[_; 8]> = self.leaves.iter_mut().map(|l| &mut l.strides).collect();
+        let mut strides: SmallVec<[_; 8]> =
+            self.leaves.iter_mut().map(|l| &mut l.strides).collect();
         collapse(&mut self.shape, &mut strides);
         drop(strides);
         self

@@ -33,7 +33,8 @@ impl Backlog {
     pub(super) fn count(recipe: &Recipe) -> Result<Self> {
         let pending = walk(recipe.views().map(|view| &view.node))?;
         let mut edges = FxHashMap::default();
-        for view in pending.iter().flat_map(|pending| pending.recipe.views()).chain(recipe.views()) {
+        for view in pending.iter().flat_map(|pending| pending.recipe.views()).chain(recipe.views())
+        {
             edges.entry(view.node.id).or_insert((&view.node, 0)).1 += 1;
         }
         let pinned = edges.into_values().filter(|(node, edges)| {

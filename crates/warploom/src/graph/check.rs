@@ -48,7 +48,8 @@ impl Checks {
     /// Keeps the list short; one failure is enough to remember.
     pub(super) fn prune(&mut self) {
         if self.0.len() > MOST_WAITING {
-            self.0 = self.0.iter().find(|check| check.outcome().is_err()).cloned().into_iter().collect();
+            self.0 =
+                self.0.iter().find(|check| check.outcome().is_err()).cloned().into_iter().collect();
         }
     }
 

@@ -38,7 +38,15 @@ impl Settings {
 
     pub(crate) fn gpu(backend: Arc<dyn Backend>) -> Self {
         let (info, memory, limits) = (backend.info().clone(), backend.clone(), backend.limits());
-        Self { info, memory, backend: Some(backend), limits, pooling: true, disk: DiskCache::locate(), candidate: 0 }
+        Self {
+            info,
+            memory,
+            backend: Some(backend),
+            limits,
+            pooling: true,
+            disk: DiskCache::locate(),
+            candidate: 0,
+        }
     }
 }
 
@@ -53,7 +61,12 @@ impl Engine {
     pub(crate) fn new(settings: Settings) -> Self {
         let capacity = settings.info.memory.unwrap_or(usize::MAX);
         let pool = Pool::new(settings.memory.clone(), capacity, settings.pooling);
-        Self { pool, kernels: KernelCache::new(settings.disk.clone()), launches: AtomicU64::new(0), settings }
+        Self {
+            pool,
+            kernels: KernelCache::new(settings.disk.clone()),
+            launches: AtomicU64::new(0),
+            settings,
+        }
     }
 
     pub(crate) fn kernel_stats(&self) -> KernelStats {
@@ -77,7 +90,11 @@ impl Engine {
     pub(crate) fn upload(&self, dtype: DType, data: &[u8]) -> Result<Arc<Node>> {
         let mut block = self.pool.allocate(data.len())?;
         block.upload(data)?;
-        Ok(Node::new(dtype, data.len() / dtype.size(), State::Ready(Stored::new(block, Checks::default()))))
+        Ok(Node::new(
+            dtype,
+            data.len() / dtype.size(),
+            State::Ready(Stored::new(block, Checks::default())),
+        ))
     }
 
     /// Evaluates `node`, and copies its bytes from the element `first`.
@@ -119,7 +136,11 @@ impl Engine {
 
     /// Computes `recipe` into `destination`, whose node is ready and is the caller's alone.
     pub(crate) fn overwrite(&self, destination: &View, recipe: Recipe) -> Result<()> {
-        let node = Node::new(destination.node.dtype, destination.layout.count(), State::Pending(Arc::new(recipe)));
+        let node = Node::new(
+            destination.node.dtype,
+            destination.layout.count(),
+            State::Pending(Arc::new(recipe)),
+        );
         self.run(schedule(&node, Some(destination), &self.settings.limits)?, true)
     }
 
@@ -137,7 +158,9 @@ impl Engine {
         let (mut buffers, mut checks) = (SmallVec::<[Arc<Stored>; 4]>::new(), Checks::default());
         for (index, node) in pass.buffers.iter().enumerate() {
             buffers.push(match fresh.contains(&index) {
-                true => Stored::new(self.pool.allocate(node.bytes()).map_err(blame)?, Checks::default()),
+                true => {
+                    Stored::new(self.pool.allocate(node.bytes()).map_err(blame)?, Checks::default())
+                }
                 false => node.stored()?,
             });
             checks.inherit(&buffers[index].checks.lock());
@@ -146,7 +169,8 @@ impl Engine {
         let blocks: SmallVec<[&Block; 4]> = buffers.iter().map(|stored| &stored.block).collect();
         match &self.settings.backend {
             Some(backend) => {
-                let scratch = self.run_on_gpu(backend.as_ref(), pass.op(), task, &blocks).map_err(blame)?;
+                let scratch =
+                    self.run_on_gpu(backend.as_ref(), pass.op(), task, &blocks).map_err(blame)?;
                 if let (Some(flag), Some(fault)) = (scratch, pass.op().fault()) {
                     checks.add(flag, blame(fault));
                 }
@@ -172,7 +196,13 @@ impl Engine {
     }
 
     /// Queues the op's launches, and returns their scratch.
-    fn run_on_gpu(&self, backend: &dyn Backend, op: &dyn Op, task: Task, blocks: &[&Block]) -> Result<Option<Block>> {
+    fn run_on_gpu(
+        &self,
+        backend: &dyn Backend,
+        op: &dyn Op,
+        task: Task,
+        blocks: &[&Block],
+    ) -> Result<Option<Block>> {
         let (limits, candidate) = (&self.settings.limits, self.choose(op, &task));
         let plan = op.plan(task, &candidate, limits);
         let scratch = (plan.scratch > 0).then(|| self.pool.allocate(plan.scratch)).transpose()?;
@@ -183,8 +213,12 @@ impl Engine {
         for launch in &plan.launches {
             let encoded = launch.encode(limits)?;
             let kernel = self.kernels.get(backend, &encoded.key, || launch.source(limits))?;
-            let regions = encoded.bindings.iter().map(|&[buffer, offset, bytes]| blocks[buffer].region(offset, bytes));
-            let regions: SmallVec<[_; 4]> = regions.chain(shared.filter(|_| launch.has_scratch())).collect();
+            let regions = encoded
+                .bindings
+                .iter()
+                .map(|&[buffer, offset, bytes]| blocks[buffer].region(offset, bytes));
+            let regions: SmallVec<[_; 4]> =
+                regions.chain(shared.filter(|_| launch.has_scratch())).collect();
             backend.launch(&kernel, &encoded.arguments, &regions, encoded.grid)?;
             self.launches.fetch_add(1, Ordering::Relaxed);
         }

@@ -22,8 +22,15 @@ impl Engine {
             let _ = writeln!(text, "\npass {number}: {}", names.join(", "));
             let mut outputs = pass.buffers[..pass.outputs].iter();
             if let Some(root) = outputs.next() {
-                let second = outputs.next().map(|_| format!(", and the result of {}", pass.op().name()));
-                let _ = writeln!(text, "  stores {} {:?}{}", root.dtype, task.store.shape, second.unwrap_or_default());
+                let second =
+                    outputs.next().map(|_| format!(", and the result of {}", pass.op().name()));
+                let _ = writeln!(
+                    text,
+                    "  stores {} {:?}{}",
+                    root.dtype,
+                    task.store.shape,
+                    second.unwrap_or_default()
+                );
             }
             if self.settings.backend.is_none() {
                 task.operands.iter().for_each(|operand| describe(&mut text, "operand", operand));
@@ -34,7 +41,12 @@ impl Engine {
             let _ = writeln!(text, "  candidate {candidate}");
             for launch in pass.op().plan(task, &candidate, limits).launches {
                 let _ = writeln!(text, "  kernel {}, workgroups: {}", launch.name, launch.groups);
-                let _ = write!(sources, "\n// Pass {number}, kernel {}\n\n{}", launch.name, launch.source(limits).wgsl);
+                let _ = write!(
+                    sources,
+                    "\n// Pass {number}, kernel {}\n\n{}",
+                    launch.name,
+                    launch.source(limits).wgsl
+                );
             }
         }
         Ok(text + &sources)
@@ -58,7 +70,8 @@ fn describe(text: &mut String, role: &str, program: &Program) {
             Action::Call(func, _) => func.name().into(),
             Action::Store(to, _) => format!("store {}", leaf(to)),
         };
-        let operands: String = step.action.operands().iter().map(|from| format!(" v{from}")).collect();
+        let operands: String =
+            step.action.operands().iter().map(|from| format!(" v{from}")).collect();
         let _ = writeln!(text, "    v{index}: {} = {what}{operands}", step.lane);
     }
 }

@@ -100,7 +100,13 @@ impl<'a> Fusion<'a> {
     }
 
     fn add_group(&mut self, budget: usize, open: bool, unit: Option<usize>) -> usize {
-        self.groups.push(Group { members: Vec::new(), frontier: SmallVec::new(), budget, open, unit });
+        self.groups.push(Group {
+            members: Vec::new(),
+            frontier: SmallVec::new(),
+            budget,
+            open,
+            unit,
+        });
         self.groups.len() - 1
     }
 
@@ -112,9 +118,11 @@ impl<'a> Fusion<'a> {
             && uses.iter().any(|used| used.fresh)
             && recipe.views().next().is_some();
         // `admit` weighs one use against a group's budget, so each must be in another group.
-        let apart = || uses.iter().enumerate().all(|(i, a)| uses[..i].iter().all(|b| a.group != b.group));
+        let apart =
+            || uses.iter().enumerate().all(|(i, a)| uses[..i].iter().all(|b| a.group != b.group));
         if !wanted_again && (uses.len() == 1 || (repeatable && !uses.is_empty() && apart())) {
-            let joined: Option<SmallVec<[_; 1]>> = uses.iter().map(|used| self.admit(index, used)).collect();
+            let joined: Option<SmallVec<[_; 1]>> =
+                uses.iter().map(|used| self.admit(index, used)).collect();
             if let Some(members) = joined {
                 let held = self.pending[index].is_held();
                 for (member, used) in members.into_iter().zip(uses) {
@@ -125,29 +133,45 @@ impl<'a> Fusion<'a> {
         }
         let layout = Layout::packed(&recipe.shape);
         let group = self.add_group(self.budget(1), true, Some(self.units.len()));
-        self.units.push(Unit { root: index, head: Some(group), op: None, operands: 0..0, keeps_result: false });
+        self.units.push(Unit {
+            root: index,
+            head: Some(group),
+            op: None,
+            operands: 0..0,
+            keeps_result: false,
+        });
         let inputs = recipe.views().map(|view| view.layout.clone()).collect();
         self.join(group, Member { pending: index, layout, inputs }, false);
     }
 
     /// The node as a member of the group that uses it, if it can be one.
     fn admit(&self, index: usize, used: &Use) -> Option<Member> {
-        let (Pending { node, recipe, .. }, group) = (&self.pending[index], &self.groups[used.group]);
+        let (Pending { node, recipe, .. }, group) =
+            (&self.pending[index], &self.groups[used.group]);
         let repeats_much = used.layout.repeats() && used.layout.count() > SMALL;
-        if group.members.len() >= MOST_MEMBERS || (!matches!(recipe.work, Work::Convert) && (!group.open || repeats_much)) {
+        if group.members.len() >= MOST_MEMBERS
+            || (!matches!(recipe.work, Work::Convert) && (!group.open || repeats_much))
+        {
             return None;
         }
-        let inputs: SmallVec<[_; 2]> = recipe.views().map(|view| view.layout.through(&used.layout)).collect::<Option<_>>()?;
-        let added = recipe.views().zip(&inputs).filter(|(view, layout)| !group.reads(&view.node, layout));
+        let inputs: SmallVec<[_; 2]> =
+            recipe.views().map(|view| view.layout.through(&used.layout)).collect::<Option<_>>()?;
+        let added =
+            recipe.views().zip(&inputs).filter(|(view, layout)| !group.reads(&view.node, layout));
         let added: usize = added.map(|(view, _)| self.limits.pages(view.node.bytes())).sum();
         let removed = self.limits.pages(node.bytes());
-        (added <= removed || group.bindings() + added - removed <= group.budget)
-            .then(|| Member { pending: index, layout: used.layout.clone(), inputs })
+        (added <= removed || group.bindings() + added - removed <= group.budget).then(|| Member {
+            pending: index,
+            layout: used.layout.clone(),
+            inputs,
+        })
     }
 
     fn join(&mut self, group: usize, member: Member, held: bool) {
         let Pending { node, recipe, .. } = &self.pending[member.pending];
-        self.groups[group].frontier.retain(|((id, layout), _)| (*id, &*layout) != (node.id, &member.layout));
+        self.groups[group]
+            .frontier
+            .retain(|((id, layout), _)| (*id, &*layout) != (node.id, &member.layout));
         let fresh = !node.was_fused.load(Ordering::Relaxed);
         for (view, layout) in recipe.views().zip(&member.inputs) {
             self.read(&view.node, Use { group, layout: layout.clone(), held, fresh });
@@ -162,8 +186,13 @@ impl<'a> Fusion<'a> {
         }
         if let Ok(index) = self.pending.binary_search_by(|pending| node.id.cmp(&pending.node.id)) {
             let uses = &mut self.uses[index];
-            match uses.iter_mut().find(|known| known.group == used.group && known.layout == used.layout) {
-                Some(known) => (known.held, known.fresh) = (known.held || used.held, known.fresh || used.fresh),
+            match uses
+                .iter_mut()
+                .find(|known| known.group == used.group && known.layout == used.layout)
+            {
+                Some(known) => {
+                    (known.held, known.fresh) = (known.held || used.held, known.fresh || used.fresh)
+                }
                 None => uses.push(used),
             }
         }
@@ -186,7 +215,10 @@ impl<'a> Fusion<'a> {
         for (operand, input) in inputs.iter().enumerate() {
             let Input::View(view) = input else { unreachable!("an op's operands are tensors") };
             let group = self.add_group(budget, op.fuses_loads(operand), None);
-            self.read(&view.node, Use { group, layout: view.layout.clone(), held: false, fresh: true });
+            self.read(
+                &view.node,
+                Use { group, layout: view.layout.clone(), held: false, fresh: true },
+            );
         }
         let (op, operands) = (Some(index), first..self.groups.len());
         match reader {
@@ -194,7 +226,9 @@ impl<'a> Fusion<'a> {
                 let keeps_result = uses[0].held || pending.is_held();
                 self.units[unit] = Unit { op, operands, keeps_result, ..self.units[unit] };
             }
-            None => self.units.push(Unit { root: index, head: None, op, operands, keeps_result: false }),
+            None => {
+                self.units.push(Unit { root: index, head: None, op, operands, keeps_result: false })
+            }
         }
     }
 }

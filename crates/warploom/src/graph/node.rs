@@ -75,7 +75,12 @@ pub(crate) enum Input {
 
 impl Recipe {
     #[track_caller]
-    pub(crate) fn new(name: &'static str, shape: &[usize], work: Work, inputs: SmallVec<[Input; 2]>) -> Self {
+    pub(crate) fn new(
+        name: &'static str,
+        shape: &[usize],
+        work: Work,
+        inputs: SmallVec<[Input; 2]>,
+    ) -> Self {
         let (caller, shape) = (Location::caller(), Dims::from_slice(shape));
         Self { name, caller, shape, work, inputs, backlog: Backlog::default() }
     }
@@ -103,7 +108,13 @@ impl Node {
     pub(super) fn new(dtype: DType, extent: usize, state: State) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Arc::new(Self { id, dtype, extent, was_fused: AtomicBool::new(false), state: Mutex::new(state) })
+        Arc::new(Self {
+            id,
+            dtype,
+            extent,
+            was_fused: AtomicBool::new(false),
+            state: Mutex::new(state),
+        })
     }
 
     pub(super) fn bytes(&self) -> usize {

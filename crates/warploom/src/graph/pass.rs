@@ -35,7 +35,11 @@ impl Pass {
 
 /// The passes that compute `node`, last first. With a `destination` of the node's shape, the last
 /// pass writes there instead.
-pub(super) fn schedule(node: &Arc<Node>, destination: Option<&View>, limits: &Limits) -> Result<Vec<(Pass, Task)>> {
+pub(super) fn schedule(
+    node: &Arc<Node>,
+    destination: Option<&View>,
+    limits: &Limits,
+) -> Result<Vec<(Pass, Task)>> {
     let pending = walk([node].into_iter())?;
     let fusion = Fusion::new(&pending, limits);
     let lower = |unit: &Unit| lower(&fusion, unit, destination.filter(|_| unit.root == 0));
@@ -64,7 +68,9 @@ fn lower(fusion: &Fusion, unit: &Unit, destination: Option<&View>) -> (Pass, Tas
             }
             pass.computes.push((op.node.clone(), op.recipe.name));
         }
-        (None, head) => operand(&mut pass, head.expect("a unit has an op or a head"), &root.node, &packed),
+        (None, head) => {
+            operand(&mut pass, head.expect("a unit has an op or a head"), &root.node, &packed)
+        }
     }
 
     let mut store = Builder::new(fusion.pending, &mut pass, &root.recipe.shape);
@@ -121,7 +127,8 @@ impl<'a> Builder<'a> {
                     (self.program.push(Action::Scalar(slot), dtype.lane()), dtype)
                 }
                 Input::Position => {
-                    let from = if u32::try_from(node.extent).is_ok() { DType::U32 } else { DType::I64 };
+                    let from =
+                        if u32::try_from(node.extent).is_ok() { DType::U32 } else { DType::I64 };
                     let leaf = Leaf::new(None, from, node.extent, &member.layout);
                     (self.program.push_leaf(leaf, Action::Position), from)
                 }
@@ -131,7 +138,9 @@ impl<'a> Builder<'a> {
         }
         let Work::Call(func, _) = recipe.work else { return registers[0] };
         registers.resize(3, registers[0]);
-        let value = self.program.push(Action::Call(func, [registers[0], registers[1], registers[2]]), dtype.lane());
+        let value = self
+            .program
+            .push(Action::Call(func, [registers[0], registers[1], registers[2]]), dtype.lane());
         self.settle(value, node.dtype)
     }
 
@@ -142,7 +151,11 @@ impl<'a> Builder<'a> {
     /// A computed value as one of `dtype`. Narrow integers wrap at once; halves stay unrounded.
     fn settle(&mut self, value: Register, dtype: DType) -> Register {
         let same_lane = self.program.steps[value as usize].lane == dtype.lane();
-        if same_lane && (dtype.is_float() || dtype.size() >= 4) { value } else { self.cast(value, dtype) }
+        if same_lane && (dtype.is_float() || dtype.size() >= 4) {
+            value
+        } else {
+            self.cast(value, dtype)
+        }
     }
 
     /// The register that holds `node` under `layout`, loading it unless a member computed it.
@@ -157,7 +170,9 @@ impl<'a> Builder<'a> {
             buffers.push(node.clone());
             buffers.len() - 1
         });
-        let register = self.program.push_leaf(Leaf::new(Some(buffer), node.dtype, node.extent, layout), Action::Load);
+        let register = self
+            .program
+            .push_leaf(Leaf::new(Some(buffer), node.dtype, node.extent, layout), Action::Load);
         self.known.push(((node.id, layout.clone()), register));
         register
     }

@@ -49,8 +49,12 @@ impl Format {
     pub fn for_path(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let format = [Self::Npy, Self::Npz, Self::Safetensors].into_iter().find(|format| format.name() == extension);
-        format.ok_or_else(|| error!(Argument, "{}: the name must end in .npy, .npz or .safetensors", path.display()))
+        let format = [Self::Npy, Self::Npz, Self::Safetensors]
+            .into_iter()
+            .find(|format| format.name() == extension);
+        format.ok_or_else(|| {
+            error!(Argument, "{}: the name must end in .npy, .npz or .safetensors", path.display())
+        })
     }
 
     /// The dtype that a tensor of `dtype` has in such a file. NumPy's formats widen bf16 to f32.
@@ -81,7 +85,12 @@ impl Format {
 pub fn read(path: impl AsRef<Path>, device: &Device) -> Result<Tensor> {
     let mut all = read_all(&path, device)?;
     let names: Vec<_> = all.iter().map(|(name, _)| name).collect();
-    ensure!(all.len() == 1, Format, "{}: it holds the tensors {names:?}, not one; use read_all", path.as_ref().display());
+    ensure!(
+        all.len() == 1,
+        Format,
+        "{}: it holds the tensors {names:?}, not one; use read_all",
+        path.as_ref().display()
+    );
     Ok(all.remove(0).1)
 }
 
@@ -112,11 +121,19 @@ pub fn write(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
 }
 
 /// Writes named tensors. An `.npy` file takes exactly one.
-pub fn write_all<'a>(path: impl AsRef<Path>, tensors: impl IntoIterator<Item = (&'a str, &'a Tensor)>) -> Result<()> {
+pub fn write_all<'a>(
+    path: impl AsRef<Path>,
+    tensors: impl IntoIterator<Item = (&'a str, &'a Tensor)>,
+) -> Result<()> {
     let (path, format) = (path.as_ref(), Format::for_path(&path)?);
     let mut stored: Vec<(&str, Tensor)> = Vec::new();
     for (name, tensor) in tensors {
-        ensure!(stored.iter().all(|known| known.0 != name), Argument, "{}: two tensors are named {name:?}", path.display());
+        ensure!(
+            stored.iter().all(|known| known.0 != name),
+            Argument,
+            "{}: two tensors are named {name:?}",
+            path.display()
+        );
         // Computed first, so that a failure of the work is not said of the file.
         let tensor = tensor.astype(format.stored(tensor.dtype()))?.contiguous()?;
         tensor.eval()?;
@@ -125,7 +142,9 @@ pub fn write_all<'a>(path: impl AsRef<Path>, tensors: impl IntoIterator<Item = (
     let written = replace(path, |file| match (format, &stored[..]) {
         #[cfg(feature = "npy")]
         (Format::Npy, [(_, tensor)]) => npy::write(file, tensor),
-        (Format::Npy, [] | [_, _, ..]) => Err(error!(Argument, "an .npy file holds one tensor, not {}", stored.len())),
+        (Format::Npy, [] | [_, _, ..]) => {
+            Err(error!(Argument, "an .npy file holds one tensor, not {}", stored.len()))
+        }
         #[cfg(feature = "npz")]
         (Format::Npz, all) => npz::write(file, all),
         #[cfg(feature = "safetensors")]
@@ -140,9 +159,12 @@ pub fn write_all<'a>(path: impl AsRef<Path>, tensors: impl IntoIterator<Item = (
 fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
     // The target of a link is replaced, not the link.
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let temporary = tempfile::Builder::new().prefix(".warploom").make_in(folder, |path| File::create_new(path));
-    let temporary = temporary.map_err(|cause| error!(Io, "its folder cannot be written to: {}", cause.kind()))?;
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let temporary =
+        tempfile::Builder::new().prefix(".warploom").make_in(folder, |path| File::create_new(path));
+    let temporary = temporary
+        .map_err(|cause| error!(Io, "its folder cannot be written to: {}", cause.kind()))?;
     let mut file = BufWriter::new(temporary.as_file());
     write(&mut file)?;
     file.flush().map_err(failure)?;
@@ -164,12 +186,19 @@ fn failure(cause: std::io::Error) -> Error {
 
 /// The next `claimed` bytes, of `left`. What a header claims is checked before memory is taken.
 fn read_claimed(from: &mut impl Read, claimed: usize, left: u64) -> Result<Vec<u8>> {
-    let truncated = |found| error!(Format, "the file is truncated: its header claims {claimed} bytes where there are {found}");
+    let truncated = |found| {
+        error!(
+            Format,
+            "the file is truncated: its header claims {claimed} bytes where there are {found}"
+        )
+    };
     if claimed as u64 > left {
         return Err(truncated(left));
     }
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(claimed).map_err(|_| error!(OutOfMemory, "the host is out of memory for {}", Bytes(claimed)))?;
+    bytes
+        .try_reserve_exact(claimed)
+        .map_err(|_| error!(OutOfMemory, "the host is out of memory for {}", Bytes(claimed)))?;
     let found = from.take(claimed as u64).read_to_end(&mut bytes).map_err(failure)?;
     if found < claimed { Err(truncated(found as u64)) } else { Ok(bytes) }
 }

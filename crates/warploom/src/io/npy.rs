@@ -46,19 +46,37 @@ impl Header {
             inside.map(|(inside, _)| inside).ok_or_else(|| invalid(key))
         };
 
-        ensure!(!value("descr")?.starts_with('['), Unsupported, "it holds records, which a tensor cannot");
+        ensure!(
+            !value("descr")?.starts_with('['),
+            Unsupported,
+            "it holds records, which a tensor cannot"
+        );
         let descr = between("descr", '\'', '\'')?;
-        let known = CODES.iter().find(|(code, _)| *code == descr.trim_start_matches(['<', '>', '|', '=']));
-        let refusal = || error!(Unsupported, "its dtype {descr:?} is not one of bool, (u)int8 to (u)int32, int64 and float16 to float64");
+        let known =
+            CODES.iter().find(|(code, _)| *code == descr.trim_start_matches(['<', '>', '|', '=']));
+        let refusal = || {
+            error!(
+                Unsupported,
+                "its dtype {descr:?} is not one of bool, (u)int8 to (u)int32, int64 and float16 to float64"
+            )
+        };
         let column_major = match value("fortran_order")? {
             rest if rest.starts_with("True") => true,
             rest if rest.starts_with("False") => false,
             _ => return Err(invalid("fortran_order")),
         };
         // Python 2 wrote long integers with an L.
-        let sizes = between("shape", '(', ')')?.trim().split_terminator(',').map(|size| size.trim().trim_end_matches('L').parse());
+        let sizes = between("shape", '(', ')')?
+            .trim()
+            .split_terminator(',')
+            .map(|size| size.trim().trim_end_matches('L').parse());
         let shape = sizes.collect::<Result<_, _>>().map_err(|_| invalid("shape"))?;
-        Ok(Self { dtype: known.ok_or_else(refusal)?.1, big_endian: descr.starts_with('>'), column_major, shape })
+        Ok(Self {
+            dtype: known.ok_or_else(refusal)?.1,
+            big_endian: descr.starts_with('>'),
+            column_major,
+            shape,
+        })
     }
 }
 
@@ -72,10 +90,15 @@ pub(super) fn read(from: &mut impl Read, length: u64, device: &Device) -> Result
     from.read_exact(&mut size[..width]).map_err(failure)?;
     let left = length.saturating_sub((start.len() + width) as u64);
     let text = read_claimed(from, u32::from_le_bytes(size) as usize, left)?;
-    let Header { dtype, big_endian, column_major, mut shape } = Header::parse(&String::from_utf8_lossy(&text))?;
+    let Header { dtype, big_endian, column_major, mut shape } =
+        Header::parse(&String::from_utf8_lossy(&text))?;
 
     check_shape(&shape).map_err(|cause| error!(Format, "its header claims too much: {cause}"))?;
-    let mut bytes = read_claimed(from, shape.iter().product::<usize>() * dtype.size(), left - text.len() as u64)?;
+    let mut bytes = read_claimed(
+        from,
+        shape.iter().product::<usize>() * dtype.size(),
+        left - text.len() as u64,
+    )?;
     if big_endian {
         bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
@@ -87,11 +110,13 @@ pub(super) fn read(from: &mut impl Read, length: u64, device: &Device) -> Result
 }
 
 pub(super) fn write(to: &mut impl Write, tensor: &Tensor) -> Result<()> {
-    let (code, dtype) = CODES.iter().find(|(_, dtype)| *dtype == tensor.dtype()).expect("bf16 has been widened");
+    let (code, dtype) =
+        CODES.iter().find(|(_, dtype)| *dtype == tensor.dtype()).expect("bf16 has been widened");
     let order = if dtype.size() == 1 { '|' } else { '<' };
     let sizes: Vec<_> = tensor.shape().iter().map(usize::to_string).collect();
     let shape = sizes.join(", ") + if sizes.len() == 1 { "," } else { "" };
-    let text = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({shape}), }}");
+    let text =
+        format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({shape}), }}");
     // The elements start at a multiple of 64 bytes.
     let width = (10 + text.len() + 1).next_multiple_of(64) - 10 - 1;
     let text = format!("{text:width$}\n");

@@ -28,20 +28,31 @@ const DTYPES: [(Dtype, DType); 12] = [
 ];
 
 /// Reads from a source that holds `length` bytes.
-pub(super) fn read(from: &mut impl Read, length: u64, device: &Device) -> Result<Vec<(String, Tensor)>> {
+pub(super) fn read(
+    from: &mut impl Read,
+    length: u64,
+    device: &Device,
+) -> Result<Vec<(String, Tensor)>> {
     let mut size = [0; 8];
     from.read_exact(&mut size).map_err(failure)?;
     let size = usize::try_from(u64::from_le_bytes(size)).unwrap_or(usize::MAX);
     let header = read_claimed(from, size, length.saturating_sub(8))?;
     // Parsing also checks that the tensors follow each other, and that their sizes suit their shapes.
-    let metadata: Metadata = serde_json::from_slice(&header).map_err(|cause| error!(Format, "the .safetensors header is invalid: {cause}"))?;
+    let metadata: Metadata = serde_json::from_slice(&header)
+        .map_err(|cause| error!(Format, "the .safetensors header is invalid: {cause}"))?;
 
     let (data, mut tensors) = (length - 8 - size as u64, Vec::new());
     for name in metadata.offset_keys() {
-        let Some(TensorInfo { dtype, shape, data_offsets: (start, end) }) = metadata.info(&name) else { continue };
+        let Some(TensorInfo { dtype, shape, data_offsets: (start, end) }) = metadata.info(&name)
+        else {
+            continue;
+        };
         let known = DTYPES.iter().find(|known| known.0 == *dtype);
-        let dtype = known.ok_or_else(|| error!(Unsupported, "{name}: its dtype {dtype} is not supported"))?.1;
-        let bytes = read_claimed(from, end - start, data.saturating_sub(*start as u64)).map_err(|e| e.of(&name))?;
+        let dtype = known
+            .ok_or_else(|| error!(Unsupported, "{name}: its dtype {dtype} is not supported"))?
+            .1;
+        let bytes = read_claimed(from, end - start, data.saturating_sub(*start as u64))
+            .map_err(|e| e.of(&name))?;
         let tensor = Tensor::from_bytes(&bytes, dtype, shape, device).map_err(|e| e.of(&name))?;
         tensors.push((name, tensor));
     }
@@ -55,9 +66,16 @@ pub(super) fn write(to: &mut impl Write, tensors: &[(&str, Tensor)]) -> Result<(
     let (mut infos, mut end) = (Vec::new(), 0);
     for (name, tensor) in &tensors {
         ensure!(*name != "__metadata__", Argument, "the format keeps the name {name:?} for itself");
-        let dtype = DTYPES.iter().find(|known| known.1 == tensor.dtype()).expect("the format has every dtype").0;
+        let dtype = DTYPES
+            .iter()
+            .find(|known| known.1 == tensor.dtype())
+            .expect("the format has every dtype")
+            .0;
         let data_offsets = (end, end + tensor.size() * tensor.dtype().size());
-        infos.push((name.to_string(), TensorInfo { dtype, shape: tensor.shape().to_vec(), data_offsets }));
+        infos.push((
+            name.to_string(),
+            TensorInfo { dtype, shape: tensor.shape().to_vec(), data_offsets },
+        ));
         end = data_offsets.1;
     }
     let metadata = Metadata::new(None, infos).map_err(|cause| error!(Format, "{cause}"))?;

@@ -22,7 +22,10 @@ pub(crate) struct Map;
 fn collapsed(task: &Task) -> (Program, Program) {
     let (mut load, mut store) = (task.operands[0].clone(), task.store.clone());
     let leaves = load.leaves.iter_mut().chain(&mut store.leaves);
-    collapse(&mut load.shape, &mut leaves.map(|leaf| &mut leaf.strides).collect::<SmallVec<[_; 8]>>());
+    collapse(
+        &mut load.shape,
+        &mut leaves.map(|leaf| &mut leaf.strides).collect::<SmallVec<[_; 8]>>(),
+    );
     store.shape = load.shape.clone();
     (load, store)
 }
@@ -31,8 +34,10 @@ fn collapsed(task: &Task) -> (Program, Program) {
 fn crossing(load: &Program) -> Option<(usize, usize)> {
     let long = |axis: usize| load.shape[axis] >= SHORTEST_SIDE;
     let crosses = |(index, leaf): (usize, &Leaf)| {
-        let axis = (0..leaf.strides.len()).find(|&axis| leaf.strides[axis].abs() == 1 && long(axis))?;
-        (leaf.buffer.is_some() && leaf.step().abs() > 1 && long(load.shape.len() - 1)).then_some((index, axis))
+        let axis =
+            (0..leaf.strides.len()).find(|&axis| leaf.strides[axis].abs() == 1 && long(axis))?;
+        (leaf.buffer.is_some() && leaf.step().abs() > 1 && long(load.shape.len() - 1))
+            .then_some((index, axis))
     };
     load.leaves.iter().enumerate().find_map(crosses)
 }
@@ -44,7 +49,9 @@ fn isolate(mut load: Program, store: Program, leaf: usize) -> (Program, Program)
     for step in &mut load.steps {
         match &mut step.action {
             Action::Load(index) if usize::from(*index) == leaf => step.action = Action::Result,
-            Action::Load(index) | Action::Position(index) if usize::from(*index) > leaf => *index -= 1,
+            Action::Load(index) | Action::Position(index) if usize::from(*index) > leaf => {
+                *index -= 1
+            }
             _ => {}
         }
     }
@@ -57,8 +64,14 @@ impl Map {
     fn straight(task: Task, candidate: &Candidate) -> Launch {
         let Task { mut operands, store } = task;
         let (load, lanes) = (operands.remove(0), candidate.get("LANES"));
-        let (count, each) = (load.count(), ["THREADS", "UNROLL", "LANES"].map(|name| candidate.size(name)));
-        let mut launch = Launch::new("map", load.lane(), &candidate.parameters, count.div_ceil(each.iter().product()));
+        let (count, each) =
+            (load.count(), ["THREADS", "UNROLL", "LANES"].map(|name| candidate.size(name)));
+        let mut launch = Launch::new(
+            "map",
+            load.lane(),
+            &candidate.parameters,
+            count.div_ceil(each.iter().product()),
+        );
         launch.body(include_str!("map.wgsl")).index("count", count);
         launch.port("load", load, lanes).port("store", store, lanes);
         launch
@@ -73,7 +86,9 @@ impl Map {
         }
         let last = load.shape.len() - 1;
         let (rows, columns, tile) = (load.shape[last], load.shape[axis], candidate.size("TILE"));
-        let ending = |tail: [usize; 2]| (0..last).filter(|&other| other != axis).chain(tail).collect::<Dims>();
+        let ending = |tail: [usize; 2]| {
+            (0..last).filter(|&other| other != axis).chain(tail).collect::<Dims>()
+        };
         let groups = load.count() / (rows * columns) * rows.div_ceil(tile) * columns.div_ceil(tile);
         let mut launch = Launch::new("transpose", load.lane(), &candidate.parameters, groups);
         launch.body(include_str!("transpose.wgsl")).index("rows", rows).index("columns", columns);
@@ -94,27 +109,49 @@ impl Op for Map {
         if load.buffers().any(|leaf| leaf.step().abs() > 1) {
             let (load, _) = collapsed(task);
             if let Some((_, axis)) = crossing(&load) {
-                let whole = [axis, load.shape.len() - 1].iter().all(|&axis| load.shape[axis] % 4 == 0);
+                let whole =
+                    [axis, load.shape.len() - 1].iter().all(|&axis| load.shape[axis] % 4 == 0);
                 let widest = load.steps.iter().map(|step| step.lane.size()).max().unwrap_or(8);
-                for tile in [crate::tune("TT", 64) as usize, 32].into_iter().filter(|tile| tile * (tile + 1) * widest <= limits.shared_bytes) {
-                    candidates.push(Candidate::new("transpose", &[("TILE", tile as u32), ("LANES", if whole { 4 } else { 1 })]));
+                for tile in [crate::tune("TT", 64) as usize, 32]
+                    .into_iter()
+                    .filter(|tile| tile * (tile + 1) * widest <= limits.shared_bytes)
+                {
+                    candidates.push(Candidate::new(
+                        "transpose",
+                        &[("TILE", tile as u32), ("LANES", if whole { 4 } else { 1 })],
+                    ));
                 }
             }
         }
         // More loads in flight pay only where there is enough work to fill the device with them.
-        let unrolls = if load.count() >= 1 << 22 && load.leaves.len() <= 4 { [crate::tune("MU", 2), 1] } else { [1, 2] };
-        candidates.extend(unrolls.map(|unroll| Candidate::new("map", &[("LANES", lanes), ("UNROLL", unroll), ("THREADS", crate::tune("MT", 256))])));
+        let unrolls = if load.count() >= 1 << 22 && load.leaves.len() <= 4 {
+            [crate::tune("MU", 2), 1]
+        } else {
+            [1, 2]
+        };
+        candidates.extend(unrolls.map(|unroll| {
+            Candidate::new(
+                "map",
+                &[("LANES", lanes), ("UNROLL", unroll), ("THREADS", crate::tune("MT", 256))],
+            )
+        }));
         candidates
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {
-        if candidate.kernel == "map" { Self::straight(task, candidate) } else { Self::turned(&task, candidate) }.into()
+        if candidate.kernel == "map" {
+            Self::straight(task, candidate)
+        } else {
+            Self::turned(&task, candidate)
+        }
+        .into()
     }
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
         let (load, store) = collapsed(task);
         let width = load.shape[load.shape.len() - 1];
-        let tiled = crossing(&load).is_some_and(|(_, axis)| axis + 2 == load.shape.len()) && width > CPU_TILE;
+        let tiled = crossing(&load).is_some_and(|(_, axis)| axis + 2 == load.shape.len())
+            && width > CPU_TILE;
         let chunk = if tiled { CPU_TILE * width } else { GRAIN };
         with_lane!(load.lane(), T => host.write(&store, chunk, || host.reader(&load), |reader, range, writer| {
             let mut copy = |piece: std::ops::Range<usize>| writer.write::<T>(piece.start, reader.read(piece));

@@ -25,7 +25,12 @@ impl Device {
 
     /// A tensor in which every element is `value`.
     #[track_caller]
-    pub fn full(&self, shape: impl AsRef<[usize]>, value: impl Into<Scalar>, dtype: DType) -> Result<Tensor> {
+    pub fn full(
+        &self,
+        shape: impl AsRef<[usize]>,
+        value: impl Into<Scalar>,
+        dtype: DType,
+    ) -> Result<Tensor> {
         self.create("full", shape.as_ref(), dtype, Input::Scalar(value.into().rounded_to(dtype)))
     }
 
@@ -37,30 +42,59 @@ impl Device {
     /// # Ok::<(), warploom::Error>(())
     /// ```
     #[track_caller]
-    pub fn arange(&self, start: impl Into<Scalar>, stop: impl Into<Scalar>, step: impl Into<Scalar>, dtype: DType) -> Result<Tensor> {
+    pub fn arange(
+        &self,
+        start: impl Into<Scalar>,
+        stop: impl Into<Scalar>,
+        step: impl Into<Scalar>,
+        dtype: DType,
+    ) -> Result<Tensor> {
         let (start, stop, step) = (start.into(), stop.into(), step.into());
         let whole = [start, stop, step].iter().all(|bound| !matches!(bound, Scalar::Float(_)));
         let steps = (stop.to_f64() - start.to_f64()) / step.to_f64();
-        ensure!(steps.is_finite(), Argument, "arange: the bounds must be finite, and the step not zero");
+        ensure!(
+            steps.is_finite(),
+            Argument,
+            "arange: the bounds must be finite, and the step not zero"
+        );
         let count = if whole {
-            let distance = (i128::from(stop.to_i64()) - i128::from(start.to_i64())) * i128::from(step.to_i64().signum());
-            usize::try_from((distance.max(0) as u128).div_ceil(step.to_i64().unsigned_abs().into())).unwrap_or(usize::MAX)
+            let distance = (i128::from(stop.to_i64()) - i128::from(start.to_i64()))
+                * i128::from(step.to_i64().signum());
+            usize::try_from((distance.max(0) as u128).div_ceil(step.to_i64().unsigned_abs().into()))
+                .unwrap_or(usize::MAX)
         } else {
             steps.ceil() as usize
         };
         // Integers take whole steps, so that every element is exact.
         let exact = |bound: Scalar| bound.to_f64().fract() == 0.0;
-        ensure!(dtype.is_float() || (exact(start) && exact(step)), DType, "arange: {dtype} needs a whole start and step");
+        ensure!(
+            dtype.is_float() || (exact(start) && exact(step)),
+            DType,
+            "arange: {dtype} needs a whole start and step"
+        );
         let lane = dtype.lane().dtype();
         let positions = self.create("arange", &[count], lane, Input::Position)?;
         positions.try_mul(step.rounded_to(lane))?.try_add(start.rounded_to(lane))?.astype(dtype)
     }
 
     #[track_caller]
-    pub(super) fn create(&self, name: &'static str, shape: &[usize], dtype: DType, input: Input) -> Result<Tensor> {
+    pub(super) fn create(
+        &self,
+        name: &'static str,
+        shape: &[usize],
+        dtype: DType,
+        input: Input,
+    ) -> Result<Tensor> {
         check_shape(shape).map_err(|e| e.of(name))?;
-        let (bytes, memory) = (shape.iter().product::<usize>() * dtype.size(), self.engine().pool.capacity());
-        ensure!(bytes <= memory, OutOfMemory, "{name}: {shape:?} takes {}, and the device's memory is {}", Bytes(bytes), Bytes(memory));
+        let (bytes, memory) =
+            (shape.iter().product::<usize>() * dtype.size(), self.engine().pool.capacity());
+        ensure!(
+            bytes <= memory,
+            OutOfMemory,
+            "{name}: {shape:?} takes {}, and the device's memory is {}",
+            Bytes(bytes),
+            Bytes(memory)
+        );
         Tensor::pending(name, self, dtype, shape, Work::Convert, smallvec![input])
     }
 }

@@ -68,11 +68,19 @@ impl From<()> for Gelu {
 /// The dtype in which `values` meet, and the dtype of `func`'s result.
 fn dtypes(func: Func, values: &[Operand]) -> Result<(DType, DType)> {
     let scalars = || values.iter().filter_map(Operand::scalar);
-    let tensors = values.iter().filter_map(Operand::tensor).map(Tensor::dtype).fold(DType::Bool, DType::promote);
+    let tensors = values
+        .iter()
+        .filter_map(Operand::tensor)
+        .map(Tensor::dtype)
+        .fold(DType::Bool, DType::promote);
     let met = scalars().fold(tensors, |dtype, scalar| scalar.promote(dtype));
     let result = match func.rule() {
-        Rule::Signed if met == DType::Bool => return Err(error!(DType, "it is not defined for bool")),
-        Rule::Bitwise if met.is_float() => return Err(error!(DType, "it is not defined for {met}")),
+        Rule::Signed if met == DType::Bool => {
+            return Err(error!(DType, "it is not defined for bool"));
+        }
+        Rule::Bitwise if met.is_float() => {
+            return Err(error!(DType, "it is not defined for {met}"));
+        }
         Rule::Float => return Ok((met.or_f32(), met.or_f32())),
         Rule::Test => DType::Bool,
         _ => met,
@@ -80,7 +88,8 @@ fn dtypes(func: Func, values: &[Operand]) -> Result<(DType, DType)> {
     // An integer that the dtype cannot hold keeps its value, so that `bytes < 300` is true; only
     // the result wraps.
     let holding = |scalar: Scalar| DType::holding(scalar.to_i64(), scalar.to_i64());
-    let fits = |scalar: &Scalar| scalar.rounded_to(met).to_i64() == scalar.to_i64() || met.is_float();
+    let fits =
+        |scalar: &Scalar| scalar.rounded_to(met).to_i64() == scalar.to_i64() || met.is_float();
     Ok((scalars().filter(|scalar| !fits(scalar)).map(holding).fold(met, DType::promote), result))
 }
 
@@ -105,7 +114,9 @@ pub(super) fn apply<const N: usize>(func: Func, operands: [Operand; N]) -> Resul
             Input::View(View { layout, ..view })
         }
         // A half equals the number that it was made from.
-        Operand::Scalar(scalar) if func.rule() == Rule::Test => Input::Scalar(scalar.rounded_to(met)),
+        Operand::Scalar(scalar) if func.rule() == Rule::Test => {
+            Input::Scalar(scalar.rounded_to(met))
+        }
         Operand::Scalar(scalar) => Input::Scalar(scalar),
     };
     let inputs: SmallVec<_> = operands.into_iter().map(input).collect();
@@ -239,7 +250,11 @@ impl Tensor {
     /// for integers.
     #[track_caller]
     pub fn try_not(&self) -> Result<Self> {
-        if self.dtype() == DType::Bool { self.try_bitxor(true) } else { apply(Func::Invert, [self.into()]) }
+        if self.dtype() == DType::Bool {
+            self.try_bitxor(true)
+        } else {
+            apply(Func::Invert, [self.into()])
+        }
     }
 
     /// Each element to a power. Between integers, a negative power truncates.
@@ -247,7 +262,9 @@ impl Tensor {
     pub fn pow(&self, exponent: impl Into<Operand>) -> Result<Self> {
         let exponent = exponent.into();
         match exponent.scalar() {
-            Some(two) if two.to_f64() == 2.0 && two.promote(self.dtype()) == self.dtype() => self.try_mul(self),
+            Some(two) if two.to_f64() == 2.0 && two.promote(self.dtype()) == self.dtype() => {
+                self.try_mul(self)
+            }
             _ => apply(Func::Power, [self.into(), exponent]),
         }
     }
@@ -287,13 +304,21 @@ impl Tensor {
     /// An operand for an op that computes in `dtype`. Loading alone widens within a lane.
     #[track_caller]
     pub(crate) fn computing_in(&self, dtype: DType) -> Result<Self> {
-        if dtype.lane() == self.dtype().lane() { Ok(self.clone()) } else { self.astype(dtype.lane().dtype()) }
+        if dtype.lane() == self.dtype().lane() {
+            Ok(self.clone())
+        } else {
+            self.astype(dtype.lane().dtype())
+        }
     }
 
     /// Refuses floats and booleans as `role`.
     pub(crate) fn check_integers(&self, name: &str, role: &str) -> Result<()> {
         let dtype = self.dtype();
-        ensure!(!dtype.is_float() && dtype != DType::Bool, DType, "{name}: {role} must be of an integer type, not {dtype}");
+        ensure!(
+            !dtype.is_float() && dtype != DType::Bool,
+            DType,
+            "{name}: {role} must be of an integer type, not {dtype}"
+        );
         Ok(())
     }
 }

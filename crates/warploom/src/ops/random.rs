@@ -53,7 +53,12 @@ fn words(integers: &Tensor) -> Result<[Tensor; 2]> {
 
 impl Generator {
     #[track_caller]
-    fn new(name: &'static str, device: &Device, shape: &[usize], Random { seed, dtype }: &Random) -> Result<Self> {
+    fn new(
+        name: &'static str,
+        device: &Device,
+        shape: &[usize],
+        Random { seed, dtype }: &Random,
+    ) -> Result<Self> {
         ensure!(dtype.is_float(), DType, "{name}: the dtype must be a float, not {dtype}");
         let word = |bits: i64| device.full(shape, bits, DType::U32);
         let counter = device.create(name, shape, DType::U32, Input::Position)?;
@@ -66,7 +71,14 @@ impl Generator {
             }
         };
         if u32::try_from(counter.size()).is_err() {
-            let positions = Tensor::pending(name, device, DType::I64, shape, Work::Convert, smallvec![Input::Position])?;
+            let positions = Tensor::pending(
+                name,
+                device,
+                DType::I64,
+                shape,
+                Work::Convert,
+                smallvec![Input::Position],
+            )?;
             let [_, round] = words(&positions)?;
             high = high.try_bitxor(round.try_mul(0x85eb_ca6b_u32)?)?;
         }
@@ -77,7 +89,8 @@ impl Generator {
     #[track_caller]
     fn fraction(&self, stream: u32, bits: u32) -> Result<Tensor> {
         let key = self.key[1].try_bitxor(stream.wrapping_mul(0x9e37_79b9))?;
-        let word = apply(Func::Random, [(&self.counter).into(), (&self.key[0]).into(), key.into()])?;
+        let word =
+            apply(Func::Random, [(&self.counter).into(), (&self.key[0]).into(), key.into()])?;
         word.try_bitand(u32::MAX << (32 - bits))?.astype(self.lane)?.try_mul(2f64.powi(-32))
     }
 

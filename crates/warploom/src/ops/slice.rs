@@ -95,10 +95,17 @@ from_tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3
 
 impl Slices {
     pub(super) fn apply(&self, whole: &Layout) -> Result<Layout> {
-        let named = self.0.iter().filter(|slice| matches!(slice, Slice::At(_) | Slice::Range(..))).count();
+        let named =
+            self.0.iter().filter(|slice| matches!(slice, Slice::At(_) | Slice::Range(..))).count();
         let rest = whole.shape.len().checked_sub(named);
-        let rest = rest.ok_or_else(|| error!(Index, "{named} indices are too many for the shape {:?}", whole.shape))?;
-        ensure!(self.0.iter().filter(|&&slice| slice == Slice::Rest).count() <= 1, Index, "an index can have only one ellipsis");
+        let rest = rest.ok_or_else(|| {
+            error!(Index, "{named} indices are too many for the shape {:?}", whole.shape)
+        })?;
+        ensure!(
+            self.0.iter().filter(|&&slice| slice == Slice::Rest).count() <= 1,
+            Index,
+            "an index can have only one ellipsis"
+        );
 
         // `axis` is in the result, and `source` in the whole.
         let (mut layout, mut axis, mut source) = (whole.clone(), 0, 0);
@@ -106,9 +113,23 @@ impl Slices {
             match slice {
                 Slice::At(place) => {
                     let size = layout.shape[axis];
-                    let resolved = if place < 0 { size.checked_add_signed(place) } else { Some(place as usize) };
-                    let refusal = || error!(Index, "index {place} is out of range for axis {source} of size {size}");
-                    layout.narrow(axis, resolved.filter(|&at| at < size).ok_or_else(refusal)?, 1, 1);
+                    let resolved = if place < 0 {
+                        size.checked_add_signed(place)
+                    } else {
+                        Some(place as usize)
+                    };
+                    let refusal = || {
+                        error!(
+                            Index,
+                            "index {place} is out of range for axis {source} of size {size}"
+                        )
+                    };
+                    layout.narrow(
+                        axis,
+                        resolved.filter(|&at| at < size).ok_or_else(refusal)?,
+                        1,
+                        1,
+                    );
                     layout.shape.remove(axis);
                     layout.strides.remove(axis);
                     source += 1;

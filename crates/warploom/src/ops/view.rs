@@ -16,8 +16,10 @@ impl Sizes {
         let refusal = || error!(Shape, "{:?} cannot become {:?}", from.shape, self.0);
         let open = self.0.iter().position(|&size| size == -1);
         let size = |(axis, &size)| if Some(axis) == open { Ok(1) } else { usize::try_from(size) };
-        let mut shape: Dims = self.0.iter().enumerate().map(size).collect::<Result<_, _>>().map_err(|_| refusal())?;
-        let count = |shape: &Dims| shape.iter().fold(1usize, |count, &size| count.saturating_mul(size));
+        let mut shape: Dims =
+            self.0.iter().enumerate().map(size).collect::<Result<_, _>>().map_err(|_| refusal())?;
+        let count =
+            |shape: &Dims| shape.iter().fold(1usize, |count, &size| count.saturating_mul(size));
         if let Some(open) = open {
             shape[open] = from.count().checked_div(count(&shape)).ok_or_else(refusal)?;
         }
@@ -51,7 +53,12 @@ impl Tensor {
     /// The axes in the given order, which names each once.
     pub fn transpose(&self, axes: impl Into<Axes>) -> Result<Self> {
         let axes = axes.into().resolve(self.ndim()).map_err(|e| e.of("transpose"))?;
-        ensure!(axes.len() == self.ndim(), Shape, "transpose: the axes {axes:?} do not name each of {:?}", self.shape());
+        ensure!(
+            axes.len() == self.ndim(),
+            Shape,
+            "transpose: the axes {axes:?} do not name each of {:?}",
+            self.shape()
+        );
         Ok(self.viewed(self.view.layout.permuted(&axes)))
     }
 
@@ -76,7 +83,11 @@ impl Tensor {
     pub(crate) fn stretched(&self, shape: &[usize]) -> Result<Self> {
         check_shape(shape)?;
         let layout = self.view.layout.broadcast_to(shape);
-        Ok(self.viewed(layout.ok_or_else(|| error!(Shape, "{:?} does not broadcast to {shape:?}", self.shape()))?))
+        Ok(self.viewed(
+            layout.ok_or_else(|| {
+                error!(Shape, "{:?} does not broadcast to {shape:?}", self.shape())
+            })?,
+        ))
     }
 
     /// The elements in reverse order along these axes.

@@ -43,7 +43,12 @@ impl KernelCache {
     }
 
     /// The kernel for `key`, which must determine the source. A hit never asks for the source.
-    pub(crate) fn get(&self, backend: &dyn Backend, key: &[u8], source: impl FnOnce() -> Source) -> Result<Handle> {
+    pub(crate) fn get(
+        &self,
+        backend: &dyn Backend,
+        key: &[u8],
+        source: impl FnOnce() -> Source,
+    ) -> Result<Handle> {
         let mut slots = self.slots.lock();
         let slot = match slots.get(key) {
             Some(slot) => slot.clone(),

@@ -34,7 +34,9 @@ impl DiskCache {
     pub fn locate() -> Option<Self> {
         let root = match std::env::var_os("WARPLOOM_CACHE_DIR").filter(|root| !root.is_empty()) {
             Some(root) => PathBuf::from(root),
-            None => etcetera::base_strategy::choose_native_strategy().ok()?.cache_dir().join("warploom"),
+            None => {
+                etcetera::base_strategy::choose_native_strategy().ok()?.cache_dir().join("warploom")
+            }
         };
         Some(Self::under(&root))
     }
@@ -51,19 +53,25 @@ impl DiskCache {
     /// The number of kernels, and their bytes.
     pub fn usage(&self) -> Result<(usize, u64)> {
         let entries = self.entries()?;
-        Ok((entries.len(), entries.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum()))
+        Ok((
+            entries.len(),
+            entries.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum(),
+        ))
     }
 
     /// Deletes every kernel, and nothing else.
     pub fn clear(&self) -> Result<()> {
         self.entries()?.iter().try_for_each(|path| match fs::remove_file(path) {
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(error!(Io, "{}: {cause}", path.display())),
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                Err(error!(Io, "{}: {cause}", path.display()))
+            }
             _ => Ok(()),
         })
     }
 
     fn entries(&self) -> Result<Vec<PathBuf>> {
-        let ours = |path: &PathBuf| path.extension().is_some_and(|extension| extension == EXTENSION);
+        let ours =
+            |path: &PathBuf| path.extension().is_some_and(|extension| extension == EXTENSION);
         match self.folder.read_dir() {
             Ok(entries) => Ok(entries.flatten().map(|entry| entry.path()).filter(ours).collect()),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),

@@ -69,7 +69,8 @@ impl Placement {
 
     /// Adds a segment, and takes a block of `block` bytes from its start.
     pub(super) fn grow(&mut self, segment: usize, bytes: usize, block: usize) -> Span {
-        self.segments.insert(segment, Segment { bytes, small: block <= MIB, gaps: BTreeMap::new() });
+        self.segments
+            .insert(segment, Segment { bytes, small: block <= MIB, gaps: BTreeMap::new() });
         self.split(Span { bytes, segment, offset: 0 }, block)
     }
 
@@ -78,9 +79,12 @@ impl Placement {
         let gap = |(&offset, &bytes)| Span { bytes, segment: span.segment, offset };
         let before = gaps.range(..span.offset).next_back().map(gap);
         let after = gaps.get_key_value(&(span.offset + span.bytes)).map(gap);
-        for neighbour in before.filter(|gap| gap.offset + gap.bytes == span.offset).into_iter().chain(after) {
+        for neighbour in
+            before.filter(|gap| gap.offset + gap.bytes == span.offset).into_iter().chain(after)
+        {
             self.remove(neighbour);
-            (span.offset, span.bytes) = (span.offset.min(neighbour.offset), span.bytes + neighbour.bytes);
+            (span.offset, span.bytes) =
+                (span.offset.min(neighbour.offset), span.bytes + neighbour.bytes);
         }
         self.insert(span);
     }
@@ -144,7 +148,10 @@ mod tests {
                 assert!(span.bytes >= asked && span.offset + span.bytes <= sizes[span.segment]);
                 for other in live.iter().filter(|other| other.segment == span.segment) {
                     assert_eq!(scheme, Scheme::Split);
-                    assert!(other.offset + other.bytes <= span.offset || span.offset + span.bytes <= other.offset);
+                    assert!(
+                        other.offset + other.bytes <= span.offset
+                            || span.offset + span.bytes <= other.offset
+                    );
                 }
                 live.push(span);
             }

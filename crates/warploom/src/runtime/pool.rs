@@ -56,7 +56,12 @@ impl Pool {
     pub(crate) fn new(memory: Arc<dyn Memory>, capacity: usize, pooling: bool) -> Arc<Self> {
         let scheme = if memory.splits() && pooling { Scheme::Split } else { Scheme::Whole };
         let (placement, buffers) = (Placement::new(scheme), FxHashMap::default());
-        let state = Mutex::new(State { placement, buffers, next_segment: 0, stats: MemoryStats::default() });
+        let state = Mutex::new(State {
+            placement,
+            buffers,
+            next_segment: 0,
+            stats: MemoryStats::default(),
+        });
         Arc::new(Self { memory, scheme, capacity, pooling, state })
     }
 
@@ -70,7 +75,8 @@ impl Pool {
 
     /// A block of at least [`padded`] `bytes`, with any content.
     pub(crate) fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Block> {
-        let (block, segment) = if self.pooling { self.scheme.sizes(bytes) } else { (padded(bytes), padded(bytes)) };
+        let (block, segment) =
+            if self.pooling { self.scheme.sizes(bytes) } else { (padded(bytes), padded(bytes)) };
         let mut state = self.state.lock();
         if let Some(span) = state.placement.take(block) {
             state.stats.hits += 1;
@@ -136,11 +142,19 @@ impl Block {
 
     /// Fills the start of a new block.
     pub(crate) fn upload(&mut self, data: &[u8]) -> Result<()> {
-        if data.is_empty() { Ok(()) } else { self.pool.memory.upload(self.region(0, data.len()), data) }
+        if data.is_empty() {
+            Ok(())
+        } else {
+            self.pool.memory.upload(self.region(0, data.len()), data)
+        }
     }
 
     pub(crate) fn download(&self, offset: usize, into: &mut [u8]) -> Result<()> {
-        if into.is_empty() { Ok(()) } else { self.pool.memory.download(self.region(offset, into.len()), into) }
+        if into.is_empty() {
+            Ok(())
+        } else {
+            self.pool.memory.download(self.region(offset, into.len()), into)
+        }
     }
 }
 

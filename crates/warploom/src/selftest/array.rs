@@ -53,7 +53,8 @@ impl Array {
     /// axis of size one.
     pub(crate) fn at(&self, index: &[usize]) -> f64 {
         let own = index[index.len() - self.shape.len()..].iter().zip(&self.shape);
-        self.values[own.fold(0, |place, (&at, &size)| place * size + if size == 1 { 0 } else { at })]
+        self.values
+            [own.fold(0, |place, (&at, &size)| place * size + if size == 1 { 0 } else { at })]
     }
 
     pub(crate) fn map(&self, change: impl Fn(f64) -> f64) -> Self {
@@ -71,7 +72,8 @@ impl Array {
 
     /// The elements along `axes`, in row-major order, that share the rest of `index`.
     pub(crate) fn along(&self, axes: &[usize], index: &[usize]) -> Vec<f64> {
-        let (sizes, mut index) = (axes.iter().map(|&axis| self.shape[axis]).collect::<Vec<_>>(), index.to_vec());
+        let (sizes, mut index) =
+            (axes.iter().map(|&axis| self.shape[axis]).collect::<Vec<_>>(), index.to_vec());
         let element = |within: &[usize]| {
             axes.iter().zip(within).for_each(|(&axis, &at)| index[axis] = at);
             self.at(&index)
@@ -82,6 +84,8 @@ impl Array {
     /// `reduce` of each line along `axes`, which keep size one.
     pub(crate) fn reduced(&self, axes: &[usize], reduce: impl Fn(&[f64]) -> f64) -> Self {
         let size = |(axis, &size)| if axes.contains(&axis) { 1 } else { size };
-        Self::from_fn(&self.shape.iter().enumerate().map(size).collect::<Vec<_>>(), |index| reduce(&self.along(axes, index)))
+        Self::from_fn(&self.shape.iter().enumerate().map(size).collect::<Vec<_>>(), |index| {
+            reduce(&self.along(axes, index))
+        })
     }
 }

@@ -6,7 +6,8 @@ use crate::DType::*;
 
 /// The product of arrays of two axes or more, whose batch axes broadcast to `batch`.
 fn product(a: &Array, b: &Array, batch: &[usize]) -> Array {
-    let (m, k, n) = (a.shape[a.shape.len() - 2], a.shape[a.shape.len() - 1], b.shape[b.shape.len() - 1]);
+    let (m, k, n) =
+        (a.shape[a.shape.len() - 2], a.shape[a.shape.len() - 1], b.shape[b.shape.len() - 1]);
     Array::from_fn(&[batch, &[m, n]].concat(), |index| {
         let (mut left, mut right, last) = (index.to_vec(), index.to_vec(), index.len() - 1);
         let term = |inner| {
@@ -23,10 +24,16 @@ fn transposed(a: &Array) -> Array {
 
 pub(super) fn cases(table: &mut Table) {
     table.add("matmul/sizes", &[F16, F32, F64, I8, U8, I64], |t, dtype| {
-        [(1, 1, 1), (132, 136, 20), (67, 131, 33), (2, 3, 0)].into_iter().try_for_each(|(m, n, k)| {
-            let ((x, a), (y, b)) = (t.input(&[m, k], dtype)?, t.input(&[k, n], dtype)?);
-            t.check(&x.matmul(&y)?, if dtype == I8 { I32 } else { dtype }, &product(&a, &b, &[]))
-        })
+        [(1, 1, 1), (132, 136, 20), (67, 131, 33), (2, 3, 0)].into_iter().try_for_each(
+            |(m, n, k)| {
+                let ((x, a), (y, b)) = (t.input(&[m, k], dtype)?, t.input(&[k, n], dtype)?);
+                t.check(
+                    &x.matmul(&y)?,
+                    if dtype == I8 { I32 } else { dtype },
+                    &product(&a, &b, &[]),
+                )
+            },
+        )
     });
     table.add("matmul/views", &[BF16, F32, I32], |t, dtype| {
         let ((x, a), (y, b)) = (t.input(&[24, 68], dtype)?, t.input(&[36, 24], dtype)?);
@@ -38,12 +45,22 @@ pub(super) fn cases(table: &mut Table) {
         let ((x, a), (y, b)) = (t.input(&[2, 1, 17, 12], dtype)?, t.input(&[3, 12, 9], dtype)?);
         t.check(&x.matmul(&y)?, dtype, &product(&a, &b, &[2, 3]))?;
         let (vector, v) = t.input(&[12], dtype)?;
-        t.check(&vector.matmul(&y)?, dtype, &product(&v.reshaped(&[1, 12]), &b, &[3]).reshaped(&[3, 9]))?;
-        t.check(&x.matmul(&vector)?, dtype, &product(&a, &v.reshaped(&[12, 1]), &[2, 1]).reshaped(&[2, 1, 17]))
+        t.check(
+            &vector.matmul(&y)?,
+            dtype,
+            &product(&v.reshaped(&[1, 12]), &b, &[3]).reshaped(&[3, 9]),
+        )?;
+        t.check(
+            &x.matmul(&vector)?,
+            dtype,
+            &product(&a, &v.reshaped(&[12, 1]), &[2, 1]).reshaped(&[2, 1, 17]),
+        )
     });
     table.add("matmul/fused store", &[F32, U8], |t, dtype| {
-        let ((x, a), (y, b), (bias, c)) = (t.input(&[33, 20], dtype)?, t.input(&[20, 36], dtype)?, t.input(&[36], dtype)?);
-        let (plain, want) = (x.matmul(&y)?, product(&a, &b, &[]).map(|x| super::array::stored(x, dtype)));
+        let ((x, a), (y, b), (bias, c)) =
+            (t.input(&[33, 20], dtype)?, t.input(&[20, 36], dtype)?, t.input(&[36], dtype)?);
+        let (plain, want) =
+            (x.matmul(&y)?, product(&a, &b, &[]).map(|x| super::array::stored(x, dtype)));
         t.check(&plain.maximum(&bias)?, dtype, &want.zip(&c, f64::max))?;
         t.check(&plain, dtype, &want)
     });

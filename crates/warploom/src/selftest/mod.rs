@@ -9,7 +9,7 @@ mod shape;
 mod trial;
 
 #[cfg(test)]
-pub(crate) use self::{array::Array, trial::Random};
+pub(crate) use self::trial::Random;
 pub(crate) use self::trial::Trial;
 use crate::{DType, Device, Result};
 
@@ -53,10 +53,19 @@ struct Table(Vec<Case>);
 
 impl Table {
     /// Adds a case for each of `dtypes`.
-    fn add(&mut self, name: &str, dtypes: &[DType], check: impl Fn(&mut Trial, DType) -> Result<()> + Clone + Send + Sync + 'static) {
+    fn add(
+        &mut self,
+        name: &str,
+        dtypes: &[DType],
+        check: impl Fn(&mut Trial, DType) -> Result<()> + Clone + Send + Sync + 'static,
+    ) {
         for &dtype in dtypes {
             let check = check.clone();
-            self.0.push(Case { name: format!("{name} {dtype}"), dtype, check: Box::new(move |trial| check(trial, dtype)) });
+            self.0.push(Case {
+                name: format!("{name} {dtype}"),
+                dtype,
+                check: Box::new(move |trial| check(trial, dtype)),
+            });
         }
     }
 }

@@ -18,7 +18,13 @@ const SHAPES: &[(&[usize], &[usize])] = &[
     (&[9, 4, 33], &[0, 2]),
 ];
 
-type Row = (&'static str, fn(&Tensor, Reduce) -> Result<Tensor>, fn(&[f64]) -> f64, fn(DType) -> DType, &'static [DType]);
+type Row = (
+    &'static str,
+    fn(&Tensor, Reduce) -> Result<Tensor>,
+    fn(&[f64]) -> f64,
+    fn(DType) -> DType,
+    &'static [DType],
+);
 
 fn totalled(dtype: DType) -> DType {
     if dtype.is_float() { dtype } else { I64 }
@@ -29,19 +35,52 @@ fn averaged(dtype: DType) -> DType {
 }
 
 const REDUCTIONS: &[Row] = &[
-    ("sum", |x, over| x.abs()?.sum(over), |x| x.iter().map(|x| x.abs()).sum(), totalled, &[F32, BF16, F64, U8]),
-    ("mean", |x, over| x.abs()?.mean(over), |x| x.iter().map(|x| x.abs()).sum::<f64>() / x.len() as f64, averaged, &[F16]),
-    ("prod", |x, over| (x.less(0)?.select(-1, 1)?).prod(over), |x| x.iter().map(|&x| if x < 0.0 { -1.0 } else { 1.0 }).product(), |_| I64, &[I16]),
+    (
+        "sum",
+        |x, over| x.abs()?.sum(over),
+        |x| x.iter().map(|x| x.abs()).sum(),
+        totalled,
+        &[F32, BF16, F64, U8],
+    ),
+    (
+        "mean",
+        |x, over| x.abs()?.mean(over),
+        |x| x.iter().map(|x| x.abs()).sum::<f64>() / x.len() as f64,
+        averaged,
+        &[F16],
+    ),
+    (
+        "prod",
+        |x, over| (x.less(0)?.select(-1, 1)?).prod(over),
+        |x| x.iter().map(|&x| if x < 0.0 { -1.0 } else { 1.0 }).product(),
+        |_| I64,
+        &[I16],
+    ),
     ("min", |x, over| x.min(over), |x| x[first_best(x, -1.0)], |dtype| dtype, &[I8]),
     ("max", |x, over| x.max(over), |x| x[first_best(x, 1.0)], |dtype| dtype, &[F32]),
     ("argmin", |x, over| x.argmin(over), |x| first_best(x, -1.0) as f64, |_| I64, &[U8]),
     ("argmax", |x, over| x.argmax(over), |x| first_best(x, 1.0) as f64, |_| I64, &[F32]),
-    ("var", |x, over| x.var(Variance::over(over).ddof(1)), |x| covariance(x, x) / (x.len() - 1) as f64, averaged, &[F32]),
-    ("std", |x, over| x.std(over), |x| (covariance(x, x) / x.len() as f64).sqrt(), averaged, &[F64]),
+    (
+        "var",
+        |x, over| x.var(Variance::over(over).ddof(1)),
+        |x| covariance(x, x) / (x.len() - 1) as f64,
+        averaged,
+        &[F32],
+    ),
+    (
+        "std",
+        |x, over| x.std(over),
+        |x| (covariance(x, x) / x.len() as f64).sqrt(),
+        averaged,
+        &[F64],
+    ),
 ];
 
 fn first_best(x: &[f64], direction: f64) -> usize {
-    let best = || (0..x.len()).fold(0, |best, at| if direction * x[at] > direction * x[best] { at } else { best });
+    let best = || {
+        (0..x.len())
+            .fold(0, |best, at| if direction * x[at] > direction * x[best] { at } else { best })
+    };
     x.iter().position(|x| x.is_nan()).unwrap_or_else(best)
 }
 
@@ -67,14 +106,21 @@ pub(super) fn cases(table: &mut Table) {
     for &(name, op, meaning, result, dtypes) in REDUCTIONS {
         table.add(&format!("reduce/{name}"), dtypes, move |t, dtype| {
             for &(shape, axes) in SHAPES {
-                let (x, a) = if axes.len() == 1 { t.input(shape, dtype)? } else { t.awkward(shape, dtype)? };
+                let (x, a) =
+                    if axes.len() == 1 { t.input(shape, dtype)? } else { t.awkward(shape, dtype)? };
                 t.check(&op(&x, kept(axes))?, result(dtype), &a.reduced(axes, meaning))?;
             }
             Ok(())
         });
     }
     table.add("reduce/special values", &[F32, F64], |t, dtype| {
-        let rows = [[3.0, NAN, 1.0, NAN], [-INF; 4], [INF, 1.0, INF, 2.0], [INF, -INF, 0.0, 0.0], [0.5, 0.5, -4.0, 0.5]];
+        let rows = [
+            [3.0, NAN, 1.0, NAN],
+            [-INF; 4],
+            [INF, 1.0, INF, 2.0],
+            [INF, -INF, 0.0, 0.0],
+            [0.5, 0.5, -4.0, 0.5],
+        ];
         let a = Array::line(rows.as_flattened()).reshaped(&[5, 4]);
         let x = t.upload(&a, dtype)?;
         t.check(&x.sum(kept(&[1]))?, dtype, &a.reduced(&[1], |x| x.iter().sum()))?;
@@ -99,44 +145,79 @@ fn correlations(table: &mut Table) {
         for &(shape, axes) in SHAPES {
             let ((x, a), (y, b)) = (t.input(shape, dtype)?, t.input(shape, dtype)?);
             let b = b.zip(&a, |b, a| stored(a + b, dtype));
-            let want = Array::from_fn(&a.reduced(axes, |_| 0.0).shape, |i| correlation(&a.along(axes, i), &b.along(axes, i)));
+            let want = Array::from_fn(&a.reduced(axes, |_| 0.0).shape, |i| {
+                correlation(&a.along(axes, i), &b.along(axes, i))
+            });
             t.check_above(&x.pearsonr(&(&x + &y), kept(axes))?, dtype, &want, 1.0)?;
         }
         Ok(())
     });
     table.add("reduce/pearsonr at extreme offsets and scales", &[F32, F64], |t, dtype| {
-        let (huge, offset) = if dtype == F32 { (2f64.powi(100), 1e6) } else { (2f64.powi(900), 1e14) };
+        let (huge, offset) =
+            if dtype == F32 { (2f64.powi(100), 1e6) } else { (2f64.powi(900), 1e14) };
         for shape in [[70_000, 1], [500, 2]] {
             let (a, b) = (t.array(&shape, dtype), t.array(&shape, dtype));
-            let (a, b) = (a.map(|a| stored(a + offset, dtype)), b.zip(&a, |b, a| stored(a + b - offset, dtype)));
+            let (a, b) = (
+                a.map(|a| stored(a + offset, dtype)),
+                b.zip(&a, |b, a| stored(a + b - offset, dtype)),
+            );
             // Taking an offset off again is exact, and leaves the reference nothing hard.
             let (plain_a, plain_b) = (a.map(|a| a - offset), b.map(|b| b + offset));
-            let want = Array::from_fn(&[1, shape[1]], |i| correlation(&plain_a.along(&[0], i), &plain_b.along(&[0], i)));
-            for (x, y) in [(a.clone(), b.clone()), (plain_a.map(|a| a * huge), plain_b.map(|b| b / huge)), (a.map(|a| a / huge), b.map(|b| b * huge))] {
-                t.check_above(&t.upload(&x, dtype)?.pearsonr(&t.upload(&y, dtype)?, kept(&[0]))?, dtype, &want, 1.0)?;
+            let want = Array::from_fn(&[1, shape[1]], |i| {
+                correlation(&plain_a.along(&[0], i), &plain_b.along(&[0], i))
+            });
+            for (x, y) in [
+                (a.clone(), b.clone()),
+                (plain_a.map(|a| a * huge), plain_b.map(|b| b / huge)),
+                (a.map(|a| a / huge), b.map(|b| b * huge)),
+            ] {
+                t.check_above(
+                    &t.upload(&x, dtype)?.pearsonr(&t.upload(&y, dtype)?, kept(&[0]))?,
+                    dtype,
+                    &want,
+                    1.0,
+                )?;
             }
             let constant = t.upload(&a.map(|_| 0.1), dtype)?;
-            t.check(&constant.pearsonr(&t.upload(&b, dtype)?, kept(&[0]))?, dtype, &want.map(|_| NAN))?;
-            t.check(&t.upload(&a, dtype)?.var(kept(&[0]))?, dtype, &plain_a.reduced(&[0], |x| covariance(x, x) / x.len() as f64))?;
+            t.check(
+                &constant.pearsonr(&t.upload(&b, dtype)?, kept(&[0]))?,
+                dtype,
+                &want.map(|_| NAN),
+            )?;
+            t.check(
+                &t.upload(&a, dtype)?.var(kept(&[0]))?,
+                dtype,
+                &plain_a.reduced(&[0], |x| covariance(x, x) / x.len() as f64),
+            )?;
         }
         Ok(())
     });
     table.add("reduce/pearsonr of growing values", &[F32], |t, dtype| {
         let noise = t.array(&[2, 3000], dtype);
-        let growing = Array::from_fn(&[2, 3000], |i| stored((noise.at(i) + 1.0) * (i[1] as f64 / 15.0 - 100.0).exp2(), dtype));
+        let growing = Array::from_fn(&[2, 3000], |i| {
+            stored((noise.at(i) + 1.0) * (i[1] as f64 / 15.0 - 100.0).exp2(), dtype)
+        });
         let (a, b) = growing.values.split_at(3000);
         let x = t.upload(&growing, dtype)?;
-        t.check_above(&x.slice(0)?.pearsonr(&x.slice(1)?, kept(&[0]))?, dtype, &Array::line(&[correlation(a, b)]), 1.0)
+        t.check_above(
+            &x.slice(0)?.pearsonr(&x.slice(1)?, kept(&[0]))?,
+            dtype,
+            &Array::line(&[correlation(a, b)]),
+            1.0,
+        )
     });
 }
 
 fn log_softmax(a: &Array, axis: usize) -> Array {
     let centred = a.zip(&a.reduced(&[axis], |x| x[first_best(x, 1.0)]), |x, greatest| x - greatest);
-    centred.zip(&centred.reduced(&[axis], |x| x.iter().map(|x| x.exp()).sum()), |x, total| x - total.ln())
+    centred.zip(&centred.reduced(&[axis], |x| x.iter().map(|x| x.exp()).sum()), |x, total| {
+        x - total.ln()
+    })
 }
 
 fn normalisations(table: &mut Table) {
-    const LINES: &[(&[usize], usize)] = &[(&[300, 3], 1), (&[9, 771], 1), (&[3, 4096], 1), (&[2, 20_001], 1), (&[301, 7], 0)];
+    const LINES: &[(&[usize], usize)] =
+        &[(&[300, 3], 1), (&[9, 771], 1), (&[3, 4096], 1), (&[2, 20_001], 1), (&[301, 7], 0)];
     table.add("reduce/softmax", &[BF16, F32, F64], |t, dtype| {
         LINES.iter().try_for_each(|&(shape, axis)| {
             let (x, a) = t.input(shape, dtype)?;
@@ -146,11 +227,18 @@ fn normalisations(table: &mut Table) {
     table.add("reduce/log_softmax", &[F32], |t, dtype| {
         LINES.iter().try_for_each(|&(shape, axis)| {
             let (x, a) = t.awkward(shape, dtype)?;
-            t.check(&(x * 64).log_softmax(axis as isize)?, dtype, &log_softmax(&a.map(|a| 64.0 * a), axis))
+            t.check(
+                &(x * 64).log_softmax(axis as isize)?,
+                dtype,
+                &log_softmax(&a.map(|a| 64.0 * a), axis),
+            )
         })
     });
     table.add("reduce/softmax of special values", &[F32], |t, dtype| {
-        let a = Array::line(&[-INF, 0.0, 0.0, -INF, -INF, -INF, 1.0, NAN, 2.0, INF, 1.0, 2.0, -1e30, 1e30, 0.0]).reshaped(&[5, 3]);
+        let a = Array::line(&[
+            -INF, 0.0, 0.0, -INF, -INF, -INF, 1.0, NAN, 2.0, INF, 1.0, 2.0, -1e30, 1e30, 0.0,
+        ])
+        .reshaped(&[5, 3]);
         t.check(&t.upload(&a, dtype)?.softmax(-1)?, dtype, &log_softmax(&a, 1).map(f64::exp))
     });
     table.add("reduce/layer_norm and rms_norm", &[F16, F32], |t, dtype| {
@@ -161,8 +249,16 @@ fn normalisations(table: &mut Table) {
                 a.zip(&squares, |a, square| a / (square + eps).sqrt()).zip(&w, |a, w| a * w)
             };
             let centred = a.zip(&a.reduced(&[1], mean), |a, mean| a - mean);
-            t.check(&x.layer_norm(Norm::new().weight(&weight).bias(0.5))?, dtype, &normalised(&centred, 1e-5).map(|a| a + 0.5))?;
-            t.check(&x.rms_norm(Norm::new().weight(&weight).eps(0.25))?, dtype, &normalised(&a, 0.25))
+            t.check(
+                &x.layer_norm(Norm::new().weight(&weight).bias(0.5))?,
+                dtype,
+                &normalised(&centred, 1e-5).map(|a| a + 0.5),
+            )?;
+            t.check(
+                &x.rms_norm(Norm::new().weight(&weight).eps(0.25))?,
+                dtype,
+                &normalised(&a, 0.25),
+            )
         })
     });
 }

@@ -62,7 +62,11 @@ impl Trial {
             DType::F64 => x.to_bits(),
             _ => x as i64 as u64,
         };
-        let bytes: Vec<u8> = array.values.iter().flat_map(|&x| bytes(x).to_le_bytes().into_iter().take(dtype.size())).collect();
+        let bytes: Vec<u8> = array
+            .values
+            .iter()
+            .flat_map(|&x| bytes(x).to_le_bytes().into_iter().take(dtype.size()))
+            .collect();
         Tensor::from_bytes(&bytes, dtype, &array.shape, &self.device)
     }
 
@@ -79,12 +83,31 @@ impl Trial {
         let gap = if dtype.is_float() { f64::NAN } else { 127.0 };
         let spaced = |axis: usize| axis == 0 || axis + 1 == shape.len();
         let size = |axis: usize| if spaced(axis) { 2 * shape[axis] + 1 } else { shape[axis] };
-        let whole = Array::from_fn(&(0..shape.len()).rev().map(size).collect::<Vec<_>>(), |reversed| {
-            let place = |(axis, &at): (usize, &usize)| if spaced(axis) { (at % 2 == 1).then(|| shape[axis] - 1 - at / 2) } else { Some(at) };
-            reversed.iter().rev().enumerate().map(place).collect::<Option<Vec<_>>>().map_or(gap, |index| array.at(&index))
-        });
-        let slice = |axis| if spaced(axis) { Slice::Range(Some(-2), Some(0), -2) } else { Slice::every(1) };
-        Ok((self.upload(&whole, dtype)?.t().slice((0..shape.len()).map(slice).collect::<Vec<_>>())?, array))
+        let whole =
+            Array::from_fn(&(0..shape.len()).rev().map(size).collect::<Vec<_>>(), |reversed| {
+                let place = |(axis, &at): (usize, &usize)| {
+                    if spaced(axis) {
+                        (at % 2 == 1).then(|| shape[axis] - 1 - at / 2)
+                    } else {
+                        Some(at)
+                    }
+                };
+                reversed
+                    .iter()
+                    .rev()
+                    .enumerate()
+                    .map(place)
+                    .collect::<Option<Vec<_>>>()
+                    .map_or(gap, |index| array.at(&index))
+            });
+        let slice =
+            |axis| if spaced(axis) { Slice::Range(Some(-2), Some(0), -2) } else { Slice::every(1) };
+        Ok((
+            self.upload(&whole, dtype)?
+                .t()
+                .slice((0..shape.len()).map(slice).collect::<Vec<_>>())?,
+            array,
+        ))
     }
 
     /// The values of a tensor, converted on the host.
@@ -101,17 +124,27 @@ impl Trial {
                 _ => stored(bits as f64, dtype),
             }
         };
-        Ok(Array { shape: tensor.shape().to_vec(), values: tensor.to_bytes()?.chunks(dtype.size()).map(value).collect() })
+        Ok(Array {
+            shape: tensor.shape().to_vec(),
+            values: tensor.to_bytes()?.chunks(dtype.size()).map(value).collect(),
+        })
     }
 
     /// Requires each element within its dtype's tolerance of its size plus the mean size.
     pub(crate) fn check(&self, got: &Tensor, dtype: DType, want: &Array) -> Result<()> {
-        let finite: Vec<f64> = want.values.iter().map(|x| x.abs()).filter(|x| x.is_finite()).collect();
+        let finite: Vec<f64> =
+            want.values.iter().map(|x| x.abs()).filter(|x| x.is_finite()).collect();
         self.check_above(got, dtype, want, finite.iter().sum::<f64>() / finite.len().max(1) as f64)
     }
 
     /// Requires each element within its dtype's tolerance of its size plus `floor`.
-    pub(crate) fn check_above(&self, got: &Tensor, dtype: DType, want: &Array, floor: f64) -> Result<()> {
+    pub(crate) fn check_above(
+        &self,
+        got: &Tensor,
+        dtype: DType,
+        want: &Array,
+        floor: f64,
+    ) -> Result<()> {
         ensure!(got.dtype() == dtype, DType, "got {}, wanted {dtype}", got.dtype());
         compare(&self.download(got)?, &want.map(|x| stored(x, dtype)), tolerance(dtype), floor)
     }
@@ -125,14 +158,22 @@ impl Trial {
 
 /// NaN and the infinities match only themselves.
 fn compare(got: &Array, want: &Array, tolerance: f64, floor: f64) -> Result<()> {
-    ensure!(got.shape == want.shape, Shape, "got the shape {:?}, wanted {:?}", got.shape, want.shape);
+    ensure!(
+        got.shape == want.shape,
+        Shape,
+        "got the shape {:?}, wanted {:?}",
+        got.shape,
+        want.shape
+    );
     let close = |got: f64, want: f64| match want.is_finite() {
         true => (got - want).abs() <= tolerance * (want.abs() + floor),
         false => got == want || (got.is_nan() && want.is_nan()),
     };
-    let wrong: Vec<usize> = (0..want.values.len()).filter(|&at| !close(got.values[at], want.values[at])).collect();
+    let wrong: Vec<usize> =
+        (0..want.values.len()).filter(|&at| !close(got.values[at], want.values[at])).collect();
     wrong.first().map_or(Ok(()), |&at| {
-        let (count, total, got, want) = (wrong.len(), want.values.len(), got.values[at], want.values[at]);
+        let (count, total, got, want) =
+            (wrong.len(), want.values.len(), got.values[at], want.values[at]);
         Err(error!(Driver, "{count} of {total} are wrong; element {at} is {got:e}, not {want:e}"))
     })
 }
@@ -143,10 +184,19 @@ mod tests {
 
     #[test]
     fn the_comparison_can_fail() {
-        let passes = |got: f64, want: f64| compare(&Array::line(&[got]), &Array::line(&[want]), 1e-3, 1.0).is_ok();
-        assert!(passes(1.001, 1.0) && passes(f64::NAN, f64::NAN) && passes(f64::INFINITY, f64::INFINITY));
+        let passes = |got: f64, want: f64| {
+            compare(&Array::line(&[got]), &Array::line(&[want]), 1e-3, 1.0).is_ok()
+        };
+        assert!(
+            passes(1.001, 1.0)
+                && passes(f64::NAN, f64::NAN)
+                && passes(f64::INFINITY, f64::INFINITY)
+        );
         assert!(!passes(1.003, 1.0) && !passes(f64::NAN, 1.0) && !passes(1.0, f64::NAN));
         assert!(!passes(1e300, f64::INFINITY) && !passes(f64::INFINITY, 1e300));
-        assert!(compare(&Array::line(&[1.0]), &Array::line(&[1.0]).reshaped(&[1, 1]), 0.0, 0.0).is_err());
+        assert!(
+            compare(&Array::line(&[1.0]), &Array::line(&[1.0]).reshaped(&[1, 1]), 0.0, 0.0)
+                .is_err()
+        );
     }
 }

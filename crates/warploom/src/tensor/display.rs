@@ -51,14 +51,17 @@ fn cells(tensor: &Tensor) -> Result<Vec<String>> {
         values.iter().map(T::to_string).collect()
     }
     let cells = match tensor.dtype() {
-        DType::Bool => plain(tensor.to_vec::<bool>()?.iter().map(|&x| if x { "True" } else { "False" }).collect()),
+        DType::Bool => plain(
+            tensor.to_vec::<bool>()?.iter().map(|&x| if x { "True" } else { "False" }).collect(),
+        ),
         DType::I64 => plain(tensor.to_vec::<i64>()?),
         DType::U32 => plain(tensor.to_vec::<u32>()?),
         DType::F64 => floats(&tensor.to_vec::<f64>()?, 8),
         dtype if dtype.is_float() => {
             // By way of the shortest text that tells an f32, so that 0.1 shows as 0.1.
             let values = tensor.converted("display", DType::F32)?.to_vec::<f32>()?;
-            let values: Vec<f64> = values.iter().map(|x| x.to_string().parse().unwrap_or(f64::NAN)).collect();
+            let values: Vec<f64> =
+                values.iter().map(|x| x.to_string().parse().unwrap_or(f64::NAN)).collect();
             floats(&values, if dtype == DType::F32 { 8 } else { 4 })
         }
         _ => plain(tensor.converted("display", DType::I32)?.to_vec::<i32>()?),
@@ -72,7 +75,9 @@ fn floats(values: &[f64], precision: usize) -> Vec<String> {
     let sizes = || values.iter().map(|x| x.abs()).filter(|x| x.is_finite() && *x > 0.0);
     let (least, most) = (sizes().fold(f64::MAX, f64::min), sizes().fold(0.0, f64::max));
     let scientific = most >= 1e8 || least < 1e-4;
-    let text = |x: f64, decimals: usize| if scientific { format!("{x:.decimals$e}") } else { format!("{x:.decimals$}") };
+    let text = |x: f64, decimals: usize| {
+        if scientific { format!("{x:.decimals$e}") } else { format!("{x:.decimals$}") }
+    };
     let needed = |x: f64| {
         let full = text(x, precision).parse::<f64>().ok();
         (1..precision).find(|&decimals| text(x, decimals).parse().ok() == full).unwrap_or(precision)
@@ -95,7 +100,9 @@ fn nest(text: &mut String, axes: &[(bool, usize)], cells: &[String], depth: usiz
         text.push_str(&" ".repeat(depth + 1));
     };
     text.push('[');
-    for (index, part) in cells.chunks(cells.len() / if abridged { 2 * EDGE } else { size }).enumerate() {
+    for (index, part) in
+        cells.chunks(cells.len() / if abridged { 2 * EDGE } else { size }).enumerate()
+    {
         if abridged && index == EDGE {
             separate(text, 3);
             text.push_str("...");
@@ -123,6 +130,9 @@ mod tests {
         let long = device.arange(0, 2000, 1, DType::I32).unwrap();
         assert_eq!(long.to_string(), "[   0    1    2 ... 1997 1998 1999]");
         let tall = long.reshape([1000, 2]).unwrap().to_string();
-        assert!(tall.starts_with("[[   0    1]\n [   2    3]\n [   4    5]\n ...\n [1994 1995]"), "{tall}");
+        assert!(
+            tall.starts_with("[[   0    1]\n [   2    3]\n [   4    5]\n ...\n [1994 1995]"),
+            "{tall}"
+        );
     }
 }

@@ -36,14 +36,26 @@ pub struct Tensor {
 
 impl Tensor {
     /// A tensor of `values`, which are in row-major order.
-    pub fn from_slice<T: Element>(values: &[T], shape: impl AsRef<[usize]>, device: &Device) -> Result<Self> {
-        Self::upload(bytemuck::cast_slice(values), T::DTYPE, shape.as_ref(), device).map_err(|e| e.of("from_slice"))
+    pub fn from_slice<T: Element>(
+        values: &[T],
+        shape: impl AsRef<[usize]>,
+        device: &Device,
+    ) -> Result<Self> {
+        Self::upload(bytemuck::cast_slice(values), T::DTYPE, shape.as_ref(), device)
+            .map_err(|e| e.of("from_slice"))
     }
 
     /// A tensor of little-endian elements in row-major order. Any byte but zero is a true `bool`.
-    pub fn from_bytes(bytes: &[u8], dtype: DType, shape: impl AsRef<[usize]>, device: &Device) -> Result<Self> {
-        let flags = (dtype == DType::Bool).then(|| bytes.iter().map(|&byte| byte.min(1)).collect::<Vec<_>>());
-        Self::upload(flags.as_deref().unwrap_or(bytes), dtype, shape.as_ref(), device).map_err(|e| e.of("from_bytes"))
+    pub fn from_bytes(
+        bytes: &[u8],
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        device: &Device,
+    ) -> Result<Self> {
+        let flags = (dtype == DType::Bool)
+            .then(|| bytes.iter().map(|&byte| byte.min(1)).collect::<Vec<_>>());
+        Self::upload(flags.as_deref().unwrap_or(bytes), dtype, shape.as_ref(), device)
+            .map_err(|e| e.of("from_bytes"))
     }
 
     fn upload(bytes: &[u8], dtype: DType, shape: &[usize], device: &Device) -> Result<Self> {
@@ -51,8 +63,15 @@ impl Tensor {
         device.check_dtype(dtype)?;
         let layout = Layout::packed(shape);
         let (count, given) = (layout.count(), bytes.len() as f64 / dtype.size() as f64);
-        ensure!(count * dtype.size() == bytes.len(), Shape, "the shape {shape:?} has {count} elements, not {given}");
-        Ok(Self { view: View { node: device.engine().upload(dtype, bytes)?, layout }, device: device.clone() })
+        ensure!(
+            count * dtype.size() == bytes.len(),
+            Shape,
+            "the shape {shape:?} has {count} elements, not {given}"
+        );
+        Ok(Self {
+            view: View { node: device.engine().upload(dtype, bytes)?, layout },
+            device: device.clone(),
+        })
     }
 
     /// The size along each axis.
@@ -90,14 +109,23 @@ impl Tensor {
     #[track_caller]
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         let (own, asked) = (self.dtype(), T::DTYPE);
-        ensure!(own == asked, DType, "to_vec: the tensor holds {own}, not {asked}; convert it with astype");
+        ensure!(
+            own == asked,
+            DType,
+            "to_vec: the tensor holds {own}, not {asked}; convert it with astype"
+        );
         Ok(T::from_stored(self.download()?))
     }
 
     /// The one element of a tensor of any shape.
     #[track_caller]
     pub fn item<T: Element>(&self) -> Result<T> {
-        ensure!(self.size() == 1, Shape, "item: the shape {:?} does not have one element", self.shape());
+        ensure!(
+            self.size() == 1,
+            Shape,
+            "item: the shape {:?} does not have one element",
+            self.shape()
+        );
         Ok(self.to_vec()?[0])
     }
 
@@ -123,13 +151,18 @@ impl Tensor {
         if *device == self.device {
             return Ok(self.clone());
         }
-        Self::upload(&self.to_bytes()?, self.dtype(), self.shape(), device).map_err(|e| e.of("to_device"))
+        Self::upload(&self.to_bytes()?, self.dtype(), self.shape(), device)
+            .map_err(|e| e.of("to_device"))
     }
 
     /// The same values in row-major order without gaps. It copies only if they are not so already.
     #[track_caller]
     pub fn contiguous(&self) -> Result<Self> {
-        if self.view.layout.is_packed() { Ok(self.clone()) } else { self.converted("contiguous", self.dtype()) }
+        if self.view.layout.is_packed() {
+            Ok(self.clone())
+        } else {
+            self.converted("contiguous", self.dtype())
+        }
     }
 
     /// The same values in a buffer of their own.
@@ -151,12 +184,24 @@ impl Tensor {
 
     #[track_caller]
     pub(crate) fn converted(&self, name: &'static str, dtype: DType) -> Result<Self> {
-        Self::pending(name, &self.device, dtype, self.shape(), Work::Convert, smallvec![Input::View(self.view.clone())])
+        Self::pending(
+            name,
+            &self.device,
+            dtype,
+            self.shape(),
+            Work::Convert,
+            smallvec![Input::View(self.view.clone())],
+        )
     }
 
     /// The result of `op`, whose operands are on one device and are not empty.
     #[track_caller]
-    pub(crate) fn computed(op: impl Op + 'static, operands: &[&Self], dtype: DType, shape: &[usize]) -> Result<Self> {
+    pub(crate) fn computed(
+        op: impl Op + 'static,
+        operands: &[&Self],
+        dtype: DType,
+        shape: &[usize],
+    ) -> Result<Self> {
         let inputs = operands.iter().map(|operand| Input::View(operand.view.clone())).collect();
         Self::pending(op.name(), &operands[0].device, dtype, shape, Work::Op(Box::new(op)), inputs)
     }
@@ -171,7 +216,8 @@ impl Tensor {
         inputs: SmallVec<[Input; 2]>,
     ) -> Result<Self> {
         let computes_in = if let Work::Call(_, dtype) = work { dtype } else { dtype };
-        let checked = check_shape(shape).and(device.check_dtype(dtype)).and(device.check_dtype(computes_in));
+        let checked =
+            check_shape(shape).and(device.check_dtype(dtype)).and(device.check_dtype(computes_in));
         checked.map_err(|e| e.of(name))?;
         let node = device.engine().defer(dtype, Recipe::new(name, shape, work, inputs))?;
         Ok(Self { device: device.clone(), view: View { node, layout: Layout::packed(shape) } })

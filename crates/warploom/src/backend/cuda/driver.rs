@@ -42,7 +42,8 @@ impl Card {
         // panic without the library, and otherwise only write through the pointer given.
         unsafe {
             ensure!(sys::is_culib_present(), Unavailable, "no NVIDIA driver is installed");
-            check(sys::cuInit(0)).map_err(|e| error!(Unavailable, "the driver does not start: {e}"))?;
+            check(sys::cuInit(0))
+                .map_err(|e| error!(Unavailable, "the driver does not start: {e}"))?;
             let version = query(|out| sys::cuDriverGetVersion(out))?;
             let count = query(|out| sys::cuDeviceGetCount(out))?;
             let cards = (0..count).map(|index| query(|out| sys::cuDeviceGet(out, index)).map(Self));
@@ -64,7 +65,8 @@ impl Card {
 
     pub(super) fn attribute(self, attribute: sys::CUdevice_attribute) -> Result<usize> {
         // SAFETY: the device is valid.
-        query(|out| unsafe { sys::cuDeviceGetAttribute(out, attribute, self.0) }).map(|v| v as usize)
+        query(|out| unsafe { sys::cuDeviceGetAttribute(out, attribute, self.0) })
+            .map(|v| v as usize)
     }
 }
 
@@ -230,7 +232,19 @@ impl Kernel {
         let (stream, values) = (queue.enter()?, parameters.as_mut_ptr());
         // SAFETY: the caller vouches for the parameters, which the driver copies.
         check(unsafe {
-            sys::cuLaunchKernel(self.function, x, y, 1, self.threads, 1, 1, 0, stream, values, null_mut())
+            sys::cuLaunchKernel(
+                self.function,
+                x,
+                y,
+                1,
+                self.threads,
+                1,
+                1,
+                0,
+                stream,
+                values,
+                null_mut(),
+            )
         })
     }
 }

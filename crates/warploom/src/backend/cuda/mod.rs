@@ -16,7 +16,9 @@ use smallvec::SmallVec;
 use self::driver::{Buffer, Card, Event, Kernel, Queue, check};
 use self::nvrtc::Nvrtc;
 use self::staging::Staging;
-use super::{Backend, DeviceInfo, DeviceKind, Driver, Found, Handle, Limits, Memory, Region, Source, own};
+use super::{
+    Backend, DeviceInfo, DeviceKind, Driver, Found, Handle, Limits, Memory, Region, Source, own,
+};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 
@@ -26,15 +28,21 @@ const INLINE_UPLOAD: usize = 64 << 10;
 pub(super) fn find() -> Result<Vec<Result<Found>>> {
     let (version, cards) = Card::all()?;
     let (major, minor) = version;
-    ensure!(major >= 12, Unavailable, "the driver is for CUDA {major}.{minor}; update it to 12 or later");
+    ensure!(
+        major >= 12,
+        Unavailable,
+        "the driver is for CUDA {major}.{minor}; update it to 12 or later"
+    );
     Ok(cards.into_iter().enumerate().map(|(index, card)| describe(index, card, version)).collect())
 }
 
 fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Found> {
-    let architecture = 10 * card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+    let architecture = 10
+        * card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
         + card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let nvrtc = Nvrtc::find(architecture as i32, major)?;
-    let shared_bytes = card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
+    let shared_bytes =
+        card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
     let groups = card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?;
     let integrated = card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     let info = DeviceInfo {
@@ -43,10 +51,15 @@ fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Foun
         name: card.name()?,
         kind: if integrated { DeviceKind::Integrated } else { DeviceKind::Discrete },
         architecture: Some(format!("sm_{architecture}")),
-        driver_version: Some(format!("CUDA {major}.{minor}, NVRTC {}.{}", nvrtc.version.0, nvrtc.version.1)),
+        driver_version: Some(format!(
+            "CUDA {major}.{minor}, NVRTC {}.{}",
+            nvrtc.version.0, nvrtc.version.1
+        )),
         memory: Some(card.memory()?),
         compute_units: Some(card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?),
-        workgroup_threads: Some(card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?),
+        workgroup_threads: Some(
+            card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+        ),
         workgroup_memory: Some(shared_bytes),
         dtypes: DType::ALL.to_vec(),
     };
@@ -54,7 +67,13 @@ fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Foun
     Ok(Found {
         info: info.clone(),
         open: Box::new(move || {
-            Ok(Arc::new(Cuda { info, limits, nvrtc, queue: Queue::new(card)?, staging: Mutex::default() }))
+            Ok(Arc::new(Cuda {
+                info,
+                limits,
+                nvrtc,
+                queue: Queue::new(card)?,
+                staging: Mutex::default(),
+            }))
         }),
     })
 }
@@ -133,18 +152,27 @@ impl Backend for Cuda {
         Ok(Arc::new(unsafe { Kernel::load(&self.queue, binary, source.threads) }?))
     }
 
-    fn launch(&self, kernel: &Handle, arguments: &[u8], buffers: &[Region], grid: [u32; 2]) -> Result<()> {
+    fn launch(
+        &self,
+        kernel: &Handle,
+        arguments: &[u8],
+        buffers: &[Region],
+        grid: [u32; 2],
+    ) -> Result<()> {
         let addresses: SmallVec<[_; 8]> = buffers.iter().map(address).collect();
         let mut parameters = SmallVec::<[*mut c_void; 9]>::new();
         parameters.push(arguments.as_ptr().cast_mut().cast());
-        parameters.extend(addresses.iter().map(|address| std::ptr::from_ref(address).cast_mut().cast()));
+        parameters
+            .extend(addresses.iter().map(|address| std::ptr::from_ref(address).cast_mut().cast()));
         // SAFETY: the code generator made the kernel, its arguments and its bindings together.
         unsafe { own::<Kernel>(kernel).launch(&self.queue, grid, &mut parameters) }
     }
 
     fn clear(&self, region: Region) -> Result<()> {
         // SAFETY: a region lies within its buffer.
-        check(unsafe { sys::cuMemsetD8Async(address(&region), 0, region.bytes, self.queue.enter()?) })
+        check(unsafe {
+            sys::cuMemsetD8Async(address(&region), 0, region.bytes, self.queue.enter()?)
+        })
     }
 
     fn synchronize(&self) -> Result<()> {

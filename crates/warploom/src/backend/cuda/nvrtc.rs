@@ -27,7 +27,14 @@ pub(super) fn translate(wgsl: &str) -> Result<String> {
 pub(crate) struct Nvrtc {
     pub(super) version: (i32, i32),
     pub(super) options: [String; 2],
-    create: unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> Status,
+    create: unsafe extern "C" fn(
+        *mut Program,
+        *const c_char,
+        *const c_char,
+        c_int,
+        Strings,
+        Strings,
+    ) -> Status,
     compile: unsafe extern "C" fn(Program, c_int, Strings) -> Status,
     destroy: unsafe extern "C" fn(*mut Program) -> Status,
     log: Output,
@@ -43,7 +50,9 @@ impl Nvrtc {
         for path in search::candidates(driver) {
             match Self::load(&path, architecture, driver) {
                 Ok(nvrtc) => return Ok(nvrtc),
-                Err(why) if path.is_file() => reason = format!("{} is unusable: {why}", path.display()),
+                Err(why) if path.is_file() => {
+                    reason = format!("{} is unusable: {why}", path.display())
+                }
                 Err(_) => {}
             }
         }
@@ -62,8 +71,11 @@ impl Nvrtc {
         // that nvrtc.h declares. The libraries are never unloaded, so the pointers stay valid.
         unsafe {
             // NVRTC opens its builtins by name alone, which works once they are loaded.
-            let builtins = if cfg!(windows) { "nvrtc-builtins64_" } else { "libnvrtc-builtins.so." };
-            for sibling in path.parent().map(|folder| search::children(folder, builtins)).unwrap_or_default() {
+            let builtins =
+                if cfg!(windows) { "nvrtc-builtins64_" } else { "libnvrtc-builtins.so." };
+            for sibling in
+                path.parent().map(|folder| search::children(folder, builtins)).unwrap_or_default()
+            {
                 std::mem::forget(Library::new(&sibling));
             }
             let library = Library::new(path).map_err(|e| error!(Unavailable, "{e}"))?;
@@ -75,13 +87,20 @@ impl Nvrtc {
             }
             type List = unsafe extern "C" fn(*mut c_int) -> Status;
             let (mut major, mut minor, mut count) = (0, 0, 0);
-            symbol!("nvrtcVersion", unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status)(&mut major, &mut minor);
-            ensure!(major <= driver, Unavailable, "version {major} is newer than the driver's {driver}");
+            symbol!("nvrtcVersion", unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status)(
+                &mut major, &mut minor,
+            );
+            ensure!(
+                major <= driver,
+                Unavailable,
+                "version {major} is newer than the driver's {driver}"
+            );
             symbol!("nvrtcGetNumSupportedArchs", List)(&mut count);
             let mut known = vec![0; count as usize];
             symbol!("nvrtcGetSupportedArchs", List)(known.as_mut_ptr());
             let nearest = known.into_iter().filter(|&known| known <= architecture).max();
-            let nearest = nearest.ok_or_else(|| error!(Unavailable, "it lacks sm_{architecture}"))?;
+            let nearest =
+                nearest.ok_or_else(|| error!(Unavailable, "it lacks sm_{architecture}"))?;
             let (target, image) = if nearest == architecture {
                 ("sm", (symbol!("nvrtcGetCUBINSize"), symbol!("nvrtcGetCUBIN")))
             } else {
@@ -89,7 +108,10 @@ impl Nvrtc {
             };
             Ok(Self {
                 version: (major, minor),
-                options: [format!("--gpu-architecture={target}_{nearest}"), "--ptxas-options=-v".into()],
+                options: [
+                    format!("--gpu-architecture={target}_{nearest}"),
+                    "--ptxas-options=-v".into(),
+                ],
                 create: symbol!("nvrtcCreateProgram"),
                 compile: symbol!("nvrtcCompileProgram"),
                 destroy: symbol!("nvrtcDestroyProgram"),

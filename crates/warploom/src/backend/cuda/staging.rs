@@ -44,7 +44,11 @@ impl Staging {
 
     /// # Safety
     /// `from` holds as many bytes as `into`.
-    pub(super) unsafe fn download(&mut self, from: sys::CUdeviceptr, into: &mut [u8]) -> Result<()> {
+    pub(super) unsafe fn download(
+        &mut self,
+        from: sys::CUdeviceptr,
+        into: &mut [u8],
+    ) -> Result<()> {
         let total = into.len();
         let request = |index: usize| {
             let ((pinned, done), start) = (&self.slots[index % 2], index * CHUNK);
@@ -54,7 +58,9 @@ impl Staging {
             let (from, bytes) = (from + start as u64, CHUNK.min(total - start));
             // SAFETY: the slot holds a chunk, the stream orders its uses, and the caller vouches
             // for `from`.
-            check(unsafe { sys::cuMemcpyDtoHAsync_v2(pinned.raw, from, bytes, self.queue.enter()?) })?;
+            check(unsafe {
+                sys::cuMemcpyDtoHAsync_v2(pinned.raw, from, bytes, self.queue.enter()?)
+            })?;
             done.record()
         };
         request(0)?;
@@ -63,7 +69,9 @@ impl Staging {
             let (pinned, done) = &self.slots[index % 2];
             done.wait()?;
             // SAFETY: the copy of this many bytes into the slot has ended.
-            chunk.copy_from_slice(unsafe { std::slice::from_raw_parts(pinned.raw.cast(), chunk.len()) });
+            chunk.copy_from_slice(unsafe {
+                std::slice::from_raw_parts(pinned.raw.cast(), chunk.len())
+            });
         }
         Ok(())
     }

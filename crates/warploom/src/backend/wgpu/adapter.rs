@@ -19,16 +19,28 @@ pub(in crate::backend) fn find(driver: Driver) -> Result<Vec<Result<Found>>> {
         Driver::Dx12 => (Backends::DX12, "Windows"),
         _ => (Backends::VULKAN, "Linux, Windows and Android"),
     };
-    ensure!(wgpu::Instance::enabled_backend_features().contains(backends), Unavailable, "it runs only on {platform}");
+    ensure!(
+        wgpu::Instance::enabled_backend_features().contains(backends),
+        Unavailable,
+        "it runs only on {platform}"
+    );
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,
         flags: wgpu::InstanceFlags::empty(),
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     });
     let mut adapters = pollster::block_on(instance.enumerate_adapters(backends));
-    ensure!(!adapters.is_empty(), Unavailable, "no device was found; install the GPU's driver and loader");
+    ensure!(
+        !adapters.is_empty(),
+        Unavailable,
+        "no device was found; install the GPU's driver and loader"
+    );
     adapters.sort_by_key(|adapter| kind(adapter) as u8);
-    Ok(adapters.into_iter().enumerate().map(|(index, adapter)| describe(driver, index, adapter)).collect())
+    Ok(adapters
+        .into_iter()
+        .enumerate()
+        .map(|(index, adapter)| describe(driver, index, adapter))
+        .collect())
 }
 
 fn kind(adapter: &Adapter) -> DeviceKind {
@@ -42,8 +54,14 @@ fn kind(adapter: &Adapter) -> DeviceKind {
 fn describe(driver: Driver, index: usize, adapter: Adapter) -> Result<Found> {
     let (about, limits, features) = (adapter.get_info(), adapter.limits(), adapter.features());
     check_lavapipe(&about.driver, &about.driver_info)?;
-    let threads = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
-    ensure!(threads >= THREADS, Unavailable, "{} runs {threads} threads a workgroup, not {THREADS}", about.name);
+    let threads =
+        limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
+    ensure!(
+        threads >= THREADS,
+        Unavailable,
+        "{} runs {threads} threads a workgroup, not {THREADS}",
+        about.name
+    );
     let supported = |dtype: &DType| match dtype {
         DType::I64 => features.contains(Features::SHADER_INT64),
         // The f64 functions take their operands apart as 64-bit integers.
@@ -64,11 +82,15 @@ fn describe(driver: Driver, index: usize, adapter: Adapter) -> Result<Found> {
         workgroup_memory: Some(limits.max_compute_workgroup_storage_size as usize),
         dtypes: DType::ALL.iter().copied().filter(supported).collect(),
     };
-    Ok(Found { info: info.clone(), open: Box::new(move || Ok(Arc::new(Wgpu::open(&adapter, info)?))) })
+    Ok(Found {
+        info: info.clone(),
+        open: Box::new(move || Ok(Arc::new(Wgpu::open(&adapter, info)?))),
+    })
 }
 
 fn check_lavapipe(driver: &str, version: &str) -> Result<()> {
-    let major = version.strip_prefix("Mesa ").and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
+    let major =
+        version.strip_prefix("Mesa ").and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
     match major {
         Some(major) if driver == "llvmpipe" && major < SOUND_LAVAPIPE => Err(error!(
             Unavailable,
@@ -89,7 +111,10 @@ fn memory(adapter: &Adapter) -> Option<usize> {
         instance.get_physical_device_memory_properties(vulkan.raw_physical_device())
     };
     let heaps = properties.memory_heaps_as_slice().iter();
-    heaps.filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0).map(|heap| heap.size as usize).max()
+    heaps
+        .filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0)
+        .map(|heap| heap.size as usize)
+        .max()
 }
 
 #[cfg(not(any(windows, target_os = "linux", target_os = "android")))]

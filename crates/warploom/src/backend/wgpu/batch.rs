@@ -73,7 +73,13 @@ impl Batch {
         self.encoder.get_or_insert_with(|| self.device.create_command_encoder(&Default::default()))
     }
 
-    pub(super) fn launch(&mut self, kernel: &Handle, arguments: &[u8], buffers: &[Region], [x, y]: [u32; 2]) {
+    pub(super) fn launch(
+        &mut self,
+        kernel: &Handle,
+        arguments: &[u8],
+        buffers: &[Region],
+        [x, y]: [u32; 2],
+    ) {
         let offset = self.arguments.len();
         self.arguments.extend_from_slice(arguments);
         self.arguments.resize(self.arguments.len().next_multiple_of(self.alignment), 0);
@@ -94,10 +100,12 @@ impl Batch {
 
     fn bind_group(&mut self, kernel: &Handle, buffers: &[Region]) -> &wgpu::BindGroup {
         let address = |handle: &Handle| Arc::as_ptr(handle).addr();
-        let regions = buffers.iter().flat_map(|region| [address(region.buffer), region.offset, region.bytes]);
+        let regions =
+            buffers.iter().flat_map(|region| [address(region.buffer), region.offset, region.bytes]);
         let key = regions.chain([address(kernel)]).collect();
         let create = || {
-            let regions = buffers.iter().map(|region| (own(region.buffer), region.offset, region.bytes));
+            let regions =
+                buffers.iter().map(|region| (own(region.buffer), region.offset, region.bytes));
             let entry = |((buffer, offset, bytes), binding)| wgpu::BindGroupEntry {
                 binding,
                 resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {

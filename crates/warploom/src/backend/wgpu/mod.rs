@@ -37,7 +37,10 @@ fn driver_error(cause: impl std::fmt::Display) -> Error {
 
 impl Wgpu {
     fn open(adapter: &wgpu::Adapter, info: DeviceInfo) -> Result<Self> {
-        let wanted = Features::SHADER_F64 | Features::SHADER_INT64 | Features::TIMESTAMP_QUERY | Features::PIPELINE_CACHE;
+        let wanted = Features::SHADER_F64
+            | Features::SHADER_INT64
+            | Features::TIMESTAMP_QUERY
+            | Features::PIPELINE_CACHE;
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),
@@ -59,18 +62,26 @@ impl Wgpu {
     /// Runs `create`, and reports its errors here instead of as a failure of the device.
     fn scoped<T>(&self, create: impl FnOnce() -> Result<T>) -> Result<T> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
-        let [first, second, third] = [OutOfMemory, Validation, Internal].map(|filter| self.device.push_error_scope(filter));
+        let [first, second, third] =
+            [OutOfMemory, Validation, Internal].map(|filter| self.device.push_error_scope(filter));
         let created = create();
         let caught = [third, second, first].map(|scope| pollster::block_on(scope.pop()));
         match caught.into_iter().flatten().next_back() {
             None => created,
-            Some(wgpu::Error::OutOfMemory { .. }) => Err(error!(OutOfMemory, "the driver has too little free memory")),
+            Some(wgpu::Error::OutOfMemory { .. }) => {
+                Err(error!(OutOfMemory, "the driver has too little free memory"))
+            }
             Some(cause) => created.and(Err(driver_error(cause))),
         }
     }
 
     fn buffer(&self, bytes: usize, usage: BufferUsages) -> Result<wgpu::Buffer> {
-        let descriptor = wgpu::BufferDescriptor { label: None, size: bytes as u64, usage, mapped_at_creation: false };
+        let descriptor = wgpu::BufferDescriptor {
+            label: None,
+            size: bytes as u64,
+            usage,
+            mapped_at_creation: false,
+        };
         self.scoped(|| Ok(self.device.create_buffer(&descriptor)))
     }
 
@@ -98,7 +109,13 @@ impl Wgpu {
         let bytes = (skip + into.len()).next_multiple_of(WORD);
         let staging = self.buffer(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
         let mut batch = self.batch.lock();
-        batch.encoder().copy_buffer_to_buffer(from, (offset - skip) as u64, &staging, 0, bytes as u64);
+        batch.encoder().copy_buffer_to_buffer(
+            from,
+            (offset - skip) as u64,
+            &staging,
+            0,
+            bytes as u64,
+        );
         let submission = batch.submit();
         drop(batch);
 
@@ -107,11 +124,17 @@ impl Wgpu {
         self.wait(submission)?;
         // Another thread's poll may be the one that runs the callback.
         mapped.recv().map_err(driver_error)?.map_err(driver_error)?;
-        into.copy_from_slice(&staging.get_mapped_range(..).map_err(driver_error)?[skip..][..into.len()]);
+        into.copy_from_slice(
+            &staging.get_mapped_range(..).map_err(driver_error)?[skip..][..into.len()],
+        );
         Ok(())
     }
 
-    fn build(&self, source: &Source, data: Option<&[u8]>) -> Result<(Handle, Option<wgpu::PipelineCache>)> {
+    fn build(
+        &self,
+        source: &Source,
+        data: Option<&[u8]>,
+    ) -> Result<(Handle, Option<wgpu::PipelineCache>)> {
         self.scoped(|| {
             let descriptor = wgpu::PipelineCacheDescriptor { label: None, data, fallback: false };
             let cache = self.device.features().contains(Features::PIPELINE_CACHE).then(|| {
@@ -160,7 +183,9 @@ impl Memory for Wgpu {
 
     fn download(&self, from: Region, into: &mut [u8]) -> Result<()> {
         let mut chunks = into.chunks_mut(CHUNK).enumerate();
-        chunks.try_for_each(|(index, chunk)| self.read(own(from.buffer), from.offset + index * CHUNK, chunk))
+        chunks.try_for_each(|(index, chunk)| {
+            self.read(own(from.buffer), from.offset + index * CHUNK, chunk)
+        })
     }
 }
 
@@ -196,7 +221,13 @@ impl Backend for Wgpu {
         Ok(self.build(source, Some(binary))?.0)
     }
 
-    fn launch(&self, kernel: &Handle, arguments: &[u8], buffers: &[Region], grid: [u32; 2]) -> Result<()> {
+    fn launch(
+        &self,
+        kernel: &Handle,
+        arguments: &[u8],
+        buffers: &[Region],
+        grid: [u32; 2],
+    ) -> Result<()> {
         self.record(|batch| batch.launch(kernel, arguments, buffers, grid))
     }
 
@@ -211,12 +242,27 @@ impl Backend for Wgpu {
     }
 
     fn time(&self, queue: &mut dyn FnMut()) -> Result<Duration> {
-        ensure!(self.device.features().contains(Features::TIMESTAMP_QUERY), Unsupported, "the driver has no timestamps");
+        ensure!(
+            self.device.features().contains(Features::TIMESTAMP_QUERY),
+            Unsupported,
+            "the driver has no timestamps"
+        );
         let resolved = self.buffer(16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?;
-        let query_set = &self.device.create_query_set(&wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 });
+        let query_set = &self.device.create_query_set(&wgpu::QuerySetDescriptor {
+            label: None,
+            ty: wgpu::QueryType::Timestamp,
+            count: 2,
+        });
         let stamp = |batch: &mut Batch, index| {
-            let writes = wgpu::ComputePassTimestampWrites { query_set, beginning_of_pass_write_index: None, end_of_pass_write_index: Some(index) };
-            batch.encoder().begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes: Some(writes) });
+            let writes = wgpu::ComputePassTimestampWrites {
+                query_set,
+                beginning_of_pass_write_index: None,
+                end_of_pass_write_index: Some(index),
+            };
+            batch.encoder().begin_compute_pass(&wgpu::ComputePassDescriptor {
+                label: None,
+                timestamp_writes: Some(writes),
+            });
         };
         self.record(|batch| {
             batch.timers += 1;
@@ -230,7 +276,8 @@ impl Backend for Wgpu {
         })?;
         let mut ticks = [0u64; 2];
         self.read(&resolved, 0, bytemuck::cast_slice_mut(&mut ticks))?;
-        let nanoseconds = ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(self.queue.get_timestamp_period());
+        let nanoseconds =
+            ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(self.queue.get_timestamp_period());
         Ok(Duration::from_secs_f64(nanoseconds / 1e9))
     }
 }

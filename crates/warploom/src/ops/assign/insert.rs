@@ -17,7 +17,10 @@ pub(super) struct Insert {
 impl Insert {
     pub(super) fn out_of_range(&self) -> Error {
         let Self { axis, size, length, .. } = self;
-        error!(Index, "the index puts {length} elements out of range for axis {axis} of size {size}")
+        error!(
+            Index,
+            "the index puts {length} elements out of range for axis {axis} of size {size}"
+        )
     }
 
     /// The first place, if all of the value fits from `start`.
@@ -33,7 +36,11 @@ impl Op for Insert {
     }
 
     fn candidates(&self, task: &Task, _: &Limits) -> Vec<Candidate> {
-        Candidate::by_lanes("insert", Port::best_lanes([&task.operands[0], &task.store]), self.inner)
+        Candidate::by_lanes(
+            "insert",
+            Port::best_lanes([&task.operands[0], &task.store]),
+            self.inner,
+        )
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {
@@ -41,15 +48,23 @@ impl Op for Insert {
         let (start, load, lanes) = (operands.remove(1), operands.remove(0), candidate.get("LANES"));
         let groups = load.count().div_ceil(candidate.size("THREADS") * lanes as usize);
         let mut launch = Launch::new("insert", load.lane(), &candidate.parameters, groups);
-        launch.body(include_str!("insert.wgsl")).alias("Position", start.lane()).scratch(Scratch::FAULT);
-        launch.index("count", load.count()).index("size", self.size).index("length", self.length).index("inner", self.inner);
+        launch
+            .body(include_str!("insert.wgsl"))
+            .alias("Position", start.lane())
+            .scratch(Scratch::FAULT);
+        launch
+            .index("count", load.count())
+            .index("size", self.size)
+            .index("length", self.length)
+            .index("inner", self.inner);
         launch.port("load", load, lanes).port("start", start, 1).port("store", store, lanes);
         Plan { launches: vec![launch], scratch: size_of::<u32>() }
     }
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
         let start = &task.operands[1];
-        let start = with_lane!(start.lane(), I => i64::nearest(host.reader(start).read::<I>(0..1)[0]));
+        let start =
+            with_lane!(start.lane(), I => i64::nearest(host.reader(start).read::<I>(0..1)[0]));
         let store = task.store.narrowed(self.axis, self.resolve(start)?, self.length);
         Map.cpu(&Task { operands: vec![task.operands[0].clone()], store }, host)
     }

@@ -44,8 +44,11 @@ impl Tensor {
         }
         let inputs = smallvec![input];
         self.own(&inputs)?;
-        let destination = View { node: self.view.node.clone(), layout: slices.apply(&self.view.layout)? };
-        self.device().engine().overwrite(&destination, Recipe::new("assign", &shape, Work::Convert, inputs))
+        let destination =
+            View { node: self.view.node.clone(), layout: slices.apply(&self.view.layout)? };
+        self.device()
+            .engine()
+            .overwrite(&destination, Recipe::new("assign", &shape, Work::Convert, inputs))
     }
 
     /// Overwrites as many places along `axis` as `value` has, from `start`: a step of a cache. The
@@ -55,14 +58,24 @@ impl Tensor {
     /// It works in place as [`Tensor::assign`] does. On a GPU, a tensor's start that is out of
     /// range writes nothing, and is an error whenever this tensor is read afterwards.
     #[track_caller]
-    pub fn assign_at(&mut self, axis: isize, start: impl Into<Operand>, value: &Self) -> Result<()> {
+    pub fn assign_at(
+        &mut self,
+        axis: isize,
+        start: impl Into<Operand>,
+        value: &Self,
+    ) -> Result<()> {
         const NAME: &str = "assign_at";
         self.check_device(NAME, value)?;
         let axis = resolve_axis(axis, self.ndim()).map_err(|e| e.of(NAME))?;
         let (whole, part) = (Dims::from_slice(self.shape()), value.shape());
         let fits = part.len() == whole.len() && part[axis] <= whole[axis];
         ensure!(fits, Shape, "{NAME}: {part:?} does not fit along axis {axis} of {whole:?}");
-        let op = Insert { axis, size: whole[axis], length: part[axis], inner: whole[axis + 1..].iter().product() };
+        let op = Insert {
+            axis,
+            size: whole[axis],
+            length: part[axis],
+            inner: whole[axis + 1..].iter().product(),
+        };
         let mut shape = whole.clone();
         shape[axis] = op.length;
         let value = value.stretched(&shape).map_err(|e| e.of(NAME))?;
@@ -74,18 +87,27 @@ impl Tensor {
                 let slices = [vec![Slice::from(..); axis], vec![(first..first + op.length).into()]];
                 return self.assign(slices.concat(), value);
             }
-            Operand::Scalar(_) => return Err(error!(DType, "{NAME}: the start must be an integer")),
+            Operand::Scalar(_) => {
+                return Err(error!(DType, "{NAME}: the start must be an integer"));
+            }
         };
         self.check_device(NAME, &start)?;
         start.check_integers(NAME, "the start")?;
-        ensure!(start.size() == 1, Shape, "{NAME}: the start must be one number, not {:?}", start.shape());
+        ensure!(
+            start.size() == 1,
+            Shape,
+            "{NAME}: the start must be one number, not {:?}",
+            start.shape()
+        );
         if value.size() == 0 {
             return Ok(());
         }
         let inputs = [value.astype(self.dtype())?, start.as_positions(op.size)?];
         let inputs = inputs.into_iter().map(|input| Input::View(input.view)).collect();
         self.own(&inputs)?;
-        self.device().engine().overwrite(&self.view, Recipe::new(NAME, &whole, Work::Op(Box::new(op)), inputs))
+        self.device()
+            .engine()
+            .overwrite(&self.view, Recipe::new(NAME, &whole, Work::Op(Box::new(op)), inputs))
     }
 
     /// Gives this tensor a ready buffer that nothing else sees.

@@ -17,7 +17,10 @@ impl Concatenate {
         task.operands.iter().scan(0, |start, part| {
             let length = part.shape[self.axis];
             *start += length;
-            Some(Task { operands: vec![part.clone()], store: task.store.narrowed(self.axis, *start - length, length) })
+            Some(Task {
+                operands: vec![part.clone()],
+                store: task.store.narrowed(self.axis, *start - length, length),
+            })
         })
     }
 }
@@ -62,14 +65,20 @@ impl Tensor {
     #[track_caller]
     pub fn concatenate<'a>(parts: impl IntoIterator<Item = &'a Self>, axis: isize) -> Result<Self> {
         let parts: Vec<&Self> = parts.into_iter().collect();
-        let first = parts.first().ok_or_else(|| error!(Argument, "concatenate: there are no parts"))?;
+        let first =
+            parts.first().ok_or_else(|| error!(Argument, "concatenate: there are no parts"))?;
         let axis = resolve_axis(axis, first.ndim()).map_err(|e| e.of("concatenate"))?;
         let mut shape = Dims::from_slice(first.shape());
         for part in &parts[1..] {
             first.check_device("concatenate", part)?;
             let (a, b) = (first.shape(), part.shape());
-            let matching = a.len() == b.len() && (0..a.len()).all(|other| other == axis || a[other] == b[other]);
-            ensure!(matching, Shape, "concatenate: {a:?} and {b:?} differ other than along axis {axis}");
+            let matching = a.len() == b.len()
+                && (0..a.len()).all(|other| other == axis || a[other] == b[other]);
+            ensure!(
+                matching,
+                Shape,
+                "concatenate: {a:?} and {b:?} differ other than along axis {axis}"
+            );
             shape[axis] = shape[axis].saturating_add(b[axis]);
         }
         check_shape(&shape).map_err(|e| e.of("concatenate"))?;

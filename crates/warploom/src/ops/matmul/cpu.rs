@@ -25,16 +25,22 @@ impl<'a, T: Value> Matrices<'a, T> {
     /// In place if it needs no conversion. The integer loop also needs its rows packed.
     fn new(operand: &Program, host: &'a Host) -> Result<Self> {
         if let Some(values) = host.buffer(operand).filter(|_| T::LANE.is_float()) {
-            return Ok(Self { values: Cow::Borrowed(values), layout: operand.layout(&operand.leaves[0]) });
+            return Ok(Self {
+                values: Cow::Borrowed(values),
+                layout: operand.layout(&operand.leaves[0]),
+            });
         }
         // A matrix that is broadcast over the batch is converted once.
         let repeated = |axis: &usize| operand.leaves.iter().all(|leaf| leaf.strides[*axis] == 0);
         let batch_axes = (0..operand.shape.len() - 2).filter(repeated);
-        let distinct = batch_axes.fold(operand.clone(), |operand, axis| operand.narrowed(axis, 0, 1));
+        let distinct =
+            batch_axes.fold(operand.clone(), |operand, axis| operand.narrowed(axis, 0, 1));
         let mut values = scratch(distinct.count())?;
         let chunks = values.par_chunks_mut(GRAIN).enumerate();
         chunks.for_each(|(index, chunk)| host.reader(&distinct).read_into(index * GRAIN, chunk));
-        let layout = Layout::packed(&distinct.shape).broadcast_to(&operand.shape).expect("only axes of size one differ");
+        let layout = Layout::packed(&distinct.shape)
+            .broadcast_to(&operand.shape)
+            .expect("only axes of size one differ");
         Ok(Self { values: Cow::Owned(values), layout })
     }
 
@@ -57,16 +63,24 @@ impl Matmul {
         }
         let mut products = scratch::<T>(task.store.count())?;
         self.products(task, host, &mut products)?;
-        host.write(&task.store, GRAIN, || (), |(), range, writer| writer.write(range.start, &products[range]));
+        host.write(
+            &task.store,
+            GRAIN,
+            || (),
+            |(), range, writer| writer.write(range.start, &products[range]),
+        );
         Ok(())
     }
 
     fn products<T: Value>(&self, task: &Task, host: &Host, output: &mut [T]) -> Result<()> {
-        let (a, b) = (Matrices::new(&task.operands[0], host)?, Matrices::new(&task.operands[1], host)?);
+        let (a, b) =
+            (Matrices::new(&task.operands[0], host)?, Matrices::new(&task.operands[1], host)?);
         let work = self.m * self.n * self.k;
         let product = |(index, out): (usize, &mut [T])| match T::LANE.is_float() {
             true => self.gemm(&a, &b, index, out, work >= LARGE),
-            false => self.integers(&a.values[a.matrix(index).0..], &b.values[b.matrix(index).0..], out),
+            false => {
+                self.integers(&a.values[a.matrix(index).0..], &b.values[b.matrix(index).0..], out)
+            }
         };
         if work >= LARGE || self.batch * work < LARGE {
             output.chunks_mut(self.m * self.n).enumerate().for_each(product);
@@ -76,9 +90,18 @@ impl Matmul {
         Ok(())
     }
 
-    fn gemm<T: Value>(&self, a: &Matrices<T>, b: &Matrices<T>, index: usize, out: &mut [T], shared: bool) {
-        let ((a_first, a_column, a_row), (b_first, b_column, b_row)) = (a.matrix(index), b.matrix(index));
-        let (a, b) = (a.values.as_ptr().wrapping_add(a_first), b.values.as_ptr().wrapping_add(b_first));
+    fn gemm<T: Value>(
+        &self,
+        a: &Matrices<T>,
+        b: &Matrices<T>,
+        index: usize,
+        out: &mut [T],
+        shared: bool,
+    ) {
+        let ((a_first, a_column, a_row), (b_first, b_column, b_row)) =
+            (a.matrix(index), b.matrix(index));
+        let (a, b) =
+            (a.values.as_ptr().wrapping_add(a_first), b.values.as_ptr().wrapping_add(b_first));
         let (Self { m, n, k, .. }, out) = (*self, out.as_mut_ptr());
         let threads = if shared { Parallelism::Rayon(0) } else { Parallelism::None };
         // SAFETY: each layout stays within its values, `out` holds m x n, and `T` is f32 or f64.
@@ -98,13 +121,16 @@ impl Matmul {
         let rows = out.par_chunks_mut(self.n).zip(a.par_chunks(self.k));
         rows.with_min_len(GRAIN / (self.n * self.k) + 1).for_each(|(out, row)| {
             out.fill(T::zero());
-            vectorized(#[inline(always)] || {
-                for (&a, b) in row.iter().zip(b.chunks(self.n)) {
-                    for (sum, &b) in out.iter_mut().zip(b) {
-                        *sum = sum.plus(a.times(b));
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (&a, b) in row.iter().zip(b.chunks(self.n)) {
+                        for (sum, &b) in out.iter_mut().zip(b) {
+                            *sum = sum.plus(a.times(b));
+                        }
                     }
-                }
-            });
+                },
+            );
         });
     }
 }

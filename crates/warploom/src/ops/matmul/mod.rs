@@ -57,12 +57,17 @@ impl Tensor {
     #[track_caller]
     pub fn matmul(&self, other: &Self) -> Result<Self> {
         self.check_device("matmul", other)?;
-        let refusal = |why: &str| error!(Shape, "matmul: {why}: {:?} @ {:?}", self.shape(), other.shape());
+        let refusal =
+            |why: &str| error!(Shape, "matmul: {why}: {:?} @ {:?}", self.shape(), other.shape());
         if self.ndim() == 0 || other.ndim() == 0 {
             return Err(refusal("an operand has no axes"));
         }
         let met = self.dtype().promote(other.dtype());
-        ensure!(met != DType::Bool, DType, "matmul: it is not defined for bool; convert an operand with astype");
+        ensure!(
+            met != DType::Bool,
+            DType,
+            "matmul: it is not defined for bool; convert an operand with astype"
+        );
         let dtype = if met == DType::I8 { DType::I32 } else { met };
 
         let (mut a, mut b) = (self.computing_in(dtype)?, other.computing_in(dtype)?);
@@ -72,13 +77,15 @@ impl Tensor {
         if other.ndim() == 1 {
             b = b.slice((.., Slice::NewAxis))?;
         }
-        let (&[ref a_batch @ .., m, k], &[ref b_batch @ .., inner, n]) = (a.shape(), b.shape()) else {
+        let (&[ref a_batch @ .., m, k], &[ref b_batch @ .., inner, n]) = (a.shape(), b.shape())
+        else {
             unreachable!("both have two axes or more")
         };
         if k != inner {
             return Err(refusal("inner sizes differ"));
         }
-        let batch = broadcast(a_batch, b_batch).map_err(|_| refusal("batch sizes do not broadcast"))?;
+        let batch =
+            broadcast(a_batch, b_batch).map_err(|_| refusal("batch sizes do not broadcast"))?;
         let (rows, columns) = ((self.ndim() > 1).then_some(m), (other.ndim() > 1).then_some(n));
         let shape: Vec<usize> = batch.iter().copied().chain(rows).chain(columns).collect();
         check_shape(&shape).map_err(|e| e.of("matmul"))?;
@@ -89,11 +96,20 @@ impl Tensor {
         let count: usize = batch.iter().product();
         // A batch against one matrix is one tall product, if its rows follow each other evenly.
         if b_batch.iter().all(|&size| size == 1)
-            && let (Some(tall), Some(single)) = (a.view.layout.reshaped(&[count * m, k]), b.view.layout.reshaped(&[k, n]))
+            && let (Some(tall), Some(single)) =
+                (a.view.layout.reshaped(&[count * m, k]), b.view.layout.reshaped(&[k, n]))
         {
-            return Self::computed(Matmul { batch: 1, m: count * m, n, k }, &[&a.viewed(tall), &b.viewed(single)], dtype, &shape);
+            return Self::computed(
+                Matmul { batch: 1, m: count * m, n, k },
+                &[&a.viewed(tall), &b.viewed(single)],
+                dtype,
+                &shape,
+            );
         }
-        let (a, b) = (a.stretched(&[&batch[..], &[m, k]].concat())?, b.stretched(&[&batch[..], &[k, n]].concat())?);
+        let (a, b) = (
+            a.stretched(&[&batch[..], &[m, k]].concat())?,
+            b.stretched(&[&batch[..], &[k, n]].concat())?,
+        );
         Self::computed(Matmul { batch: count, m, n, k }, &[&a, &b], dtype, &shape)
     }
 }

@@ -101,7 +101,12 @@ impl Tensor {
         let (dtype, length) = (self.dtype().or_f32(), self.shape()[axis]);
         let last = self.shape()[axis + 1..].iter().all(|&size| size == 1);
         if self.size() == 0 || (last && length * dtype.lane().size() <= LONGEST_ROW) {
-            return Self::computed(Normalize { kind, length, eps }, &[&self.computing_in(dtype)?], dtype, self.shape());
+            return Self::computed(
+                Normalize { kind, length, eps },
+                &[&self.computing_in(dtype)?],
+                dtype,
+                self.shape(),
+            );
         }
 
         // What is needed twice is written twice, so that it fuses into both readers unstored.
@@ -111,9 +116,15 @@ impl Tensor {
                 let greatest = x.max(along())?;
                 let total = x.try_sub(&greatest)?.exp()?.sum(along())?;
                 let centred = x.try_sub(&greatest)?;
-                if kind == Kind::Softmax { centred.exp()?.try_div(total) } else { centred.try_sub(total.log()?) }
+                if kind == Kind::Softmax {
+                    centred.exp()?.try_div(total)
+                } else {
+                    centred.try_sub(total.log()?)
+                }
             }
-            Kind::Layer => x.try_sub(x.mean(along())?)?.try_mul(x.var(along())?.try_add(eps)?.rsqrt()?),
+            Kind::Layer => {
+                x.try_sub(x.mean(along())?)?.try_mul(x.var(along())?.try_add(eps)?.rsqrt()?)
+            }
             Kind::Rms => x.try_mul(x.try_mul(&x)?.mean(along())?.try_add(eps)?.rsqrt()?),
         };
         result?.astype(dtype)

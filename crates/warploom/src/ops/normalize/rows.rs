@@ -41,7 +41,13 @@ fn update<T: Copy>(row: &mut [T], change: impl Fn(T) -> T) {
 
 #[inline(always)]
 fn sum<T: Value>(row: &[T], term: impl Fn(T) -> T) -> T {
-    fold(row, T::zero(), #[inline(always)] |total, x| total + term(x), T::plus)
+    fold(
+        row,
+        T::zero(),
+        #[inline(always)]
+        |total, x| total + term(x),
+        T::plus,
+    )
 }
 
 impl Normalize {
@@ -56,16 +62,27 @@ impl Normalize {
         };
         match self.kind {
             Kind::Softmax => {
-                update(row, #[inline(always)] |x| (x - centre).exponential());
+                update(
+                    row,
+                    #[inline(always)]
+                    |x| (x - centre).exponential(),
+                );
                 let scale = sum(row, |x| x).recip();
                 update(row, |x| x * scale);
             }
             Kind::LogSoftmax => {
-                let shift = sum(row, #[inline(always)] |x| (x - centre).exponential()).ln();
+                let shift = sum(
+                    row,
+                    #[inline(always)]
+                    |x| (x - centre).exponential(),
+                )
+                .ln();
                 update(row, |x| x - centre - shift);
             }
             Kind::Layer | Kind::Rms => {
-                let scale = (sum(row, |x| (x - centre) * (x - centre)) / count + T::of(self.eps)).sqrt().recip();
+                let scale = (sum(row, |x| (x - centre) * (x - centre)) / count + T::of(self.eps))
+                    .sqrt()
+                    .recip();
                 update(row, |x| (x - centre) * scale);
             }
         }
@@ -74,18 +91,26 @@ impl Normalize {
     fn rows<T: Value + Real>(&self, task: &Task, host: &Host) {
         let batch = BLOCK.next_multiple_of(self.length);
         let start = || (host.reader(&task.operands[0]), vec![T::zero(); batch]);
-        host.write(&task.store, GRAIN.next_multiple_of(batch), start, |(reader, buffer), range, writer| {
-            for piece in pieces(range, batch) {
-                let rows = &mut buffer[..piece.len()];
-                reader.read_into(piece.start, rows);
-                vectorized(#[inline(always)] || {
-                    for row in rows.chunks_mut(self.length) {
-                        self.row(row);
-                    }
-                });
-                writer.write(piece.start, rows);
-            }
-        });
+        host.write(
+            &task.store,
+            GRAIN.next_multiple_of(batch),
+            start,
+            |(reader, buffer), range, writer| {
+                for piece in pieces(range, batch) {
+                    let rows = &mut buffer[..piece.len()];
+                    reader.read_into(piece.start, rows);
+                    vectorized(
+                        #[inline(always)]
+                        || {
+                            for row in rows.chunks_mut(self.length) {
+                                self.row(row);
+                            }
+                        },
+                    );
+                    writer.write(piece.start, rows);
+                }
+            },
+        );
     }
 }
 
@@ -100,14 +125,23 @@ impl Op for Normalize {
         let candidate = |lanes: u32, values: u32| {
             let packs = (self.length as u32 / lanes).next_power_of_two();
             let team = (packs * lanes / values).clamp(4, THREADS);
-            Candidate::new("normalize", &[("LANES", lanes), ("TEAM", team), ("PACKS", (packs / team).max(values / lanes)), ("THREADS", crate::tune("NT", THREADS).max(team))])
+            Candidate::new(
+                "normalize",
+                &[
+                    ("LANES", lanes),
+                    ("TEAM", team),
+                    ("PACKS", (packs / team).max(values / lanes)),
+                    ("THREADS", crate::tune("NT", THREADS).max(team)),
+                ],
+            )
         };
         vec![candidate(lanes, crate::tune("NV", 16)), candidate(1, 2)]
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {
         let Task { mut operands, store } = task;
-        let (load, lanes, rows) = (operands.remove(0), candidate.get("LANES"), store.count() / self.length);
+        let (load, lanes, rows) =
+            (operands.remove(0), candidate.get("LANES"), store.count() / self.length);
         let groups = rows.div_ceil(candidate.size("THREADS") / candidate.size("TEAM"));
         let mut launch = Launch::new("normalize", load.lane(), &candidate.parameters, groups);
         launch.body(include_str!("normalize.wgsl")).constant("KIND", self.kind as u32);
@@ -117,7 +151,11 @@ impl Op for Normalize {
     }
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
-        if task.operands[0].lane() == Lane::F32 { self.rows::<f32>(task, host) } else { self.rows::<f64>(task, host) }
+        if task.operands[0].lane() == Lane::F32 {
+            self.rows::<f32>(task, host)
+        } else {
+            self.rows::<f64>(task, host)
+        }
         Ok(())
     }
 }

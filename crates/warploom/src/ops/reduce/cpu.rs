@@ -21,7 +21,11 @@ pub(super) fn reduce(kind: Kind, arranged: &Arranged, store: &Program, host: &Ho
     let lane = arranged.operands[0].lane();
     macro_rules! floats {
         ($accumulator:expr) => {
-            if lane == Lane::F32 { job.run::<f32, _>(&$accumulator) } else { job.run::<f64, _>(&$accumulator) }
+            if lane == Lane::F32 {
+                job.run::<f32, _>(&$accumulator)
+            } else {
+                job.run::<f64, _>(&$accumulator)
+            }
         };
     }
     match kind {
@@ -33,7 +37,9 @@ pub(super) fn reduce(kind: Kind, arranged: &Arranged, store: &Program, host: &Ho
         Kind::Max => with_lane!(lane, T => job.run(&Fold(T::LOWEST, extreme::<T, true>))),
         Kind::ArgMin => with_lane!(lane, T => job.run::<T, _>(&Extreme::<false>)),
         Kind::ArgMax => with_lane!(lane, T => job.run::<T, _>(&Extreme::<true>)),
-        Kind::Variance { ddof, root } => floats!(Moments::<false> { divisor: arranged.length.saturating_sub(ddof) as f64, root }),
+        Kind::Variance { ddof, root } => {
+            floats!(Moments::<false> { divisor: arranged.length.saturating_sub(ddof) as f64, root })
+        }
         Kind::Pearson => floats!(Moments::<true> { divisor: 1.0, root: false }),
     }
 }
@@ -63,48 +69,90 @@ impl Job<'_> {
         let Arranged { outer, length, inner, .. } = *self.arranged;
         let chunk = (GRAIN / length).max(1).next_multiple_of(inner.min(BLOCK));
         let parts = (ENOUGH_PIECES / (outer * inner).div_ceil(chunk)).min(chunk * length / GRAIN);
-        let span = length.div_ceil(parts.max(1)).next_multiple_of(if inner == 1 { BLOCK } else { 1 });
+        let span =
+            length.div_ceil(parts.max(1)).next_multiple_of(if inner == 1 { BLOCK } else { 1 });
 
-        self.host.write(self.store, chunk, || self.readers(), |readers, results, writer| {
-            let states = if span >= length {
-                self.states(accumulator, readers, results.clone(), 0..length)
-            } else {
-                let part = |rows| self.states(accumulator, &mut self.readers(), results.clone(), rows);
-                let parts: Vec<_> = pieces(0..length, span).collect::<Vec<_>>().into_par_iter().map(part).collect();
-                let merge = |a: Vec<_>, b| a.into_iter().zip(b).map(|(a, b)| accumulator.merge(a, b)).collect();
-                parts.into_iter().reduce(merge).unwrap_or_default()
-            };
-            writer.write(results.start, &states.into_iter().map(|state| accumulator.finish(state)).collect::<Vec<_>>());
-        });
+        self.host.write(
+            self.store,
+            chunk,
+            || self.readers(),
+            |readers, results, writer| {
+                let states = if span >= length {
+                    self.states(accumulator, readers, results.clone(), 0..length)
+                } else {
+                    let part =
+                        |rows| self.states(accumulator, &mut self.readers(), results.clone(), rows);
+                    let parts: Vec<_> = pieces(0..length, span)
+                        .collect::<Vec<_>>()
+                        .into_par_iter()
+                        .map(part)
+                        .collect();
+                    let merge = |a: Vec<_>, b| {
+                        a.into_iter().zip(b).map(|(a, b)| accumulator.merge(a, b)).collect()
+                    };
+                    parts.into_iter().reduce(merge).unwrap_or_default()
+                };
+                writer.write(
+                    results.start,
+                    &states.into_iter().map(|state| accumulator.finish(state)).collect::<Vec<_>>(),
+                );
+            },
+        );
     }
 
     /// The states of some results, over a part of the length.
-    fn states<T: Value, A: Accumulator<T>>(&self, accumulator: &A, readers: &mut Readers, results: Range<usize>, part: Range<usize>) -> Vec<A::State> {
+    fn states<T: Value, A: Accumulator<T>>(
+        &self,
+        accumulator: &A,
+        readers: &mut Readers,
+        results: Range<usize>,
+        part: Range<usize>,
+    ) -> Vec<A::State> {
         let mut states = vec![accumulator.start(); results.len()];
         let Arranged { length, inner, .. } = *self.arranged;
         if inner > 1 {
             let mut done = 0;
             while done < states.len() {
-                let (outer, column) = ((results.start + done) / inner, (results.start + done) % inner);
+                let (outer, column) =
+                    ((results.start + done) / inner, (results.start + done) % inner);
                 let width = (inner - column).min(states.len() - done).min(BLOCK);
                 let first = outer * length * inner + column;
-                self.down_columns(accumulator, readers, first, part.clone(), &mut states[done..][..width]);
+                self.down_columns(
+                    accumulator,
+                    readers,
+                    first,
+                    part.clone(),
+                    &mut states[done..][..width],
+                );
                 done += width;
             }
         } else if part.len() == length && length <= BLOCK {
-            for (rows, states) in pieces(results, BLOCK / length).zip(states.chunks_mut(BLOCK / length)) {
+            for (rows, states) in
+                pieces(results, BLOCK / length).zip(states.chunks_mut(BLOCK / length))
+            {
                 let (x, y) = readers.read(rows.start * length..rows.end * length);
-                vectorized(#[inline(always)] || {
-                    for (state, (x, y)) in states.iter_mut().zip(x.chunks(length).zip(y.chunks(length))) {
-                        *state = accumulator.run(x, y, 0);
-                    }
-                });
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for (state, (x, y)) in
+                            states.iter_mut().zip(x.chunks(length).zip(y.chunks(length)))
+                        {
+                            *state = accumulator.run(x, y, 0);
+                        }
+                    },
+                );
             }
         } else {
             for (row, state) in results.zip(&mut states) {
                 for piece in pieces(part.clone(), BLOCK) {
                     let (x, y) = readers.read(row * length + piece.start..row * length + piece.end);
-                    *state = accumulator.merge(*state, vectorized(#[inline(always)] || accumulator.run(x, y, piece.start)));
+                    *state = accumulator.merge(
+                        *state,
+                        vectorized(
+                            #[inline(always)]
+                            || accumulator.run(x, y, piece.start),
+                        ),
+                    );
                 }
             }
         }
@@ -112,18 +160,29 @@ impl Job<'_> {
     }
 
     /// Adds `rows` to the states of neighbouring columns, the first of which starts at `first`.
-    fn down_columns<T: Value, A: Accumulator<T>>(&self, accumulator: &A, readers: &mut Readers, first: usize, rows: Range<usize>, states: &mut [A::State]) {
+    fn down_columns<T: Value, A: Accumulator<T>>(
+        &self,
+        accumulator: &A,
+        readers: &mut Readers,
+        first: usize,
+        rows: Range<usize>,
+        states: &mut [A::State],
+    ) {
         let (inner, width) = (self.arranged.inner, states.len());
         // Whole rows follow each other, so short ones are read several at a time.
         for rows in pieces(rows, if width == inner { BLOCK / inner } else { 1 }) {
-            let (x, y) = readers.read(first + rows.start * inner..first + (rows.end - 1) * inner + width);
-            vectorized(#[inline(always)] || {
-                for (row, (x, y)) in rows.zip(x.chunks(width).zip(y.chunks(width))) {
-                    for (state, (&x, &y)) in states.iter_mut().zip(x.iter().zip(y)) {
-                        *state = accumulator.add(*state, x, y, row);
+            let (x, y) =
+                readers.read(first + rows.start * inner..first + (rows.end - 1) * inner + width);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (row, (x, y)) in rows.zip(x.chunks(width).zip(y.chunks(width))) {
+                        for (state, (&x, &y)) in states.iter_mut().zip(x.iter().zip(y)) {
+                            *state = accumulator.add(*state, x, y, row);
+                        }
                     }
-                }
-            });
+                },
+            );
         }
     }
 }

@@ -39,11 +39,17 @@ fn team_for(loads: usize, teams: usize) -> u32 {
 pub(super) fn candidates(kind: Kind, arranged: &Arranged, limits: &Limits) -> Vec<Candidate> {
     let Arranged { ref operands, outer, length, inner } = *arranged;
     let state = state_bytes(kind, operands[0].lane());
-    let threads = if state * THREADS as usize <= limits.shared_bytes { THREADS } else { THREADS / 2 };
+    let threads =
+        if state * THREADS as usize <= limits.shared_bytes { THREADS } else { THREADS / 2 };
     let best = Port::best_lanes(operands);
     let (kernel, lanes, team, unroll) = if inner == 1 {
         let lanes = if outer == 1 || length % best as usize == 0 { best } else { 1 };
-        ("rows", lanes, team_for(length / lanes as usize, outer), crate::tune("RU", if lanes == 1 { 8 } else { 16 / lanes.max(4) }))
+        (
+            "rows",
+            lanes,
+            team_for(length / lanes as usize, outer),
+            crate::tune("RU", if lanes == 1 { 8 } else { 16 / lanes.max(4) }),
+        )
     } else {
         // Each lane has a state of its own, in registers.
         let best = best.min(if state > 8 { 2 } else { 8 });
@@ -56,7 +62,15 @@ pub(super) fn candidates(kind: Kind, arranged: &Arranged, limits: &Limits) -> Ve
         ("columns", lanes, team, crate::tune("CU", 4))
     };
     let candidate = |lanes, team: u32, unroll| {
-        Candidate::new(kernel, &[("LANES", lanes), ("TEAM", team.min(threads)), ("UNROLL", unroll), ("THREADS", threads)])
+        Candidate::new(
+            kernel,
+            &[
+                ("LANES", lanes),
+                ("TEAM", team.min(threads)),
+                ("UNROLL", unroll),
+                ("THREADS", threads),
+            ],
+        )
     };
     vec![candidate(lanes, team, unroll), candidate(1, 16, 1)]
 }
@@ -75,31 +89,47 @@ fn accumulate(launch: &mut Launch, kind: Kind, length: usize) {
             launch.body(include_str!("spread.wgsl")).body(include_str!("variance.wgsl"));
             launch.constant("ROOT", root.into()).real("divisor", length.saturating_sub(ddof) as f64)
         }
-        Kind::Pearson => launch.body(include_str!("spread.wgsl")).body(include_str!("pearson.wgsl")),
+        Kind::Pearson => {
+            launch.body(include_str!("spread.wgsl")).body(include_str!("pearson.wgsl"))
+        }
     };
 }
 
 pub(super) fn plan(kind: Kind, arranged: Arranged, store: Program, candidate: &Candidate) -> Plan {
     let Arranged { mut operands, outer, length, inner } = arranged;
-    let [lanes, team, unroll, threads] = ["LANES", "TEAM", "UNROLL", "THREADS"].map(|name| candidate.size(name));
+    let [lanes, team, unroll, threads] =
+        ["LANES", "TEAM", "UNROLL", "THREADS"].map(|name| candidate.size(name));
     let (lane, results, by_rows) = (operands[0].lane(), outer * inner, candidate.kernel == "rows");
     // The elements of the length that a team takes in one step, and the results of a workgroup.
-    let (step, width) = if by_rows { (team * unroll * lanes, threads / team) } else { (team * unroll, threads / team * lanes) };
+    let (step, width) = if by_rows {
+        (team * unroll * lanes, threads / team)
+    } else {
+        (team * unroll, threads / team * lanes)
+    };
     let (steps, tiles) = (length.div_ceil(step), results.div_ceil(width));
-    let span = step * steps.div_ceil((crate::tune("GROUPS", ENOUGH_GROUPS as u32) as usize).div_ceil(tiles)).clamp(*STEPS.start(), *STEPS.end());
+    let span = step
+        * steps
+            .div_ceil((crate::tune("GROUPS", ENOUGH_GROUPS as u32) as usize).div_ceil(tiles))
+            .clamp(*STEPS.start(), *STEPS.end());
     let parts = length.div_ceil(span);
 
     let groups = if by_rows { (results * parts).div_ceil(width) } else { tiles * parts };
     let mut first = Launch::new(candidate.kernel, lane, &candidate.parameters, groups);
     match by_rows {
         true => first.body(include_str!("rows.wgsl")).index("rows", results),
-        false => first.body(include_str!("columns.wgsl")).index("results", results).index("inner", inner),
+        false => {
+            first.body(include_str!("columns.wgsl")).index("results", results).index("inner", inner)
+        }
     };
     first.index("length", length).index("parts", parts).index("span", span);
     accumulate(&mut first, kind, length);
     let x = operands.remove(0);
     match operands.pop() {
-        Some(y) => first.body(include_str!("pairs.wgsl")).port("load_x", x, lanes as u32).port("load_y", y, lanes as u32),
+        Some(y) => first.body(include_str!("pairs.wgsl")).port("load_x", x, lanes as u32).port(
+            "load_y",
+            y,
+            lanes as u32,
+        ),
         None => first.body(include_str!("singles.wgsl")).port("load", x, lanes as u32),
     };
     if parts == 1 {
@@ -110,7 +140,8 @@ pub(super) fn plan(kind: Kind, arranged: Arranged, store: Program, candidate: &C
     first.body(include_str!("emit_part.wgsl")).scratch(Scratch { element: "State", writes: true });
     let team = team_for(parts, results).min(threads as u32);
     let constants = [("TEAM", team), ("THREADS", threads as u32)];
-    let mut second = Launch::new("parts", lane, &constants, results.div_ceil(threads / team as usize));
+    let mut second =
+        Launch::new("parts", lane, &constants, results.div_ceil(threads / team as usize));
     second.body(include_str!("parts.wgsl")).index("results", results).index("parts", parts);
     accumulate(&mut second, kind, length);
     second.body(include_str!("emit_result.wgsl")).port("store", store, 1);

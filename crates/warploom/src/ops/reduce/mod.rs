@@ -25,7 +25,10 @@ enum Kind {
     ArgMin,
     ArgMax,
     /// With the root taken, the standard deviation.
-    Variance { ddof: usize, root: bool },
+    Variance {
+        ddof: usize,
+        root: bool,
+    },
     Pearson,
 }
 
@@ -60,8 +63,11 @@ impl Reduction {
         }
         let finest = reduced.iter().map(|&axis| stride(axis)).min().unwrap_or(usize::MAX);
         let kept: Dims = (0..shape.len()).filter(|axis| !reduced.contains(axis)).collect();
-        let (outer, inner) = kept.split_at(kept.iter().position(|&axis| stride(axis) < finest).unwrap_or(kept.len()));
-        let (order, count) = ([outer, &reduced, inner].concat(), |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product());
+        let (outer, inner) = kept
+            .split_at(kept.iter().position(|&axis| stride(axis) < finest).unwrap_or(kept.len()));
+        let (order, count) = ([outer, &reduced, inner].concat(), |axes: &[usize]| {
+            axes.iter().map(|&axis| shape[axis]).product()
+        });
         let operands = operands.iter().map(|operand| operand.permuted(&order)).collect();
         Arranged { operands, outer: count(outer), length: count(&reduced), inner: count(inner) }
     }
@@ -88,11 +94,19 @@ impl Op for Reduction {
 
 /// Reduces operands of one shape and one lane, to `dtype`.
 #[track_caller]
-fn reduce(name: &'static str, kind: Kind, operands: &[&Tensor], options: &Reduce, dtype: DType) -> Result<Tensor> {
+fn reduce(
+    name: &'static str,
+    kind: Kind,
+    operands: &[&Tensor],
+    options: &Reduce,
+    dtype: DType,
+) -> Result<Tensor> {
     let (from, device) = (operands[0].shape(), operands[0].device());
     let mut axes = options.axes.resolve(from.len()).map_err(|e| e.of(name))?;
     axes.sort_unstable();
-    let size = |(axis, &size)| if axes.contains(&axis) { options.keepdims.then_some(1) } else { Some(size) };
+    let size = |(axis, &size)| {
+        if axes.contains(&axis) { options.keepdims.then_some(1) } else { Some(size) }
+    };
     let shape: Dims = from.iter().enumerate().filter_map(size).collect();
     let length: usize = axes.iter().map(|&axis| from[axis]).product();
     let least = match kind {
@@ -100,7 +114,11 @@ fn reduce(name: &'static str, kind: Kind, operands: &[&Tensor], options: &Reduce
         Kind::Min | Kind::Max | Kind::ArgMin | Kind::ArgMax => 1,
         _ => 0,
     };
-    ensure!(length >= least, Shape, "{name}: it needs {least} or more elements, and axes {axes:?} of {from:?} have {length}");
+    ensure!(
+        length >= least,
+        Shape,
+        "{name}: it needs {least} or more elements, and axes {axes:?} of {from:?} have {length}"
+    );
     match kind {
         Kind::Sum if length == 0 => device.zeros(shape, dtype),
         Kind::Product if length == 0 => device.ones(shape, dtype),
@@ -143,7 +161,13 @@ impl Tensor {
     #[track_caller]
     pub fn mean(&self, over: impl Into<Reduce>) -> Result<Self> {
         let dtype = self.dtype().or_f32();
-        let sum = reduce("mean", Kind::Sum, &[&self.computing_in(dtype)?], &over.into(), dtype.lane().dtype())?;
+        let sum = reduce(
+            "mean",
+            Kind::Sum,
+            &[&self.computing_in(dtype)?],
+            &over.into(),
+            dtype.lane().dtype(),
+        )?;
         sum.try_div(self.size() as f64 / sum.size() as f64)?.astype(dtype)
     }
 
@@ -187,7 +211,12 @@ impl Tensor {
     }
 
     #[track_caller]
-    fn spread(&self, name: &'static str, root: bool, Variance { over, ddof }: Variance) -> Result<Self> {
+    fn spread(
+        &self,
+        name: &'static str,
+        root: bool,
+        Variance { over, ddof }: Variance,
+    ) -> Result<Self> {
         let dtype = self.dtype().or_f32();
         reduce(name, Kind::Variance { ddof, root }, &[&self.computing_in(dtype)?], &over, dtype)
     }
@@ -206,7 +235,10 @@ impl Tensor {
         self.check_device("pearsonr", other)?;
         let shape = broadcast(self.shape(), other.shape()).map_err(|e| e.of("pearsonr"))?;
         let dtype = self.dtype().promote(other.dtype()).or_f32();
-        let (x, y) = (self.computing_in(dtype)?.stretched(&shape)?, other.computing_in(dtype)?.stretched(&shape)?);
+        let (x, y) = (
+            self.computing_in(dtype)?.stretched(&shape)?,
+            other.computing_in(dtype)?.stretched(&shape)?,
+        );
         reduce("pearsonr", Kind::Pearson, &[&x, &y], &over.into(), dtype)
     }
 }

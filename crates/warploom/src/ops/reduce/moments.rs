@@ -34,7 +34,11 @@ impl Spread {
     #[inline(always)]
     fn unite(&mut self, other: Self, share: f64, weight: f64) -> (f64, [f64; 2]) {
         let scale = self.scale.min(other.scale);
-        let [a, b] = if self.scale == other.scale { [1.0; 2] } else { [scale / self.scale, scale / other.scale] };
+        let [a, b] = if self.scale == other.scale {
+            [1.0; 2]
+        } else {
+            [scale / self.scale, scale / other.scale]
+        };
         let gap = (other.pivot * b - self.pivot * a) + (other.mean * b - self.mean * a);
         let squares = self.squares * a * a + other.squares * b * b + gap * gap * weight;
         *self = Self { scale, pivot: self.pivot * a, mean: self.mean * a + gap * share, squares };
@@ -76,17 +80,28 @@ impl<T: Value, const PAIRED: bool> Accumulator<T> for Moments<PAIRED> {
     fn run(&self, x: &[T], y: &[T], _: usize) -> State {
         const CHAINS: usize = 8;
         let y = if PAIRED { y } else { x };
-        let (x_scale, y_scale) = (scale_for::<T>(#[inline(always)] || largest(x)), scale_for::<T>(#[inline(always)] || largest(y)));
+        let (x_scale, y_scale) = (
+            scale_for::<T>(
+                #[inline(always)]
+                || largest(x),
+            ),
+            scale_for::<T>(
+                #[inline(always)]
+                || largest(y),
+            ),
+        );
         let (x_pivot, y_pivot) = (f64::nearest(x[0]) * x_scale, f64::nearest(y[0]) * y_scale);
         let [mut sx, mut sy, mut sxx, mut syy, mut sxy] = [[0.0; CHAINS]; 5];
         let mut add = |chain: usize, x: T, y: T| {
             let (x, y) = (f64::nearest(x) * x_scale - x_pivot, f64::nearest(y) * y_scale - y_pivot);
             (sx[chain], sxx[chain]) = (sx[chain] + x, sxx[chain] + x * x);
             if PAIRED {
-                (sy[chain], syy[chain], sxy[chain]) = (sy[chain] + y, syy[chain] + y * y, sxy[chain] + x * y);
+                (sy[chain], syy[chain], sxy[chain]) =
+                    (sy[chain] + y, syy[chain] + y * y, sxy[chain] + x * y);
             }
         };
-        let ((x_rows, x_rest), (y_rows, y_rest)) = (x.as_chunks::<CHAINS>(), y.as_chunks::<CHAINS>());
+        let ((x_rows, x_rest), (y_rows, y_rest)) =
+            (x.as_chunks::<CHAINS>(), y.as_chunks::<CHAINS>());
         for (x, y) in x_rows.iter().zip(y_rows) {
             for chain in 0..CHAINS {
                 add(chain, x[chain], y[chain]);
@@ -95,9 +110,20 @@ impl<T: Value, const PAIRED: bool> Accumulator<T> for Moments<PAIRED> {
         for (&x, &y) in x_rest.iter().zip(y_rest) {
             add(0, x, y);
         }
-        let ([sx, sy, sxx, syy, sxy], count) = ([sx, sy, sxx, syy, sxy].map(|sums| sums.iter().sum::<f64>()), x.len() as f64);
-        let spread = |scale, pivot, sum: f64, squares: f64| Spread { scale, pivot, mean: sum / count, squares: squares - sum * sum / count };
-        State { count, products: sxy - sx * sy / count, x: spread(x_scale, x_pivot, sx, sxx), y: spread(y_scale, y_pivot, sy, syy) }
+        let ([sx, sy, sxx, syy, sxy], count) =
+            ([sx, sy, sxx, syy, sxy].map(|sums| sums.iter().sum::<f64>()), x.len() as f64);
+        let spread = |scale, pivot, sum: f64, squares: f64| Spread {
+            scale,
+            pivot,
+            mean: sum / count,
+            squares: squares - sum * sum / count,
+        };
+        State {
+            count,
+            products: sxy - sx * sy / count,
+            x: spread(x_scale, x_pivot, sx, sxx),
+            y: spread(y_scale, y_pivot, sy, syy),
+        }
     }
 
     #[inline(always)]
@@ -110,7 +136,9 @@ impl<T: Value, const PAIRED: bool> Accumulator<T> for Moments<PAIRED> {
         let (x_gap, x_shrink) = a.x.unite(b.x, share, weight);
         if PAIRED {
             let (y_gap, y_shrink) = a.y.unite(b.y, share, weight);
-            a.products = a.products * x_shrink[0] * y_shrink[0] + b.products * x_shrink[1] * y_shrink[1] + x_gap * y_gap * weight;
+            a.products = a.products * x_shrink[0] * y_shrink[0]
+                + b.products * x_shrink[1] * y_shrink[1]
+                + x_gap * y_gap * weight;
         }
         State { count: a.count + b.count, ..a }
     }
@@ -127,5 +155,10 @@ impl<T: Value, const PAIRED: bool> Accumulator<T> for Moments<PAIRED> {
 
 #[inline(always)]
 fn largest<T: Value>(values: &[T]) -> f64 {
-    fold(values, 0.0, |most, x| extreme::<f64, true>(most, f64::nearest(x).abs()), extreme::<f64, true>)
+    fold(
+        values,
+        0.0,
+        |most, x| extreme::<f64, true>(most, f64::nearest(x).abs()),
+        extreme::<f64, true>,
+    )
 }

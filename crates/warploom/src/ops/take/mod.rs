@@ -28,8 +28,13 @@ impl Take {
         for piece in pieces(0..count, BLOCK) {
             for (place, &index) in places[piece.clone()].iter_mut().zip(reader.read::<I>(piece)) {
                 let index = i64::nearest(index) as isize;
-                let resolved = if index < 0 { self.size.checked_add_signed(index) } else { Some(index as usize) };
-                *place = resolved.filter(|&at| at < self.size).ok_or_else(|| self.out_of_range())?;
+                let resolved = if index < 0 {
+                    self.size.checked_add_signed(index)
+                } else {
+                    Some(index as usize)
+                };
+                *place =
+                    resolved.filter(|&at| at < self.size).ok_or_else(|| self.out_of_range())?;
             }
         }
         Ok(places)
@@ -44,7 +49,10 @@ impl Take {
                     let (line, within) = (at / self.inner, at % self.inner);
                     let length = (self.inner - within).min(piece.end - at);
                     let row = line / places.len() * self.size + places[line % places.len()];
-                    reader.read_into(row * self.inner + within, &mut block[at - piece.start..][..length]);
+                    reader.read_into(
+                        row * self.inner + within,
+                        &mut block[at - piece.start..][..length],
+                    );
                     at += length;
                 }
                 writer.write(piece.start, &block[..piece.len()]);
@@ -68,11 +76,19 @@ impl Op for Take {
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {
         let Task { mut operands, store } = task;
-        let (indices, load, lanes) = (operands.remove(1), operands.remove(0), candidate.get("LANES"));
+        let (indices, load, lanes) =
+            (operands.remove(1), operands.remove(0), candidate.get("LANES"));
         let groups = store.count().div_ceil(candidate.size("THREADS") * lanes as usize);
         let mut launch = Launch::new("take", load.lane(), &candidate.parameters, groups);
-        launch.body(include_str!("take.wgsl")).alias("Position", indices.lane()).scratch(Scratch::FAULT);
-        launch.index("count", store.count()).index("size", self.size).index("picks", indices.count()).index("inner", self.inner);
+        launch
+            .body(include_str!("take.wgsl"))
+            .alias("Position", indices.lane())
+            .scratch(Scratch::FAULT);
+        launch
+            .index("count", store.count())
+            .index("size", self.size)
+            .index("picks", indices.count())
+            .index("inner", self.inner);
         launch.port("load", load, lanes).port("indices", indices, 1).port("store", store, lanes);
         Plan { launches: vec![launch], scratch: size_of::<u32>() }
     }
@@ -107,8 +123,12 @@ impl Tensor {
         self.check_device("take", indices)?;
         indices.check_integers("take", "the indices")?;
         let axis = resolve_axis(axis, self.ndim()).map_err(|e| e.of("take"))?;
-        let (before, size, after) = (&self.shape()[..axis], self.shape()[axis], &self.shape()[axis + 1..]);
-        let (op, shape) = (Take { axis, size, inner: after.iter().product() }, [before, indices.shape(), after].concat());
+        let (before, size, after) =
+            (&self.shape()[..axis], self.shape()[axis], &self.shape()[axis + 1..]);
+        let (op, shape) = (
+            Take { axis, size, inner: after.iter().product() },
+            [before, indices.shape(), after].concat(),
+        );
         if size == 0 && indices.size() > 0 {
             return Err(op.out_of_range().of("take"));
         }

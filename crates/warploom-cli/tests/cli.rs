@@ -1,0 +1,117 @@
+//! The program as its users run it.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+/// The exit status, standard output and standard error of a run in `folder`.
+fn run(folder: &Path, arguments: &[&str]) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_warploom"));
+    command
+        .args(arguments)
+        .current_dir(folder)
+        .env("WARPLOOM_CACHE_DIR", folder)
+        .env("WARPLOOM_DEVICE", "cpu");
+    let output = command.output().unwrap();
+    let [out, error] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    (output.status.code().unwrap(), out, error)
+}
+
+fn succeed(folder: &Path, arguments: &[&str]) -> String {
+    let (status, out, error) = run(folder, arguments);
+    assert_eq!(status, 0, "{arguments:?}: {error}");
+    out
+}
+
+#[test]
+fn eval_writes_reads_and_prints() {
+    let folder = &tempfile::tempdir().unwrap();
+    assert_eq!(succeed(folder.path(), &["eval", "reshape(arange(6), (2, 3))", "-o", "x.npz"]), "");
+    let printed =
+        succeed(folder.path(), &["eval", "-sum(x, axis=1) / 2", "x=x.npz", "--device", "auto"]);
+    assert_eq!(printed, "shape [2], float32\n[-1.5 -6.0]\n");
+    let explained = succeed(
+        folder.path(),
+        &["eval", "pearsonr(gelu(x + 1), x, axis=1)", "x=x.npz", "--explain"],
+    );
+    assert!(
+        explained.starts_with("1 pass on cpu\n\npass 1: add, gelu, pearsonr\n")
+            && explained.contains("launches: 1,"),
+        "{explained}"
+    );
+}
+
+#[test]
+fn widening_bf16_is_announced() {
+    let folder = &tempfile::tempdir().unwrap();
+    let notice = |file| run(folder.path(), &["eval", "ones(2, dtype='bfloat16')", "-o", file]).2;
+    assert_eq!(notice("x.npy"), "note: x.npy holds float32, since its format has no bfloat16\n");
+    assert_eq!(notice("x.safetensors"), "");
+}
+
+#[test]
+fn a_failure_has_a_status_a_cause_and_no_output() {
+    let folder = &tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("kept.npy"), "precious").unwrap();
+    for (arguments, want, cause) in [
+        (
+            &["eval", "take(ones(3), [7])", "-o", "kept.npy"][..],
+            1,
+            "error: take: an index is out of range for axis 0 of size 3\n",
+        ),
+        (&["eval", "take(ones(3), [7])"], 1, "out of range"),
+        (&["eval", "x", "x=kept.npy"], 1, "kept.npy: the content is not"),
+        (&["eval", "x", "x=absent.npy"], 1, "absent.npy"),
+        (&["eval", "1", "--device", "cuda:99"], 1, "cuda"),
+        (&["eval", "1", "--device", "abacus"], 2, "unknown device \"abacus\""),
+        (&["eval", "1 +"], 2, "the expression ends"),
+        (&["eval", "x", "x.npy"], 2, "as in x=x.npy"),
+        (&["eval", "1", "-o", "r.txt"], 2, "must end in .npy"),
+        (&["bench", "nothing/"], 2, "core/add"),
+    ] {
+        let (status, out, error) = run(folder.path(), arguments);
+        assert!(
+            status == want && out.is_empty() && error.contains(cause),
+            "{arguments:?}: {status} {out} {error}"
+        );
+    }
+    assert_eq!(fs::read(folder.path().join("kept.npy")).unwrap(), b"precious");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn devices_accounts_for_every_driver() {
+    let all: serde_json::Value =
+        serde_json::from_str(&succeed(Path::new("."), &["devices", "--json"])).unwrap();
+    let (devices, reasons) =
+        (all["devices"].as_array().unwrap(), all["unavailable"].as_array().unwrap());
+    for driver in warploom::Driver::ALL.iter().map(|driver| driver.name()) {
+        let missing = reasons.iter().any(|reason| reason.as_str().unwrap().starts_with(driver));
+        assert!(missing || devices.iter().any(|device| device["driver"] == driver), "{driver}");
+    }
+    assert!(succeed(Path::new("."), &["devices"]).contains("cpu: "));
+}
+
+#[test]
+fn selftest_and_bench_report() {
+    assert!(succeed(Path::new("."), &["selftest"]).ends_with(" passed, 0 failed\n"));
+    let line: serde_json::Value =
+        serde_json::from_str(&succeed(Path::new("."), &["bench", "core/tiny-op", "--json"]))
+            .unwrap();
+    assert!(
+        line["case"] == "core/tiny-op"
+            && line["device"] == "cpu"
+            && line["ms"].as_f64().unwrap() > 0.0
+    );
+}
+
+#[test]
+fn the_cache_is_shown_and_cleared() {
+    let folder = &tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("kernels")).unwrap();
+    fs::write(folder.path().join("kernels/0.kernel"), [0; 2048]).unwrap();
+    assert!(succeed(folder.path(), &["cache", "show"]).starts_with("1 kernel, 2 KiB, in "));
+    assert!(succeed(folder.path(), &["cache", "clear"]).starts_with("deleted 1 kernel"));
+    assert!(succeed(folder.path(), &["cache", "show"]).starts_with("0 kernels"));
+}

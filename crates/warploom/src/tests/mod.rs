@@ -1,0 +1,12 @@
+//! Tests of the library as a whole, on every device that is present. They are inside the crate so
+//! that they can force candidates and shrink limits.
+
+mod cache;
+mod errors;
+mod fusion;
+mod large;
+mod memory;
+mod property;
+mod semantics;
+mod table;
+mod threads;

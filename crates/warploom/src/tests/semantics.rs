@@ -1,0 +1,137 @@
+//! The dtypes of results, and the rules for numbers beside tensors.
+
+use crate::DType::*;
+use crate::testing::devices;
+use crate::{Device, Scalar, Tensor, f16};
+
+#[test]
+fn results_have_pytorchs_dtypes() {
+    let device = Device::cpu();
+    let of = |dtype| device.ones([2, 2], dtype).unwrap();
+    for (result, want) in [
+        (of(F16) * 2.5, F16),
+        (of(U8) + 1, U8),
+        (of(U8) * 0.5, F32),
+        (of(Bool) + 1, I64),
+        (of(Bool) & true, Bool),
+        (of(I64) + of(BF16), BF16),
+        (of(U8) - of(I8), I16),
+        (of(I32) / of(I32), F32),
+        (of(I16) % 2, I16),
+        (of(I64).exp().unwrap(), F32),
+        (of(I32).pow(2.0).unwrap(), F32),
+        (of(U8).floor().unwrap(), U8),
+        (of(Bool).sum(..).unwrap(), I64),
+        (of(U16).mean(..).unwrap(), F32),
+        (of(F16).var(..).unwrap(), F16),
+        (of(I8).matmul(&of(I8)).unwrap(), I32),
+        (of(F16).matmul(&of(F32)).unwrap(), F32),
+        (of(F64).select(1, 0.5).unwrap(), F32),
+        (of(Bool).select(of(F16), f64::NAN).unwrap(), F16),
+    ] {
+        assert_eq!(result.dtype(), want, "{}", result.explain().unwrap());
+    }
+}
+
+#[test]
+fn a_number_outside_an_integer_type_keeps_its_value() {
+    for device in devices() {
+        let x = Tensor::from_slice(&[0u8, 200], [2], &device).unwrap();
+        let values = |result: crate::Result<Tensor>| {
+            result.unwrap().astype(I32).unwrap().to_vec::<i32>().unwrap()
+        };
+        assert_eq!(values(x.less(300)), [1, 1]);
+        assert_eq!(values(x.greater(-1)), [1, 1]);
+        assert_eq!(values(x.clip(-5, 300)), [0, 200]);
+        assert_eq!(values(x.try_rem(256)), [0, 200]);
+        assert_eq!(values(x.try_add(-1)), [255, 199]);
+        assert_eq!(values(Scalar::from(1000).floor_divide(&x)), [0, 5]);
+    }
+}
+
+#[test]
+fn integers_wrap_at_every_step_and_at_their_extremes() {
+    for device in devices() {
+        let bytes = Tensor::from_slice(&[200u8], [1], &device).unwrap();
+        assert_eq!((&bytes + &bytes).floor_divide(2).unwrap().item::<u8>().unwrap(), 72);
+        let ends = Tensor::from_slice(&[i32::MIN, i32::MAX], [2], &device).unwrap();
+        assert_eq!((&ends + 1).greater(&ends).unwrap().to_vec::<bool>().unwrap(), [true, false]);
+        assert_eq!(ends.floor_divide(-1).unwrap().to_vec::<i32>().unwrap(), [i32::MIN, -i32::MAX]);
+        assert_eq!(ends.abs().unwrap().to_vec::<i32>().unwrap(), [i32::MIN, i32::MAX]);
+        let small = Tensor::from_slice(&[-1, 1, 2, 0], [4], &device).unwrap();
+        assert_eq!(small.pow(-3).unwrap().to_vec::<i32>().unwrap(), [-1, 1, 0, 0]);
+        let large = Tensor::from_slice(&[u32::MAX], [1], &device).unwrap();
+        assert_eq!(
+            (large.astype(I64).unwrap() * (1i64 << 30) + 1).item::<i64>().unwrap(),
+            (i64::from(u32::MAX) << 30) + 1
+        );
+    }
+}
+
+#[test]
+fn halves_compute_in_f32_and_round_when_cast() {
+    for device in devices() {
+        let x =
+            Tensor::from_slice(&[f16::from_f32(2048.0), f16::from_f32(0.1)], [2], &device).unwrap();
+        assert_eq!((&x * 100 / 100).to_vec::<f16>().unwrap(), x.to_vec::<f16>().unwrap());
+        assert_eq!(x.equal(0.1).unwrap().to_vec::<bool>().unwrap(), [false, true]);
+        let rounded = (x.astype(F32).unwrap() + 1).astype(F16).unwrap().astype(F32).unwrap();
+        assert_eq!(rounded.to_vec::<f32>().unwrap()[0], 2048.0);
+    }
+}
+
+#[test]
+fn results_repeat_to_the_bit() {
+    for device in devices() {
+        let x = device.randn([400_003], 1).unwrap();
+        x.eval().unwrap();
+        let run = || {
+            [x.sum(..), x.std(..), x.pearsonr(&x.flip(0).unwrap(), 0)]
+                .map(|r| r.unwrap().to_bytes().unwrap())
+        };
+        let first = run();
+        assert!((0..5).all(|_| run() == first));
+        let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        assert_eq!(alone.install(run), first);
+    }
+}
+
+#[test]
+fn every_device_draws_the_same_uniform_numbers() {
+    let want = Device::cpu().rand([1000], 1i64 << 40).unwrap().to_vec::<f32>().unwrap();
+    for device in devices() {
+        assert_eq!(device.rand([1000], 1i64 << 40).unwrap().to_vec::<f32>().unwrap(), want);
+        assert_ne!(device.rand([1000], 0).unwrap().to_vec::<f32>().unwrap(), want);
+    }
+}
+
+#[test]
+fn every_op_takes_an_empty_tensor() {
+    for device in devices() {
+        let (mut x, one) = (device.zeros([0, 3], F32).unwrap(), device.ones([3, 3], F32).unwrap());
+        x.assign(.., 1).unwrap();
+        let picks = device.zeros([2], I32).unwrap();
+        for (result, shape) in [
+            (x.exp(), &[0, 3][..]),
+            (x.flip(..), &[0, 3]),
+            (x.reshape([3, 0, 5]), &[3, 0, 5]),
+            (x.matmul(&one), &[0, 3]),
+            (x.t().matmul(&x), &[3, 3]),
+            (x.softmax(0), &[0, 3]),
+            (x.t().layer_norm(()), &[3, 0]),
+            (x.pearsonr(&x, 1), &[0]),
+            (x.mean(1), &[0]),
+            (x.std(0), &[3]),
+            (x.take(&picks, 1), &[0, 2]),
+            (one.take(&picks.slice(..0).unwrap(), 0), &[0, 3]),
+            (Tensor::concatenate([&x, &x], 1), &[0, 6]),
+            (device.randn([0], 1), &[0]),
+        ] {
+            let result = result.unwrap();
+            assert_eq!(
+                (result.shape(), result.to_vec::<f32>().unwrap().len()),
+                (shape, shape.iter().product())
+            );
+        }
+    }
+}
