@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use warploom::io::{self, Format};
 use warploom::{DType, Device, Driver};
@@ -57,6 +58,7 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     let dtypes: Vec<DType> = inputs.values().flatten().map(|(_, tensor)| tensor.dtype()).collect();
     let chosen = open(device, &dtypes)?;
     let device = if chosen.info().driver == Driver::Cpu { &host } else { &chosen };
+    let opened = Instant::now();
     let result = expression.evaluate(&inputs, device)?;
     drop(inputs);
 
@@ -85,6 +87,8 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
             out,
             "\nlaunches: {launches}, kernels compiled: {compiled}, loaded from the disk cache: {loaded}"
         )?;
+        let (total, compiling) = (opened.elapsed(), kernels.compile_time);
+        writeln!(out, "{total:.1?} since the device opened, {compiling:.1?} of it for kernels")?;
     }
     Ok(())
 }

@@ -37,7 +37,7 @@ fn eval_writes_reads_and_prints() {
     );
     assert!(
         explained.starts_with("1 pass on cpu\n\npass 1: add, gelu, pearsonr\n")
-            && explained.contains("launches: 1,"),
+            && explained.contains("kernels compiled: 0,"),
         "{explained}"
     );
 }

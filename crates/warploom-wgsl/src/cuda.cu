@@ -1,7 +1,7 @@
 // What every translated kernel starts with: WGSL's rules where C's differ, and the intrinsics
 // that CUDA has natively.
 
-#define INLINE static __device__ __forceinline__
+#define INLINE __device__ __forceinline__
 
 typedef int i32;
 typedef unsigned int u32;

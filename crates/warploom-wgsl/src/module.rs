@@ -72,9 +72,10 @@ impl<'a> Printer<'a> {
             let _ = writeln!(locals, "  const {ty} {name} = {value};");
         }
         let body = FunctionPrinter::body(self, &entry.function, self.info.get_entry_point(0))?;
+        // Without the promise of one workgroup alone, ptxas spills registers to fit more of them.
         let threads: u32 = entry.workgroup_size.iter().product();
         Ok(format!(
-            "extern \"C\" __global__ void __launch_bounds__({threads}) {ENTRY}({}) {{\n{locals}{body}}}\n",
+            "extern \"C\" __global__ void __launch_bounds__({threads}, 1) {ENTRY}({}) {{\n{locals}{body}}}\n",
             parameters.join(", ")
         ))
     }

@@ -87,11 +87,23 @@ pub(crate) fn collapse(shape: &mut Dims, strides: &mut [&mut Strides]) {
 }
 
 /// Where each element of a tensor lies in a buffer.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Layout {
     pub(crate) shape: Dims,
     pub(crate) strides: Strides,
     pub(crate) offset: usize,
+}
+
+// `SmallVec`'s own clone goes element by element, and an op clones layouts many times.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self {
+            shape: Dims::from_slice(&self.shape),
+            strides: Strides::from_slice(&self.strides),
+            offset: self.offset,
+        }
+    }
 }
 
 impl Layout {

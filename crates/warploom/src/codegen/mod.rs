@@ -34,19 +34,19 @@ use emit;
 /// One kernel, with its arguments and its grid.
 pub(crate) struct Launch {
     pub(crate) name: &'static str,
-    bodies: SmallVec<[&'static str; 6]>,
+    bodies: SmallVec<[&'static str; 1]>,
     /// What `T` stands for.
     value: Lane,
     /// `THREADS` is the size of a workgroup.
     pub(crate) constants: Constants,
     aliases: SmallVec<[(&'static str, Lane); 1]>,
-    arguments: SmallVec<[(&'static str, Argument); 6]>,
+    arguments: SmallVec<[(&'static str, Argument); 2]>,
     ports: Vec<Port>,
     scratch: Option<Scratch>,
     pub(crate) groups: usize,
 }
 
-pub(crate) type Constants = SmallVec<[(&'static str, u32); 6]>;
+pub(crate) type Constants = SmallVec<[(&'static str, u32); 4]>;
 
 #[derive(Clone, Copy)]
 enum Argument {
@@ -91,7 +91,7 @@ impl Launch {
             constants: Constants::from_slice(constants),
             aliases: SmallVec::new(),
             arguments: SmallVec::new(),
-            ports: Vec::new(),
+            ports: Vec::with_capacity(2),
             scratch: None,
             groups,
         }
@@ -190,12 +190,16 @@ impl Launch {
 
         let mut arguments = Vec::with_capacity(128);
         self.each_argument(limits, &mut |_, argument| {
-            let (bits, size) = match argument {
-                Argument::Index(index) => (index as u64, if wide { 8 } else { 4 }),
-                Argument::Bits(lane, bits) => (bits, lane.size()),
+            let (bits, long) = match argument {
+                Argument::Index(index) => (index as u64, wide),
+                Argument::Bits(lane, bits) => (bits, lane.size() == 8),
             };
-            arguments.resize(arguments.len().next_multiple_of(size), 0);
-            arguments.extend_from_slice(&bits.to_le_bytes()[..size]);
+            if long {
+                arguments.resize(arguments.len().next_multiple_of(8), 0);
+                arguments.extend_from_slice(&bits.to_le_bytes());
+            } else {
+                arguments.extend_from_slice(&(bits as u32).to_le_bytes());
+            }
         });
         arguments.resize(arguments.len().next_multiple_of(8), 0);
         ensure!(
@@ -224,7 +228,7 @@ impl Launch {
         let mut key = Recorder(Vec::with_capacity(512));
         (self.bodies.len(), self.constants.len(), self.arguments.len(), self.ports.len())
             .hash(&mut key);
-        self.bodies.iter().for_each(|body| body.as_ptr().hash(&mut key));
+        self.bodies.iter().for_each(|body| key.write_u64(body.as_ptr().addr() as u64));
         self.constants.iter().for_each(|(_, value)| value.hash(&mut key));
         (wide, self.value, &self.aliases, self.scratch).hash(&mut key);
         self.ports.iter().for_each(|port| port.hash_structure(limits, &mut key));
@@ -280,6 +284,12 @@ impl Hasher for Recorder {
     #[inline]
     fn write_isize(&mut self, discriminant: isize) {
         self.0.push(discriminant as u8);
+    }
+
+    /// Counts of lanes, axes, steps and pages.
+    #[inline]
+    fn write_usize(&mut self, count: usize) {
+        self.write_u32(count as u32);
     }
 
     fn finish(&self) -> u64 {

@@ -74,6 +74,8 @@ fn cast(from: Lane, to: DType, value: &str) -> String {
         DType::F16 | DType::BF16 => from_bits(to, &pack_halves(to, &format!("f32({value})"), "0")),
         _ if to.is_float() => format!("{lane}({value})"),
         _ if to.size() < 4 => from_bits(to, &format!("u32({})", cast(from, DType::I32, value))),
+        // naga's SPIR-V extends the sign when a u32 becomes an i64 in one step.
+        DType::I64 if from == Lane::U32 => format!("i64(u64({value}))"),
         _ if from.is_float() => format!("wl_saturate_{lane}_{from}({value})"),
         _ => format!("{lane}({value})"),
     }

@@ -70,7 +70,13 @@ pub(crate) struct Leaf {
 
 impl Leaf {
     pub(crate) fn new(buffer: Option<usize>, dtype: DType, extent: usize, view: &Layout) -> Self {
-        Self { buffer, dtype, extent, strides: view.strides.clone(), offset: view.offset }
+        Self {
+            buffer,
+            dtype,
+            extent,
+            strides: Strides::from_slice(&view.strides),
+            offset: view.offset,
+        }
     }
 
     /// The stride of the last axis.

@@ -31,7 +31,7 @@ pub(super) struct Group {
     /// Each after all that read it.
     pub(super) members: Vec<Member>,
     /// What it reads and does not compute, each with the bindings that it takes.
-    frontier: SmallVec<[(Seen, usize); 3]>,
+    frontier: SmallVec<[(Seen, usize); 2]>,
     budget: usize,
     /// Whether more than conversions may join.
     open: bool,
@@ -83,7 +83,8 @@ impl<'a> Fusion<'a> {
     /// `pending` is a walk from one node, which is stored.
     pub(super) fn new(pending: &'a [Pending], limits: &'a Limits) -> Self {
         let uses = vec![SmallVec::new(); pending.len()];
-        let mut fusion = Self { pending, groups: Vec::new(), units: Vec::new(), uses, limits };
+        let (groups, units) = (Vec::with_capacity(1), Vec::with_capacity(1));
+        let mut fusion = Self { pending, groups, units, uses, limits };
         for index in 0..pending.len() {
             let uses = std::mem::take(&mut fusion.uses[index]);
             match pending[index].recipe.work {
@@ -101,7 +102,7 @@ impl<'a> Fusion<'a> {
 
     fn add_group(&mut self, budget: usize, open: bool, unit: Option<usize>) -> usize {
         self.groups.push(Group {
-            members: Vec::new(),
+            members: Vec::with_capacity(2),
             frontier: SmallVec::new(),
             budget,
             open,

@@ -217,7 +217,7 @@ pub(super) fn cases(table: &mut Table) {
 }
 
 fn casts(table: &mut Table) {
-    for from in [F32, F64, I64, I8] {
+    for from in [F32, F64, I64, U32, I8] {
         table.add(&format!("elementwise/cast from {from} to"), DType::ALL, move |t, to| {
             let floats = [
                 0.0,

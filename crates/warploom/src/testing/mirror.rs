@@ -56,7 +56,14 @@ impl Backend for Mirror {
         let mut reports = log.lines().filter(|line| line.contains("spill stores")).peekable();
         let clean =
             reports.peek().is_some() && reports.all(|line| line.contains(" 0 bytes spill stores"));
-        ensure!(clean, Driver, "it spills registers: {log}");
+        ensure!(
+            clean,
+            Driver,
+            "it spills registers: {:?}",
+            log.lines()
+                .filter(|line| line.contains("spill") || line.contains("Used"))
+                .collect::<Vec<_>>()
+        );
         self.inner.compile(source)
     }
 

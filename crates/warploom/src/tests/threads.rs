@@ -43,7 +43,12 @@ fn bursts_of_small_launches_keep_their_order() {
         let work = |thread: i32| {
             let mut x = Tensor::from_slice(&[thread], [1], &device).unwrap();
             for step in 1..=2000 {
-                x = x + 1;
+                // Three kernels in turn, so that no two batches are alike.
+                x = match step % 3 {
+                    0 => x + 1,
+                    1 => x - -1,
+                    _ => x.sum(crate::Reduce::over(0).keepdims(true)).unwrap().astype(DType::I32).unwrap() + 1,
+                };
                 x.eval().unwrap();
                 if step % 500 == 0 {
                     x = Tensor::from_slice(&x.to_vec::<i32>().unwrap(), [1], &device).unwrap();

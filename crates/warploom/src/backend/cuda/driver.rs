@@ -1,8 +1,10 @@
 //! Owned objects of the CUDA driver API.
 
-use std::ffi::{CStr, CString, c_void};
+use std::cell::Cell;
+use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys;
 
@@ -24,7 +26,7 @@ pub(super) fn check(status: sys::CUresult) -> Result<()> {
 }
 
 /// The value that a driver call writes through its first argument.
-fn query<T>(call: impl FnOnce(*mut T) -> sys::CUresult) -> Result<T> {
+pub(super) fn query<T>(call: impl FnOnce(*mut T) -> sys::CUresult) -> Result<T> {
     let mut value = std::mem::MaybeUninit::uninit();
     check(call(value.as_mut_ptr()))?;
     // SAFETY: a call that succeeds has written its result.
@@ -70,18 +72,35 @@ impl Card {
     }
 }
 
+thread_local! {
+    /// Whether this is a launcher's thread, which must not wait for itself.
+    static REPAYS: Cell<bool> = const { Cell::new(false) };
+}
+
 /// A device's primary context, which other libraries in the process share, and a stream of our own.
 pub(super) struct Queue {
     card: Card,
     context: sys::CUcontext,
     stream: sys::CUstream,
+    /// How many launches have been handed to the launcher's thread, and how many it has issued.
+    handed: AtomicU64,
+    issued: AtomicU64,
+    /// The first of those that failed. What came after it is wrong too, so it is final.
+    failure: OnceLock<Error>,
 }
 
 impl Queue {
     pub(super) fn new(card: Card) -> Result<Arc<Self>> {
         // SAFETY: the device is valid, and `drop` releases the context.
         let context = query(|out| unsafe { sys::cuDevicePrimaryCtxRetain(out, card.0) })?;
-        let mut queue = Self { card, context, stream: null_mut() };
+        let mut queue = Self {
+            card,
+            context,
+            stream: null_mut(),
+            handed: 0.into(),
+            issued: 0.into(),
+            failure: OnceLock::new(),
+        };
         queue.enter()?;
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the context is current.
@@ -89,11 +108,44 @@ impl Queue {
         Ok(Arc::new(queue))
     }
 
-    /// Makes the context current on this thread, as every call needs, and gives the stream.
+    /// Makes the context current on this thread, as every call needs, and gives the stream, with
+    /// all that has been launched on it.
     pub(super) fn enter(&self) -> Result<sys::CUstream> {
-        // SAFETY: the context lives as long as `self`.
-        check(unsafe { sys::cuCtxSetCurrent(self.context) })?;
+        self.make_current()?;
+        self.catch_up(0)?;
         Ok(self.stream)
+    }
+
+    fn make_current(&self) -> Result<()> {
+        // SAFETY: the context lives as long as `self`.
+        check(unsafe { sys::cuCtxSetCurrent(self.context) })
+    }
+
+    /// Notes a launch that [`Self::repay`] will be given.
+    pub(super) fn owe(&self) {
+        self.handed.fetch_add(1, Ordering::AcqRel);
+    }
+
+    pub(super) fn owed(&self) -> u64 {
+        self.handed.load(Ordering::Acquire).saturating_sub(self.issued.load(Ordering::Acquire))
+    }
+
+    /// Has `issue` start `count` of the launches that are owed. Only one thread ever does.
+    pub(super) fn repay(&self, count: usize, issue: impl FnOnce(sys::CUstream) -> Result<()>) {
+        REPAYS.set(true);
+        if let Err(error) = self.enter().and_then(issue) {
+            self.failure.get_or_init(|| error);
+        }
+        self.issued.fetch_add(count as u64, Ordering::AcqRel);
+    }
+
+    /// Waits until at most `slack` of the launches owed so far remain.
+    pub(super) fn catch_up(&self, slack: u64) -> Result<()> {
+        let goal = self.handed.load(Ordering::Acquire).saturating_sub(slack);
+        while self.issued.load(Ordering::Acquire) < goal && !REPAYS.get() {
+            std::thread::yield_now();
+        }
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     pub(super) fn synchronize(&self) -> Result<()> {
@@ -106,7 +158,7 @@ impl Drop for Queue {
     fn drop(&mut self) {
         // SAFETY: everything made on this queue holds it, so nothing is left to use it.
         unsafe {
-            if self.enter().is_ok_and(|stream| !stream.is_null()) {
+            if self.make_current().is_ok() && !self.stream.is_null() {
                 let _ = sys::cuStreamDestroy_v2(self.stream);
             }
             let _ = sys::cuDevicePrimaryCtxRelease_v2(self.card.0);
@@ -131,7 +183,7 @@ unsafe impl<T: Copy> Send for Owned<T> {}
 unsafe impl<T: Copy> Sync for Owned<T> {}
 
 impl<T: Copy> Owned<T> {
-    fn new(
+    pub(super) fn new(
         queue: &Arc<Queue>,
         create: impl FnOnce(*mut T) -> sys::CUresult,
         destroy: unsafe fn(T) -> sys::CUresult,
@@ -192,59 +244,5 @@ impl Event {
         self.wait()?;
         // SAFETY: both events are of the current context.
         query(|out| unsafe { sys::cuEventElapsedTime(out, start.raw, self.raw) })
-    }
-}
-
-/// A loaded module and its one function.
-pub(super) struct Kernel {
-    _module: Owned<sys::CUmodule>,
-    function: sys::CUfunction,
-    threads: u32,
-}
-
-// SAFETY: the function is a part of the module, which is thread-safe.
-unsafe impl Send for Kernel {}
-// SAFETY: as above.
-unsafe impl Sync for Kernel {}
-
-impl Kernel {
-    /// # Safety
-    /// `image` is a whole cubin, or PTX that ends in a zero byte.
-    pub(super) unsafe fn load(queue: &Arc<Queue>, image: &[u8], threads: u32) -> Result<Self> {
-        let name = CString::new(warploom_wgsl::ENTRY).unwrap_or_default();
-        // SAFETY: the caller vouches for the image, and `new` makes the context current.
-        unsafe {
-            let load = |out| sys::cuModuleLoadData(out, image.as_ptr().cast());
-            let module = Owned::new(queue, load, sys::cuModuleUnload)?;
-            let function = query(|out| sys::cuModuleGetFunction(out, module.raw, name.as_ptr()))?;
-            Ok(Self { _module: module, function, threads })
-        }
-    }
-
-    /// # Safety
-    /// `parameters` point to a value for each of the kernel's, with which it stays in bounds.
-    pub(super) unsafe fn launch(
-        &self,
-        queue: &Queue,
-        [x, y]: [u32; 2],
-        parameters: &mut [*mut c_void],
-    ) -> Result<()> {
-        let (stream, values) = (queue.enter()?, parameters.as_mut_ptr());
-        // SAFETY: the caller vouches for the parameters, which the driver copies.
-        check(unsafe {
-            sys::cuLaunchKernel(
-                self.function,
-                x,
-                y,
-                1,
-                self.threads,
-                1,
-                1,
-                0,
-                stream,
-                values,
-                null_mut(),
-            )
-        })
     }
 }

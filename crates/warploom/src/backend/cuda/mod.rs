@@ -1,19 +1,21 @@
 //! NVIDIA cards through the CUDA driver. Kernels are translated to CUDA C and compiled by NVRTC.
 
 mod driver;
+mod launch;
+mod launcher;
 pub(crate) mod nvrtc;
 mod search;
 mod staging;
 
-use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
-use self::driver::{Buffer, Card, Event, Kernel, Queue, check};
+use self::driver::{Buffer, Card, Event, Queue, check};
+use self::launch::{Kernel, Launch};
+use self::launcher::Launcher;
 use self::nvrtc::Nvrtc;
 use self::staging::Staging;
 use super::{
@@ -67,13 +69,9 @@ fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Foun
     Ok(Found {
         info: info.clone(),
         open: Box::new(move || {
-            Ok(Arc::new(Cuda {
-                info,
-                limits,
-                nvrtc,
-                queue: Queue::new(card)?,
-                staging: Mutex::default(),
-            }))
+            let queue = Queue::new(card)?;
+            let (launcher, staging) = (Launcher::new(&queue), Mutex::default());
+            Ok(Arc::new(Cuda { info, limits, nvrtc, queue, launcher, staging }))
         }),
     })
 }
@@ -83,6 +81,7 @@ struct Cuda {
     limits: Limits,
     nvrtc: Nvrtc,
     queue: Arc<Queue>,
+    launcher: Launcher,
     /// Idle staging buffers. A copy takes one out, so that no lock is held while it waits.
     staging: Mutex<Vec<Staging>>,
 }
@@ -159,13 +158,10 @@ impl Backend for Cuda {
         buffers: &[Region],
         grid: [u32; 2],
     ) -> Result<()> {
-        let addresses: SmallVec<[_; 8]> = buffers.iter().map(address).collect();
-        let mut parameters = SmallVec::<[*mut c_void; 9]>::new();
-        parameters.push(arguments.as_ptr().cast_mut().cast());
-        parameters
-            .extend(addresses.iter().map(|address| std::ptr::from_ref(address).cast_mut().cast()));
         // SAFETY: the code generator made the kernel, its arguments and its bindings together.
-        unsafe { own::<Kernel>(kernel).launch(&self.queue, grid, &mut parameters) }
+        let launch =
+            unsafe { Launch::new(kernel, grid, arguments, buffers.iter().map(address)) };
+        self.launcher.launch(launch)
     }
 
     fn clear(&self, region: Region) -> Result<()> {

@@ -48,6 +48,9 @@ fn wl_rough_reciprocal_f32(x: f32) -> f32 { return 1 / x; }
 
 fn wl_rough_exp2(x: f32) -> f32 { return exp2(x); }
 
+// As accurate as e^x can be when x is itself a rounded difference.
+fn wl_rough_exp_f32(x: f32) -> f32 { return wl_rough_exp2(x * wl_log2e); }
+
 // A driver may multiply by a rough reciprocal. One step of Newton's method makes 49 / 49 be 1.
 fn wl_divide_f32(a: f32, b: f32) -> f32 {
     let rough = a / b;

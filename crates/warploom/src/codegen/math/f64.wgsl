@@ -44,6 +44,8 @@ fn wl_mantissa_f64(x: f64) -> vec2<u32> {
 
 fn wl_rough_reciprocal_f64(x: f64) -> f64 { return 1 / x; }
 
+fn wl_rough_exp_f64(x: f64) -> f64 { return wl_exp_f64(x); }
+
 fn wl_divide_f64(a: f64, b: f64) -> f64 { return a / b; }
 
 // Some drivers' `round` does not send an f64 half to the even neighbour.

@@ -21,7 +21,7 @@ impl Matmul {
         let fits = |&(tile, depth): &(usize, usize)| {
             2 * depth * (tile + 4) * size <= limits.shared_bytes && tile * size <= 512
         };
-        let mut tilings: Vec<_> = [(128, crate::tune("MD", 8) as usize), (64, 16), (16, 16)]
+        let mut tilings: Vec<_> = [(128, 16), (64, 16), (16, 16)]
             .into_iter()
             .filter(fits)
             .collect();

@@ -74,7 +74,7 @@ fn run(group: Index, thread: u32) {
         for (var lane = 0u; lane < LANES; lane++) {
             let centred = packs[pack][lane] - centre;
             var term = centred * centred;
-            if EXPONENTIAL { term = wl_exp_T(centred); }
+            if EXPONENTIAL { term = wl_rough_exp_T(centred); }
             total += select(T(0), term, place(thread, pack) < args.length);
             packs[pack][lane] = select(centred, term, KIND == SOFTMAX);
         }

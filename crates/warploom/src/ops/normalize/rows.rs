@@ -131,11 +131,11 @@ impl Op for Normalize {
                     ("LANES", lanes),
                     ("TEAM", team),
                     ("PACKS", (packs / team).max(values / lanes)),
-                    ("THREADS", crate::tune("NT", THREADS).max(team)),
+                    
                 ],
             )
         };
-        vec![candidate(lanes, crate::tune("NV", 16)), candidate(1, 2)]
+        vec![candidate(lanes, 16), candidate(1, 2)]
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {

@@ -48,7 +48,7 @@ pub(super) fn candidates(kind: Kind, arranged: &Arranged, limits: &Limits) -> Ve
             "rows",
             lanes,
             team_for(length / lanes as usize, outer),
-            crate::tune("RU", if lanes == 1 { 8 } else { 16 / lanes.max(4) }),
+            if lanes == 1 { 8 } else { 16 / lanes.max(4) },
         )
     } else {
         // Each lane has a state of its own, in registers.
@@ -57,9 +57,9 @@ pub(super) fn candidates(kind: Kind, arranged: &Arranged, limits: &Limits) -> Ve
         let team = match outer * inner / lanes as usize {
             _ if length <= 16 => 1,
             0..=8 => threads / 4,
-            _ => crate::tune("CT", threads / 32),
+            _ => threads / 32,
         };
-        ("columns", lanes, team, crate::tune("CU", 4))
+        ("columns", lanes, team, 4)
     };
     let candidate = |lanes, team: u32, unroll| {
         Candidate::new(
@@ -109,7 +109,7 @@ pub(super) fn plan(kind: Kind, arranged: Arranged, store: Program, candidate: &C
     let (steps, tiles) = (length.div_ceil(step), results.div_ceil(width));
     let span = step
         * steps
-            .div_ceil((crate::tune("GROUPS", ENOUGH_GROUPS as u32) as usize).div_ceil(tiles))
+            .div_ceil(ENOUGH_GROUPS.div_ceil(tiles))
             .clamp(*STEPS.start(), *STEPS.end());
     let parts = length.div_ceil(span);
 

@@ -1,0 +1,128 @@
+//! Kernels, and two ways to start them: one at a time, or a chain of them as one graph.
+
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+use smallvec::SmallVec;
+
+use super::driver::{Owned, Queue, check, query};
+use crate::backend::{Handle, own};
+use crate::error::Result;
+
+/// A loaded module and its one function.
+pub(super) struct Kernel {
+    _module: Owned<sys::CUmodule>,
+    function: sys::CUfunction,
+    threads: u32,
+}
+
+// SAFETY: the function is a part of the module, which is thread-safe.
+unsafe impl Send for Kernel {}
+// SAFETY: as above.
+unsafe impl Sync for Kernel {}
+
+impl Kernel {
+    /// # Safety
+    /// `image` is a whole cubin, or PTX that ends in a zero byte.
+    pub(super) unsafe fn load(queue: &Arc<Queue>, image: &[u8], threads: u32) -> Result<Self> {
+        let name = CString::new(warploom_wgsl::ENTRY).unwrap_or_default();
+        // SAFETY: the caller vouches for the image, and `new` makes the context current.
+        unsafe {
+            let load = |out| sys::cuModuleLoadData(out, image.as_ptr().cast());
+            let module = Owned::new(queue, load, sys::cuModuleUnload)?;
+            let function = query(|out| sys::cuModuleGetFunction(out, module.raw, name.as_ptr()))?;
+            Ok(Self { _module: module, function, threads })
+        }
+    }
+}
+
+/// A kernel with all that it needs to start.
+pub(super) struct Launch {
+    kernel: Handle,
+    grid: [u32; 2],
+    arguments: SmallVec<[u8; 64]>,
+    buffers: SmallVec<[sys::CUdeviceptr; 4]>,
+}
+
+impl Launch {
+    /// # Safety
+    /// The arguments and the buffers are those that the kernel takes, and it stays in their bounds.
+    /// The launch is issued or owed before a buffer is freed.
+    pub(super) unsafe fn new(kernel: &Handle, grid: [u32; 2], arguments: &[u8], buffers: impl Iterator<Item = sys::CUdeviceptr>) -> Self {
+        Self { kernel: kernel.clone(), grid, arguments: SmallVec::from_slice(arguments), buffers: buffers.collect() }
+    }
+
+    /// Calls the driver with this launch in its terms. The driver copies what it keeps.
+    fn described(&self, call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> sys::CUresult) -> Result<()> {
+        let buffers = self.buffers.iter().map(|address| std::ptr::from_ref(address).cast());
+        let mut parameters: SmallVec<[*const c_void; 8]> = [self.arguments.as_ptr().cast()].into_iter().chain(buffers).collect();
+        let kernel = own::<Kernel>(&self.kernel);
+        check(call(&sys::CUDA_KERNEL_NODE_PARAMS {
+            func: kernel.function,
+            gridDimX: self.grid[0],
+            gridDimY: self.grid[1],
+            gridDimZ: 1,
+            blockDimX: kernel.threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: 0,
+            kernelParams: parameters.as_mut_ptr().cast(),
+            extra: null_mut(),
+            kern: null_mut(),
+            ctx: null_mut(),
+        }))
+    }
+
+    /// The stream's context is current.
+    pub(super) fn issue(&self, stream: sys::CUstream) -> Result<()> {
+        let [x, y] = self.grid;
+        // SAFETY: the caller of `new` vouched for the launch.
+        self.described(|it| unsafe { sys::cuLaunchKernel(it.func, x, y, 1, it.blockDimX, 1, 1, 0, stream, it.kernelParams, null_mut()) })
+    }
+}
+
+/// A graph of [`Chain::LENGTH`] launches in a row. Rewriting its nodes and starting it costs the
+/// driver less than starting each.
+pub(super) struct Chain {
+    executable: Owned<sys::CUgraphExec>,
+    _graph: Owned<sys::CUgraph>,
+    nodes: Vec<sys::CUgraphNode>,
+    /// The kernels that the graph names, then those that the executable does.
+    kernels: Vec<Handle>,
+}
+
+impl Chain {
+    pub(super) const LENGTH: usize = 32;
+
+    pub(super) fn new(queue: &Arc<Queue>, launches: &[Launch; Self::LENGTH]) -> Result<Self> {
+        // SAFETY: `Owned::new` makes the context current, and each node depends on one made before.
+        unsafe {
+            let graph = Owned::new(queue, |out| sys::cuGraphCreate(out, 0), sys::cuGraphDestroy)?;
+            let mut nodes = Vec::new();
+            for launch in launches {
+                let (before, mut node) = (&nodes[nodes.len().saturating_sub(1)..], null_mut());
+                let after = if before.is_empty() { std::ptr::null() } else { before.as_ptr() };
+                launch.described(|it| sys::cuGraphAddKernelNode_v2(&mut node, graph.raw, after, before.len(), it))?;
+                nodes.push(node);
+            }
+            let instantiate = |out| sys::cuGraphInstantiateWithFlags(out, graph.raw, 0);
+            let executable = Owned::new(queue, instantiate, sys::cuGraphExecDestroy)?;
+            let kernels = launches.iter().chain(launches).map(|launch| launch.kernel.clone()).collect();
+            Ok(Self { executable, _graph: graph, nodes, kernels })
+        }
+    }
+
+    /// The stream's context is current. After an error, none of the launches has started.
+    pub(super) fn issue(&mut self, launches: &[Launch; Self::LENGTH], stream: sys::CUstream) -> Result<()> {
+        let executable = self.executable.raw;
+        for ((launch, &node), kernel) in launches.iter().zip(&self.nodes).zip(&mut self.kernels[Self::LENGTH..]) {
+            // SAFETY: the node is of this graph. A change does not touch the starts before it.
+            launch.described(|it| unsafe { sys::cuGraphExecKernelNodeSetParams_v2(executable, node, it) })?;
+            kernel.clone_from(&launch.kernel);
+        }
+        // SAFETY: each node is a launch that was vouched for.
+        check(unsafe { sys::cuGraphLaunch(executable, stream) })
+    }
+}
