@@ -14,6 +14,7 @@ Function = Callable[..., Any]
 
 LONG = (1 << 28,)
 SQUARE = (16384, 16384)
+WIDE = (16384, 8192)
 ROWS = (16384, 4096)
 
 
@@ -26,8 +27,12 @@ def layer_norm(x: Any, weight: Any, bias: Any) -> Any:
 
 
 def pearson(x: Any, y: Any) -> Any:
-    dx, dy = x - x.mean(), y - y.mean()
-    return (dx * dy).sum() / ((dx * dx).sum() * (dy * dy).sum()).sqrt()
+    dx, dy = x - x.mean(-1, keepdim=True), y - y.mean(-1, keepdim=True)
+    return (dx * dy).sum(-1) / ((dx * dx).sum(-1) * (dy * dy).sum(-1)).sqrt()
+
+
+def gelu_pearson(x: Any, bias: Any, y: Any) -> Any:
+    return pearson(bias_gelu(x, bias), y)
 
 
 def gpu() -> Iterator[Timing]:
@@ -42,11 +47,12 @@ def gpu() -> Iterator[Timing]:
         ("sum", torch.sum, [LONG], f32, False),
         ("sum-axis0", lambda x: x.sum(0), [SQUARE], f32, False),
         ("transpose", lambda x: x.t().contiguous(), [SQUARE], f32, True),
-        ("bias-gelu", bias_gelu, [(16384, 8192), (8192,)], f32, True),
-        ("bias-gelu-bf16", bias_gelu, [(16384, 8192), (8192,)], bf16, True),
+        ("bias-gelu", bias_gelu, [WIDE, WIDE[1:]], f32, True),
+        ("bias-gelu-bf16", bias_gelu, [WIDE, WIDE[1:]], bf16, True),
         ("softmax", lambda x: x.softmax(-1), [ROWS], f32, True),
         ("layer-norm", layer_norm, [ROWS, ROWS[1:], ROWS[1:]], f32, True),
         ("pearson", pearson, [LONG, LONG], f32, True),
+        ("gelu-pearson", gelu_pearson, [WIDE, WIDE[1:], WIDE], f32, True),
         ("matmul", torch.matmul, [(4096, 4096), (4096, 4096)], f32, False),
     ]
     for name, function, shapes, dtype, fuses in cases:

@@ -14,10 +14,8 @@ pub fn run(device: &str, out: &mut impl Write) -> Outcome {
             eprint!("{index} of {}\r", cases.len());
         }
         match case.run(&device) {
-            Ok(()) => passed += 1,
-            Err(error) if !case.suits(&device) => {
-                eprintln!("skipped {}: {}", case.name(), error.message())
-            }
+            Ok(true) => passed += 1,
+            Ok(false) => eprintln!("skipped {}: {id} lacks a dtype that it needs", case.name()),
             Err(error) => {
                 failed += 1;
                 writeln!(out, "FAILED {}: {}", case.name(), error.message())?;

@@ -76,13 +76,3 @@ pub use crate::ops::{Axes, Gelu, Norm, Operand, Random, Reduce, Sizes, Slice, Sl
 pub use crate::runtime::{DiskCache, KernelStats, MemoryStats};
 pub use crate::scalar::Scalar;
 pub use crate::tensor::Tensor;
-
-// TEMPORARY
-fn tune(name: &str, default: u32) -> u32 {
-    static ALL: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|e| e.0 == name).map_or(default, |e| e.1)
-}

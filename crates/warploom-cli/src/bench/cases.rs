@@ -24,6 +24,7 @@ const fn case(name: &'static str, prepare: fn(&Device) -> Result<Work>) -> Case 
 
 const LONG: &[usize] = &[1 << 28];
 const SQUARE: &[usize] = &[16384, 16384];
+const WIDE: &[usize] = &[16384, 8192];
 const ROWS: &[usize] = &[16384, 4096];
 
 pub const CASES: &[Case] = &[
@@ -33,8 +34,8 @@ pub const CASES: &[Case] = &[
     case("core/sum", |d| work(d, DType::F32, &[LONG], sum)),
     case("core/sum-axis0", |d| work(d, DType::F32, &[SQUARE], |x| x[0].sum(0))),
     case("core/transpose", |d| work(d, DType::F32, &[SQUARE], |x| x[0].t().contiguous())),
-    case("core/bias-gelu", |d| work(d, DType::F32, &[&[16384, 8192], &[8192]], bias_gelu)),
-    case("core/bias-gelu-bf16", |d| work(d, DType::BF16, &[&[16384, 8192], &[8192]], bias_gelu)),
+    case("core/bias-gelu", |d| work(d, DType::F32, &[WIDE, &[8192]], bias_gelu)),
+    case("core/bias-gelu-bf16", |d| work(d, DType::BF16, &[WIDE, &[8192]], bias_gelu)),
     case("core/softmax", |d| work(d, DType::F32, &[ROWS], softmax)),
     case("core/layer-norm", |d| {
         work(d, DType::F32, &[ROWS, &[4096], &[4096]], |x| {
@@ -42,6 +43,9 @@ pub const CASES: &[Case] = &[
         })
     }),
     case("core/pearson", |d| work(d, DType::F32, &[LONG, LONG], pearson)),
+    case("core/gelu-pearson", |d| {
+        work(d, DType::F32, &[WIDE, &[8192], WIDE], |x| bias_gelu(x)?.pearsonr(&x[2], 1))
+    }),
     case("core/matmul", |d| matmul(d, 4096)),
     case("core/tiny-op", |d| {
         Ok(Work {

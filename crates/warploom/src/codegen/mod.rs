@@ -43,6 +43,8 @@ pub(crate) struct Launch {
     arguments: SmallVec<[(&'static str, Argument); 2]>,
     ports: Vec<Port>,
     scratch: Option<Scratch>,
+    /// The most elements that any index must reach, which decides the width of `Index`.
+    pub(crate) reach: usize,
     pub(crate) groups: usize,
 }
 
@@ -93,6 +95,7 @@ impl Launch {
             arguments: SmallVec::new(),
             ports: Vec::with_capacity(2),
             scratch: None,
+            reach: 0,
             groups,
         }
     }
@@ -127,7 +130,9 @@ impl Launch {
 
     /// Defines the function `name`; see [`Port`].
     pub(crate) fn port(&mut self, name: &'static str, program: Program, lanes: u32) -> &mut Self {
-        self.ports.push(Port::new(name, program, lanes as usize));
+        let port = Port::new(name, program, lanes as usize);
+        self.reach = self.reach.max(port.reach());
+        self.ports.push(port);
         self
     }
 
@@ -138,11 +143,6 @@ impl Launch {
 
     pub(crate) fn has_scratch(&self) -> bool {
         self.scratch.is_some()
-    }
-
-    /// The most elements that any index must reach.
-    fn reach(&self) -> usize {
-        self.ports.iter().map(Port::reach).max().unwrap_or(0)
     }
 
     fn grid(&self, limits: &Limits) -> [usize; 2] {
@@ -162,7 +162,7 @@ impl Launch {
     }
 
     pub(crate) fn encode(&self, limits: &Limits) -> Result<Encoded> {
-        let (reach, most) = (self.reach(), limits.narrow_count);
+        let (reach, most) = (self.reach, limits.narrow_count);
         let wide = reach > most;
         ensure!(
             !wide || limits.wide_index,
@@ -240,7 +240,7 @@ impl Launch {
         emit!(
             text,
             "alias Index = {};",
-            if self.reach() > limits.narrow_count { "u64" } else { "u32" }
+            if self.reach > limits.narrow_count { "u64" } else { "u32" }
         );
         self.aliases.iter().for_each(|(name, lane)| emit!(text, "alias {name} = {lane};"));
         self.constants.iter().for_each(|(name, value)| emit!(text, "const {name} = {value};"));

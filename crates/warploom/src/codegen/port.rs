@@ -37,8 +37,10 @@ pub(super) enum Pattern {
 impl Pattern {
     fn of(leaf: &Leaf, lanes: usize) -> Self {
         let outer = &leaf.strides[..leaf.strides.len() - 1];
-        let aligned =
-            || leaf.offset % lanes == 0 && outer.iter().all(|stride| stride % lanes as isize == 0);
+        let aligned = || {
+            leaf.offset.is_multiple_of(lanes)
+                && outer.iter().all(|stride| stride % lanes as isize == 0)
+        };
         match leaf.step() {
             0 => Self::Fixed,
             1 if lanes > 1
@@ -82,7 +84,7 @@ impl Port {
         };
         let single_row =
             program.shape.len() == 1 && program.leaves.iter().enumerate().all(overrun_is_harmless);
-        if row % lanes != 0 && !single_row {
+        if !row.is_multiple_of(lanes) && !single_row {
             (port.ragged, port.patterns) = (true, patterns(1));
         }
         Self { program, ..port }

@@ -205,12 +205,13 @@ impl Engine {
     ) -> Result<Option<Block>> {
         let (limits, candidate) = (&self.settings.limits, self.choose(op, &task));
         let plan = op.plan(task, &candidate, limits);
-        let scratch = (plan.scratch > 0).then(|| self.pool.allocate(plan.scratch)).transpose()?;
-        let shared = scratch.as_ref().map(|block| block.region(0, padded(plan.scratch)));
+        let scratch =
+            (plan.scratch() > 0).then(|| self.pool.allocate(plan.scratch())).transpose()?;
+        let shared = scratch.as_ref().map(|block| block.region(0, padded(plan.scratch())));
         if let Some(flag) = shared.filter(|_| op.fault().is_some()) {
             backend.clear(flag)?;
         }
-        for launch in &plan.launches {
+        for launch in &plan.into_launches() {
             let encoded = launch.encode(limits)?;
             let kernel = self.kernels.get(backend, &encoded.key, || launch.source(limits))?;
             let regions = encoded

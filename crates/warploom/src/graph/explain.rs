@@ -39,7 +39,7 @@ impl Engine {
             }
             let candidate = self.choose(pass.op(), &task);
             let _ = writeln!(text, "  candidate {candidate}");
-            for launch in pass.op().plan(task, &candidate, limits).launches {
+            for launch in pass.op().plan(task, &candidate, limits).into_launches() {
                 let _ = writeln!(text, "  kernel {}, workgroups: {}", launch.name, launch.groups);
                 let _ = write!(
                     sources,

@@ -85,9 +85,9 @@ impl<'a> Fusion<'a> {
         let uses = vec![SmallVec::new(); pending.len()];
         let (groups, units) = (Vec::with_capacity(1), Vec::with_capacity(1));
         let mut fusion = Self { pending, groups, units, uses, limits };
-        for index in 0..pending.len() {
+        for (index, Pending { recipe, .. }) in pending.iter().enumerate() {
             let uses = std::mem::take(&mut fusion.uses[index]);
-            match pending[index].recipe.work {
+            match recipe.work {
                 Work::Op(_) => fusion.place_op(index, &uses),
                 _ => fusion.place_elementwise(index, &uses),
             }

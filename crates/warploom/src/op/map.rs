@@ -113,12 +113,15 @@ impl Op for Map {
                     [axis, load.shape.len() - 1].iter().all(|&axis| load.shape[axis] % 4 == 0);
                 let widest = load.steps.iter().map(|step| step.lane.size()).max().unwrap_or(8);
                 // A line of a tile is best 128 bytes long.
-let narrow = load.buffers().all(|leaf| leaf.dtype.size() < 4);
-let tiles = if narrow { [(64, 256), (32, 128)] } else { [(32, 128), (64, 256)] };
+                let narrow = load.buffers().all(|leaf| leaf.dtype.size() < 4);
+                let tiles = if narrow { [(64, 256), (32, 128)] } else { [(32, 128), (64, 256)] };
                 for (tile, threads) in tiles {
                     if (tile * (tile + 1)) as usize * widest <= limits.shared_bytes {
                         let lanes = if whole { 4 } else { 1 };
-                        candidates.push(Candidate::new("transpose", &[("TILE", tile), ("LANES", lanes), ("THREADS", threads)]));
+                        candidates.push(Candidate::new(
+                            "transpose",
+                            &[("TILE", tile), ("LANES", lanes), ("THREADS", threads)],
+                        ));
                     }
                 }
             }
@@ -126,7 +129,9 @@ let tiles = if narrow { [(64, 256), (32, 128)] } else { [(32, 128), (64, 256)] }
         // A second load in flight pays only where there is enough work to fill the device.
         let large = load.count() >= 1 << 22 && load.leaves.len() <= 4;
         let shapes = if large { [(2, 128), (1, 256)] } else { [(1, 256), (2, 128)] };
-        candidates.extend(shapes.map(|(unroll, threads)| Candidate::new("map", &[("LANES", lanes), ("UNROLL", unroll), ("THREADS", threads)])));
+        candidates.extend(shapes.map(|(unroll, threads)| {
+            Candidate::new("map", &[("LANES", lanes), ("UNROLL", unroll), ("THREADS", threads)])
+        }));
         candidates
     }
 

@@ -66,7 +66,7 @@ impl Candidate {
 
     /// The candidates of a kernel whose only parameter is `LANES`, which must divide `run`.
     pub(crate) fn by_lanes(kernel: &'static str, best: u32, run: usize) -> Vec<Self> {
-        let possible = [best, 1].into_iter().filter(|&lanes| run % lanes as usize == 0);
+        let possible = [best, 1].into_iter().filter(|&lanes| run.is_multiple_of(lanes as usize));
         possible.map(|lanes| Self::new(kernel, &[("LANES", lanes)])).collect()
     }
 
@@ -90,13 +90,30 @@ impl fmt::Display for Candidate {
 
 /// The launches that do a task, in order.
 pub(crate) struct Plan {
-    pub(crate) launches: Vec<Launch>,
-    /// The bytes of the memory that they share.
-    pub(crate) scratch: usize,
+    launches: Vec<Launch>,
+    scratch: usize,
+}
+
+impl Plan {
+    /// The launches get one width of `Index`, since what they share may hold indices.
+    pub(crate) fn sharing(mut launches: Vec<Launch>, scratch: usize) -> Self {
+        let reach = launches.iter().map(|launch| launch.reach).max().unwrap_or(0);
+        launches.iter_mut().for_each(|launch| launch.reach = reach);
+        Self { launches, scratch }
+    }
+
+    /// The bytes of the memory that the launches share.
+    pub(crate) fn scratch(&self) -> usize {
+        self.scratch
+    }
+
+    pub(crate) fn into_launches(self) -> Vec<Launch> {
+        self.launches
+    }
 }
 
 impl From<Launch> for Plan {
     fn from(launch: Launch) -> Self {
-        Self { launches: vec![launch], scratch: 0 }
+        Self::sharing(vec![launch], 0)
     }
 }

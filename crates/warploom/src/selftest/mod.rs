@@ -11,14 +11,13 @@ mod trial;
 #[cfg(test)]
 pub(crate) use self::trial::Random;
 pub(crate) use self::trial::Trial;
-use crate::{DType, Device, Result};
+use crate::{DType, Device, ErrorKind, Result};
 
 type Check = Box<dyn Fn(&mut Trial) -> Result<()> + Send + Sync>;
 
 /// One named check.
 pub struct Case {
     name: String,
-    dtype: DType,
     check: Check,
 }
 
@@ -28,14 +27,14 @@ impl Case {
         &self.name
     }
 
-    /// Whether the device supports the case's dtype.
-    pub fn suits(&self, device: &Device) -> bool {
-        device.info().dtypes.contains(&self.dtype)
-    }
-
-    /// Runs the check. The error tells the first element that is wrong.
-    pub fn run(&self, device: &Device) -> Result<()> {
-        (self.check)(&mut Trial::new(device, self.name.bytes().map(u64::from).sum()))
+    /// Runs the check, and tells whether it could: not if it needs a dtype that the device lacks.
+    /// The error tells the first element that is wrong.
+    pub fn run(&self, device: &Device) -> Result<bool> {
+        let lacks_a_dtype = device.info().dtypes.len() < DType::ALL.len();
+        match (self.check)(&mut Trial::new(device, self.name.bytes().map(u64::from).sum())) {
+            Err(error) if lacks_a_dtype && error.kind() == ErrorKind::Unsupported => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
     }
 }
 
@@ -63,7 +62,6 @@ impl Table {
             let check = check.clone();
             self.0.push(Case {
                 name: format!("{name} {dtype}"),
-                dtype,
                 check: Box::new(move |trial| check(trial, dtype)),
             });
         }

@@ -44,6 +44,18 @@ fn positions_pass_two_to_the_32() {
 }
 
 #[test]
+fn the_kernels_of_one_op_agree_on_the_width_of_an_index() {
+    for settings in
+        gpu_settings().into_iter().filter(|settings| settings.info.dtypes.contains(&DType::I64))
+    {
+        let limits = Limits { narrow_count: 1000, wide_index: true, ..settings.limits };
+        let device = Device::with(Settings { limits, ..settings });
+        let x = device.arange(0, 200_000, 1, DType::F32).unwrap();
+        assert_eq!(x.argmax(..).unwrap().item::<i64>().unwrap(), 199_999);
+    }
+}
+
+#[test]
 fn a_tensor_can_span_bindings_until_they_run_out() {
     for settings in gpu_settings() {
         let limits = Limits { binding_bytes: 4096, bindings: 8, ..settings.limits };

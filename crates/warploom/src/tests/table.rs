@@ -17,7 +17,7 @@ fn run(settings: Settings, wanted: fn(&Case) -> bool) {
     let guarded = Guarded::new(settings.memory.clone());
     let device = Device::with(Settings { memory: guarded.clone(), pooling: false, ..settings });
     let mut failures = Vec::new();
-    for case in cases().iter().filter(|case| wanted(case) && case.suits(&device)) {
+    for case in cases().iter().filter(|case| wanted(case)) {
         failures.extend(case.run(&device).err().map(|error| format!("{}: {error}", case.name())));
         assert!(guarded.is_intact(), "{device:?}: {} writes past a buffer", case.name());
     }

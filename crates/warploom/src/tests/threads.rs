@@ -47,7 +47,13 @@ fn bursts_of_small_launches_keep_their_order() {
                 x = match step % 3 {
                     0 => x + 1,
                     1 => x - -1,
-                    _ => x.sum(crate::Reduce::over(0).keepdims(true)).unwrap().astype(DType::I32).unwrap() + 1,
+                    _ => {
+                        x.sum(crate::Reduce::over(0).keepdims(true))
+                            .unwrap()
+                            .astype(DType::I32)
+                            .unwrap()
+                            + 1
+                    }
                 };
                 x.eval().unwrap();
                 if step % 500 == 0 {

@@ -50,14 +50,28 @@ impl Launch {
     /// # Safety
     /// The arguments and the buffers are those that the kernel takes, and it stays in their bounds.
     /// The launch is issued or owed before a buffer is freed.
-    pub(super) unsafe fn new(kernel: &Handle, grid: [u32; 2], arguments: &[u8], buffers: impl Iterator<Item = sys::CUdeviceptr>) -> Self {
-        Self { kernel: kernel.clone(), grid, arguments: SmallVec::from_slice(arguments), buffers: buffers.collect() }
+    pub(super) unsafe fn new(
+        kernel: &Handle,
+        grid: [u32; 2],
+        arguments: &[u8],
+        buffers: impl Iterator<Item = sys::CUdeviceptr>,
+    ) -> Self {
+        Self {
+            kernel: kernel.clone(),
+            grid,
+            arguments: SmallVec::from_slice(arguments),
+            buffers: buffers.collect(),
+        }
     }
 
     /// Calls the driver with this launch in its terms. The driver copies what it keeps.
-    fn described(&self, call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> sys::CUresult) -> Result<()> {
+    fn described(
+        &self,
+        call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> sys::CUresult,
+    ) -> Result<()> {
         let buffers = self.buffers.iter().map(|address| std::ptr::from_ref(address).cast());
-        let mut parameters: SmallVec<[*const c_void; 8]> = [self.arguments.as_ptr().cast()].into_iter().chain(buffers).collect();
+        let mut parameters: SmallVec<[*const c_void; 8]> =
+            [self.arguments.as_ptr().cast()].into_iter().chain(buffers).collect();
         let kernel = own::<Kernel>(&self.kernel);
         check(call(&sys::CUDA_KERNEL_NODE_PARAMS {
             func: kernel.function,
@@ -79,7 +93,21 @@ impl Launch {
     pub(super) fn issue(&self, stream: sys::CUstream) -> Result<()> {
         let [x, y] = self.grid;
         // SAFETY: the caller of `new` vouched for the launch.
-        self.described(|it| unsafe { sys::cuLaunchKernel(it.func, x, y, 1, it.blockDimX, 1, 1, 0, stream, it.kernelParams, null_mut()) })
+        self.described(|it| unsafe {
+            sys::cuLaunchKernel(
+                it.func,
+                x,
+                y,
+                1,
+                it.blockDimX,
+                1,
+                1,
+                0,
+                stream,
+                it.kernelParams,
+                null_mut(),
+            )
+        })
     }
 }
 
@@ -104,22 +132,33 @@ impl Chain {
             for launch in launches {
                 let (before, mut node) = (&nodes[nodes.len().saturating_sub(1)..], null_mut());
                 let after = if before.is_empty() { std::ptr::null() } else { before.as_ptr() };
-                launch.described(|it| sys::cuGraphAddKernelNode_v2(&mut node, graph.raw, after, before.len(), it))?;
+                launch.described(|it| {
+                    sys::cuGraphAddKernelNode_v2(&mut node, graph.raw, after, before.len(), it)
+                })?;
                 nodes.push(node);
             }
             let instantiate = |out| sys::cuGraphInstantiateWithFlags(out, graph.raw, 0);
             let executable = Owned::new(queue, instantiate, sys::cuGraphExecDestroy)?;
-            let kernels = launches.iter().chain(launches).map(|launch| launch.kernel.clone()).collect();
+            let kernels =
+                launches.iter().chain(launches).map(|launch| launch.kernel.clone()).collect();
             Ok(Self { executable, _graph: graph, nodes, kernels })
         }
     }
 
     /// The stream's context is current. After an error, none of the launches has started.
-    pub(super) fn issue(&mut self, launches: &[Launch; Self::LENGTH], stream: sys::CUstream) -> Result<()> {
+    pub(super) fn issue(
+        &mut self,
+        launches: &[Launch; Self::LENGTH],
+        stream: sys::CUstream,
+    ) -> Result<()> {
         let executable = self.executable.raw;
-        for ((launch, &node), kernel) in launches.iter().zip(&self.nodes).zip(&mut self.kernels[Self::LENGTH..]) {
+        for ((launch, &node), kernel) in
+            launches.iter().zip(&self.nodes).zip(&mut self.kernels[Self::LENGTH..])
+        {
             // SAFETY: the node is of this graph. A change does not touch the starts before it.
-            launch.described(|it| unsafe { sys::cuGraphExecKernelNodeSetParams_v2(executable, node, it) })?;
+            launch.described(|it| unsafe {
+                sys::cuGraphExecKernelNodeSetParams_v2(executable, node, it)
+            })?;
             kernel.clone_from(&launch.kernel);
         }
         // SAFETY: each node is a launch that was vouched for.

@@ -88,7 +88,7 @@ impl Launcher {
 impl Shared {
     fn serve(&self) {
         let (mut state, mut batch) = (self.state.lock(), Vec::new());
-let mut chain = None;
+        let mut chain = None;
         while state.awake || !state.closed {
             if !state.awake {
                 self.woken.wait(&mut state);
@@ -97,7 +97,7 @@ let mut chain = None;
             std::mem::swap(&mut state.waiting, &mut batch);
             MutexGuard::unlocked(&mut state, || {
                 self.issue(&batch, &mut chain);
-batch.clear();
+                batch.clear();
                 let idle = Instant::now();
                 while self.queue.owed() == 0 && idle.elapsed() < 2 * GAP {
                     std::hint::spin_loop();
@@ -109,12 +109,18 @@ batch.clear();
 
     /// `chain` is made at first need. Where the driver refuses it, launches go one by one.
     fn issue(&self, batch: &[Launch], chain: &mut Option<Result<Chain>>) {
-        let singly = |launches: &[Launch], stream| launches.iter().try_for_each(|launch| launch.issue(stream));
+        let singly = |launches: &[Launch], stream| {
+            launches.iter().try_for_each(|launch| launch.issue(stream))
+        };
         let (whole, rest) = batch.as_chunks::<{ Chain::LENGTH }>();
         for launches in whole {
-            self.queue.repay(launches.len(), |stream| match chain.get_or_insert_with(|| Chain::new(&self.queue, launches)) {
-                Ok(chain) if crate::tune("CHAIN", 1) == 1 => chain.issue(launches, stream).inspect_err(|e| eprintln!("TEMPORARY {e}")).or_else(|_| singly(launches, stream)),
-                _ => singly(launches, stream),
+            self.queue.repay(launches.len(), |stream| {
+                match chain.get_or_insert_with(|| Chain::new(&self.queue, launches)) {
+                    Ok(chain) => {
+                        chain.issue(launches, stream).or_else(|_| singly(launches, stream))
+                    }
+                    Err(_) => singly(launches, stream),
+                }
             });
         }
         self.queue.repay(rest.len(), |stream| singly(rest, stream));

@@ -159,8 +159,7 @@ impl Backend for Cuda {
         grid: [u32; 2],
     ) -> Result<()> {
         // SAFETY: the code generator made the kernel, its arguments and its bindings together.
-        let launch =
-            unsafe { Launch::new(kernel, grid, arguments, buffers.iter().map(address)) };
+        let launch = unsafe { Launch::new(kernel, grid, arguments, buffers.iter().map(address)) };
         self.launcher.launch(launch)
     }
 

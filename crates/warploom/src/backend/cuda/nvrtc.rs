@@ -124,7 +124,7 @@ impl Nvrtc {
     /// Translates and compiles a kernel. The log tells its registers and spills.
     pub(crate) fn compile(&self, wgsl: &str) -> Result<(Vec<u8>, String)> {
         let text = |text: &str| CString::new(text).map_err(|e| error!(Driver, "{e}"));
-        let source = text(&translate(wgsl)?.replace(", 1) warploom_kernel", if crate::tune("LB", 1) == 1 { ", 1) warploom_kernel" } else { ") warploom_kernel" }))?;
+        let source = text(&translate(wgsl)?)?;
         let options = [text(&self.options[0])?, text(&self.options[1])?];
         let options = options.each_ref().map(|option| option.as_ptr());
         let mut program = null_mut();

@@ -58,7 +58,7 @@ impl Op for Insert {
             .index("length", self.length)
             .index("inner", self.inner);
         launch.port("load", load, lanes).port("start", start, 1).port("store", store, lanes);
-        Plan { launches: vec![launch], scratch: size_of::<u32>() }
+        Plan::sharing(vec![launch], size_of::<u32>())
     }
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {

@@ -41,9 +41,9 @@ impl Op for Concatenate {
     fn plan(&self, task: Task, _: &Candidate, limits: &Limits) -> Plan {
         let launches = self.parts(&task).flat_map(|part| {
             let best = Map.candidates(&part, limits).swap_remove(0);
-            Map.plan(part, &best, limits).launches
+            Map.plan(part, &best, limits).into_launches()
         });
-        Plan { launches: launches.collect(), scratch: 0 }
+        Plan::sharing(launches.collect(), 0)
     }
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {

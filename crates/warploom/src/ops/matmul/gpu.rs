@@ -21,10 +21,8 @@ impl Matmul {
         let fits = |&(tile, depth): &(usize, usize)| {
             2 * depth * (tile + 4) * size <= limits.shared_bytes && tile * size <= 512
         };
-        let mut tilings: Vec<_> = [(128, 16), (64, 16), (16, 16)]
-            .into_iter()
-            .filter(fits)
-            .collect();
+        let mut tilings: Vec<_> =
+            [(128, 16), (64, 16), (16, 16)].into_iter().filter(fits).collect();
         let suits = |tile: usize| match tile {
             128 => self.m.min(self.n) > 64 && self.groups(tile) >= ENOUGH_GROUPS,
             64 => self.m.min(self.n) > 16 && self.groups(tile) >= ENOUGH_GROUPS / 8,
@@ -42,7 +40,7 @@ impl Matmul {
     pub(super) fn launch(&self, task: Task, candidate: &Candidate) -> Launch {
         let Task { operands, store } = task;
         let tile = candidate.size("TILE");
-        let lanes = |last: usize| if tile >= 64 && last % 4 == 0 { 4 } else { 1 };
+        let lanes = |last: usize| if tile >= 64 && last.is_multiple_of(4) { 4 } else { 1 };
         let mut launch =
             Launch::new("tiled", operands[0].lane(), &candidate.parameters, self.groups(tile));
         launch

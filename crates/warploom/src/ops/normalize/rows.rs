@@ -121,18 +121,13 @@ impl Op for Normalize {
 
     fn candidates(&self, task: &Task, _: &Limits) -> Vec<Candidate> {
         let best = Port::best_lanes([&task.operands[0], &task.store]).min(8);
-        let lanes = if self.length % best as usize == 0 { best } else { 1 };
+        let lanes = if self.length.is_multiple_of(best as usize) { best } else { 1 };
         let candidate = |lanes: u32, values: u32| {
             let packs = (self.length as u32 / lanes).next_power_of_two();
             let team = (packs * lanes / values).clamp(4, THREADS);
             Candidate::new(
                 "normalize",
-                &[
-                    ("LANES", lanes),
-                    ("TEAM", team),
-                    ("PACKS", (packs / team).max(values / lanes)),
-                    
-                ],
+                &[("LANES", lanes), ("TEAM", team), ("PACKS", (packs / team).max(values / lanes))],
             )
         };
         vec![candidate(lanes, 16), candidate(1, 2)]

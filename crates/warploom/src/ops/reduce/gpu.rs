@@ -107,10 +107,8 @@ pub(super) fn plan(kind: Kind, arranged: Arranged, store: Program, candidate: &C
         (team * unroll, threads / team * lanes)
     };
     let (steps, tiles) = (length.div_ceil(step), results.div_ceil(width));
-    let span = step
-        * steps
-            .div_ceil(ENOUGH_GROUPS.div_ceil(tiles))
-            .clamp(*STEPS.start(), *STEPS.end());
+    let span =
+        step * steps.div_ceil(ENOUGH_GROUPS.div_ceil(tiles)).clamp(*STEPS.start(), *STEPS.end());
     let parts = length.div_ceil(span);
 
     let groups = if by_rows { (results * parts).div_ceil(width) } else { tiles * parts };
@@ -146,5 +144,5 @@ pub(super) fn plan(kind: Kind, arranged: Arranged, store: Program, candidate: &C
     accumulate(&mut second, kind, length);
     second.body(include_str!("emit_result.wgsl")).port("store", store, 1);
     second.scratch(Scratch { element: "State", writes: false });
-    Plan { launches: vec![first, second], scratch: results * parts * state_bytes(kind, lane) }
+    Plan::sharing(vec![first, second], results * parts * state_bytes(kind, lane))
 }

@@ -90,7 +90,7 @@ impl Op for Take {
             .index("picks", indices.count())
             .index("inner", self.inner);
         launch.port("load", load, lanes).port("indices", indices, 1).port("store", store, lanes);
-        Plan { launches: vec![launch], scratch: size_of::<u32>() }
+        Plan::sharing(vec![launch], size_of::<u32>())
     }
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
