@@ -29,6 +29,9 @@
 //! All are on by default, and none needs anything installed to build. `cuda` and `wgpu` are the
 //! drivers; `npy`, `npz` and `safetensors` are the formats of [`io`].
 
+// With a driver or a format left out, some of what they share has no user.
+#![cfg_attr(not(all(feature = "cuda", feature = "wgpu", feature = "npy")), allow(unused))]
+
 #[cfg(target_endian = "big")]
 compile_error!("warploom needs a little-endian target");
 

@@ -78,7 +78,6 @@ impl<T: Value, const PAIRED: bool> Accumulator<T> for Moments<PAIRED> {
     /// most three of sixteen digits.
     #[inline(always)]
     fn run(&self, x: &[T], y: &[T], _: usize) -> State {
-        const CHAINS: usize = 8;
         let y = if PAIRED { y } else { x };
         let (x_scale, y_scale) = (
             scale_for::<T>(
@@ -91,27 +90,27 @@ impl<T: Value, const PAIRED: bool> Accumulator<T> for Moments<PAIRED> {
             ),
         );
         let (x_pivot, y_pivot) = (f64::nearest(x[0]) * x_scale, f64::nearest(y[0]) * y_scale);
-        let [mut sx, mut sy, mut sxx, mut syy, mut sxy] = [[0.0; CHAINS]; 5];
-        let mut add = |chain: usize, x: T, y: T| {
-            let (x, y) = (f64::nearest(x) * x_scale - x_pivot, f64::nearest(y) * y_scale - y_pivot);
-            (sx[chain], sxx[chain]) = (sx[chain] + x, sxx[chain] + x * x);
-            if PAIRED {
-                (sy[chain], syy[chain], sxy[chain]) =
-                    (sy[chain] + y, syy[chain] + y * y, sxy[chain] + x * y);
-            }
-        };
-        let ((x_rows, x_rest), (y_rows, y_rest)) =
-            (x.as_chunks::<CHAINS>(), y.as_chunks::<CHAINS>());
+        let (x_origin, y_origin) = ((x_scale, x_pivot), (y_scale, y_pivot));
+        let ((x_rows, x_rest), (y_rows, y_rest)) = (x.as_chunks(), y.as_chunks());
+        let mut sums = [[0.0; CHAINS]; 5];
         for (x, y) in x_rows.iter().zip(y_rows) {
-            for chain in 0..CHAINS {
-                add(chain, x[chain], y[chain]);
-            }
+            sums = added::<PAIRED>(sums, distances(x, x_origin), distances(y, y_origin));
         }
-        for (&x, &y) in x_rest.iter().zip(y_rest) {
-            add(0, x, y);
+        // Without this fence the compiler follows the totals below, and leaves the loop scalar.
+        sums = std::hint::black_box(sums);
+        if !x_rest.is_empty() {
+            // The first value is at no distance, so it fills the last row without effect.
+            let filled = |rest: &[T], first| {
+                std::array::from_fn(|at| rest.get(at).copied().unwrap_or(first))
+            };
+            sums = added::<PAIRED>(
+                sums,
+                distances(&filled(x_rest, x[0]), x_origin),
+                distances(&filled(y_rest, y[0]), y_origin),
+            );
         }
         let ([sx, sy, sxx, syy, sxy], count) =
-            ([sx, sy, sxx, syy, sxy].map(|sums| sums.iter().sum::<f64>()), x.len() as f64);
+            (sums.map(|sums| sums.iter().sum::<f64>()), x.len() as f64);
         let spread = |scale, pivot, sum: f64, squares: f64| Spread {
             scale,
             pivot,
@@ -161,4 +160,43 @@ fn largest<T: Value>(values: &[T]) -> f64 {
         |most, x| extreme::<f64, true>(most, f64::nearest(x).abs()),
         extreme::<f64, true>,
     )
+}
+
+/// Independent sums that fill SIMD registers.
+const CHAINS: usize = 8;
+
+type Chains = [f64; CHAINS];
+
+#[inline(always)]
+fn chains(value: impl Fn(usize) -> f64) -> Chains {
+    let mut all = [0.0; CHAINS];
+    for (chain, slot) in all.iter_mut().enumerate() {
+        *slot = value(chain);
+    }
+    all
+}
+
+#[inline(always)]
+fn distances<T: Value>(values: &[T; CHAINS], (scale, pivot): (f64, f64)) -> Chains {
+    chains(|at| f64::nearest(values[at]) * scale - pivot)
+}
+
+/// The sums of x, y, their squares and their product, with one more row.
+#[inline(always)]
+fn added<const PAIRED: bool>(
+    [sx, sy, sxx, syy, sxy]: [Chains; 5],
+    x: Chains,
+    y: Chains,
+) -> [Chains; 5] {
+    let (sx, sxx) = (chains(|at| sx[at] + x[at]), chains(|at| x[at] * x[at] + sxx[at]));
+    if !PAIRED {
+        return [sx, sy, sxx, syy, sxy];
+    }
+    [
+        sx,
+        chains(|at| sy[at] + y[at]),
+        sxx,
+        chains(|at| y[at] * y[at] + syy[at]),
+        chains(|at| x[at] * y[at] + sxy[at]),
+    ]
 }
