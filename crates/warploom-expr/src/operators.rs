@@ -33,7 +33,11 @@ pub(crate) fn elementwise(
     let result = compute(DType::I64)?;
     Ok(Value::Scalar(match result.dtype() {
         DType::Bool => Scalar::Bool(result.item()?),
-        DType::I64 => Scalar::Int(result.item()?),
+        // What would wrap becomes a float.
+        DType::I64 => match compute(DType::F64).and_then(|wide| Ok(wide.item::<f64>()?)) {
+            Ok(wide) if wide.is_finite() && wide.abs() > i64::MAX as f64 => Scalar::Float(wide),
+            _ => Scalar::Int(result.item()?),
+        },
         DType::F64 => Scalar::Float(result.item()?),
         _ => Scalar::Float(compute(DType::F64)?.astype(DType::F64)?.item()?),
     }))
@@ -59,7 +63,7 @@ pub(crate) fn binary(
     if operator == "@" {
         return Ok(Value::Tensor(left.tensor(device)?.matmul(&right.tensor(device)?)?));
     }
-    // As in Python, 2 ** -1 is a half, and 10 ** 20 does not wrap.
+    // As in Python, 2 ** -1 is a half, and a huge power does not wrap.
     if let ("**", Value::Scalar(base), Value::Scalar(Scalar::Int(power))) =
         (operator, &left, &right)
         && (*power < 0 || real(*base).abs().powf(*power as f64) >= i64::MAX as f64)

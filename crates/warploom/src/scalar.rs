@@ -41,7 +41,7 @@ impl Scalar {
         }
     }
 
-    /// The value that a tensor of type `dtype` would hold: rounded, truncated or wrapped.
+    /// The value that casting a tensor of this number to `dtype` gives.
     pub(crate) fn rounded_to(self, dtype: DType) -> Self {
         match (dtype, dtype.range()) {
             (DType::Bool, _) => Self::Bool(self.to_f64() != 0.0),
@@ -49,8 +49,12 @@ impl Scalar {
             (DType::BF16, _) => Self::Float(bf16::from_f64(self.to_f64()).into()),
             (_, None) => Self::Float(self.to_f64()),
             (_, Some((low, high))) => {
-                let mask = high.wrapping_sub(low);
-                Self::Int((self.to_i64().wrapping_sub(low) & mask).wrapping_add(low))
+                let whole = match (self, dtype) {
+                    (Self::Float(value), DType::U32) => (value as u32).into(),
+                    (Self::Float(value), _) if dtype != DType::I64 => (value as i32).into(),
+                    _ => self.to_i64(),
+                };
+                Self::Int((whole.wrapping_sub(low) & high.wrapping_sub(low)).wrapping_add(low))
             }
         }
     }

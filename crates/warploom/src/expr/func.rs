@@ -158,6 +158,15 @@ table! {
         int(|a, b, c| T::wrap(threefry(a.low(), b.low(), c.low())), "$(wl_threefry(u32(a), u32(b), u32(c)))");
 }
 
+impl Func {
+    /// Whether the result jumps, so that an operand's last place can decide it.
+    pub(crate) fn has_steps(self) -> bool {
+        use Func::*;
+        self.rule() == Rule::Test
+            || matches!(self, Sign | Floor | Ceil | Round | FloorDivide | Remainder)
+    }
+}
+
 #[inline(always)]
 fn flag<T: num_traits::Zero + num_traits::One>(holds: bool) -> T {
     if holds { T::one() } else { T::zero() }

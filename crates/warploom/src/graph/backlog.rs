@@ -43,6 +43,11 @@ impl Backlog {
         Ok(Self { nodes: pending.len() + 1, bytes: pinned.map(|(node, _)| node.bytes()).sum() })
     }
 
+    /// Whether work that fails to run has piled up so far that it must be given up.
+    pub(super) fn is_hopeless(self) -> bool {
+        self.nodes >= 2 * MOST_NODES
+    }
+
     /// Whether it is too much for a device with this much memory.
     pub(super) fn exceeds(self, memory: usize) -> bool {
         self.nodes >= MOST_NODES || self.bytes > (memory / 16).min(1 << 30)

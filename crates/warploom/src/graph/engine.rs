@@ -113,9 +113,13 @@ impl Engine {
         if recipe.backlog.exceeds(memory) {
             recipe.backlog = Backlog::count(&recipe).unwrap_or(recipe.backlog);
         }
-        let overdue = recipe.backlog.exceeds(memory);
+        let (overdue, hopeless) = (recipe.backlog.exceeds(memory), recipe.backlog.is_hopeless());
         let node = Node::new(dtype, extent, State::Pending(Arc::new(recipe)));
-        if overdue && let Err(error) = self.launch(&node) {
+        // A failure is left for a read to meet again, by when there may be room.
+        if overdue
+            && let Err(error) = self.launch(&node)
+            && hopeless
+        {
             node.settle(State::Failed(error));
         }
         Ok(node)

@@ -119,7 +119,12 @@ impl<'a> Builder<'a> {
             let (register, from) = match input {
                 Input::View(view) => {
                     let layout = layouts.next().expect("a member has a layout for each view");
-                    (self.value(&view.node, layout), view.node.dtype)
+                    let (value, from) = (self.value(&view.node, layout), view.node.dtype);
+                    let exacting = match recipe.work {
+                        Work::Call(func, _) => func.has_steps(),
+                        _ => from != dtype,
+                    };
+                    (if exacting { self.rounded(value, from) } else { value }, from)
                 }
                 Input::Scalar(scalar) => {
                     let slot = self.program.scalars.len() as u16;
@@ -146,6 +151,16 @@ impl<'a> Builder<'a> {
 
     fn cast(&mut self, value: Register, dtype: DType) -> Register {
         self.program.push(Action::Cast(value, dtype), dtype.lane())
+    }
+
+    /// What storing `value` as `dtype` would keep. Fusion must not change what a cast or a
+    /// comparison says of a half.
+    fn rounded(&mut self, value: Register, dtype: DType) -> Register {
+        let exact = match self.program.steps[value as usize].action {
+            Action::Call(..) | Action::Result => !matches!(dtype, DType::F16 | DType::BF16),
+            _ => true,
+        };
+        if exact { value } else { self.cast(value, dtype) }
     }
 
     /// A computed value as one of `dtype`. Narrow integers wrap at once; halves stay unrounded.

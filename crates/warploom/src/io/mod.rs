@@ -99,7 +99,7 @@ pub fn read_all(path: impl AsRef<Path>, device: &Device) -> Result<Vec<(String, 
     let read = || {
         let (mut file, mut start) = (File::open(&path).map_err(failure)?, Vec::new());
         (&file).take(9).read_to_end(&mut start).map_err(failure)?;
-        file.rewind().map_err(failure)?;
+        file.rewind().map_err(|_| error!(Io, "it is a pipe or the like, not a regular file"))?;
         let length = file.metadata().map_err(failure)?.len();
         match Format::of_content(&start)? {
             #[cfg(feature = "npy")]
@@ -159,8 +159,14 @@ pub fn write_all<'a>(
 fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
     // The target of a link is replaced, not the link.
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    ensure!(
+        path.is_file() || path.symlink_metadata().is_err(),
+        Io,
+        "it exists, and is not a regular file"
+    );
     let folder =
         path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), Io, "its folder does not exist");
     let temporary =
         tempfile::Builder::new().prefix(".warploom").make_in(folder, |path| File::create_new(path));
     let temporary = temporary

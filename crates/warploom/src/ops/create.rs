@@ -74,7 +74,10 @@ impl Device {
         );
         let lane = dtype.lane().dtype();
         let positions = self.create("arange", &[count], lane, Input::Position)?;
-        positions.try_mul(step.rounded_to(lane))?.try_add(start.rounded_to(lane))?.astype(dtype)
+        let [start, step] = [start, step].map(|bound| {
+            if dtype.is_float() { bound } else { Scalar::Int(bound.to_i64()) }.rounded_to(lane)
+        });
+        positions.try_mul(step)?.try_add(start)?.astype(dtype)
     }
 
     #[track_caller]

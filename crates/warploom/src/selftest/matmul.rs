@@ -56,6 +56,19 @@ pub(super) fn cases(table: &mut Table) {
             &product(&a, &v.reshaped(&[12, 1]), &[2, 1]).reshaped(&[2, 1, 17]),
         )
     });
+    table.add("matmul/long inner size", &[BF16, F32], |t, dtype| {
+        [(&[2, 3, 20_001][..], &[20_001, 2][..], &[2][..]), (&[1, 1 << 19], &[1 << 19, 1], &[])]
+            .into_iter()
+            .try_for_each(|(left, right, batch)| {
+                let (a, b) =
+                    (t.array(left, dtype).map(f64::abs), t.array(right, dtype).map(f64::abs));
+                t.check(
+                    &t.upload(&a, dtype)?.matmul(&t.upload(&b, dtype)?)?,
+                    dtype,
+                    &product(&a, &b, batch),
+                )
+            })
+    });
     table.add("matmul/fused store", &[F32, U8], |t, dtype| {
         let ((x, a), (y, b), (bias, c)) =
             (t.input(&[33, 20], dtype)?, t.input(&[20, 36], dtype)?, t.input(&[36], dtype)?);

@@ -241,6 +241,12 @@ fn normalisations(table: &mut Table) {
         .reshaped(&[5, 3]);
         t.check(&t.upload(&a, dtype)?.softmax(-1)?, dtype, &log_softmax(&a, 1).map(f64::exp))
     });
+    table.add("reduce/layer_norm of a constant", &[F32], |t, dtype| {
+        [700, 4096, 20_001].into_iter().try_for_each(|length| {
+            let a = Array::from_fn(&[2, length], |i| [1000.1, 123_456.7][i[0]]);
+            t.check_above(&t.upload(&a, dtype)?.layer_norm(())?, dtype, &a.map(|_| 0.0), 1.0)
+        })
+    });
     table.add("reduce/layer_norm and rms_norm", &[F16, F32], |t, dtype| {
         LINES[1..4].iter().try_for_each(|&(shape, _)| {
             let ((x, a), (weight, w)) = (t.input(shape, dtype)?, t.input(&shape[1..], dtype)?);

@@ -93,6 +93,19 @@ fn the_device_works_after_running_out_of_memory() {
 }
 
 #[test]
+fn work_that_could_not_be_flushed_waits_for_room_but_not_for_ever() {
+    for device in devices_with(64 * MIB) {
+        let hog = filled(&device, 60 * MIB).unwrap();
+        let chain =
+            |length| (0..length).fold(device.zeros([2 * MIB], DType::F32).unwrap(), |x, _| x + 1);
+        let (waiting, abandoned) = (chain(300), chain(600));
+        drop(hog);
+        assert_eq!(waiting.max(..).unwrap().item::<f32>().unwrap(), 300.0);
+        assert_eq!(abandoned.eval().unwrap_err().kind(), ErrorKind::OutOfMemory);
+    }
+}
+
+#[test]
 fn a_result_beyond_any_memory_is_refused() {
     for device in devices() {
         let line = device.ones([1 << 22], DType::F32).unwrap();

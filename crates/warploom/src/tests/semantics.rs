@@ -81,6 +81,39 @@ fn halves_compute_in_f32_and_round_when_cast() {
 }
 
 #[test]
+fn a_fused_half_compares_and_casts_as_a_stored_one() {
+    for device in devices() {
+        let tenth = || device.full([1000], 0.1, F16).unwrap();
+        let tripled = || device.rand([1000], crate::Random::seed(1).dtype(F16)).unwrap() * 3;
+        let all =
+            |test: crate::Result<Tensor>| test.unwrap().min(..).unwrap().item::<bool>().unwrap();
+        assert!(all(device.ones([1], F16).unwrap().clip(0, 0.1).unwrap().less_equal(0.1)));
+        assert!(all(tripled().less_equal(tripled().max(..).unwrap())));
+        assert!(!all((tenth() * 1000).sum(..).unwrap().isfinite()));
+        assert!(all((tenth() * 10).floor().unwrap().equal(1)));
+        assert!(all((tenth() * 10).astype(I32).unwrap().equal(1)));
+        let rising = tenth() + device.arange(0, 1000, 1, F16).unwrap() * 1e-9;
+        assert!(all(rising.argmax(..).unwrap().equal(0)));
+    }
+}
+
+#[test]
+fn a_number_converts_as_a_tensor_of_it_does() {
+    let device = Device::cpu();
+    for number in [f64::INFINITY, f64::NAN, 1e10, -1e30, -1.5, 300.7] {
+        for &dtype in crate::DType::ALL {
+            let cast = Tensor::from_slice(&[number], [1], &device).unwrap().astype(dtype).unwrap();
+            assert_eq!(
+                device.full([1], number, dtype).unwrap().to_string(),
+                cast.to_string(),
+                "{number} as {dtype}"
+            );
+        }
+    }
+    assert_eq!(device.arange(4.0, 0.0, -2.0, U8).unwrap().to_vec::<u8>().unwrap(), [4, 2]);
+}
+
+#[test]
 fn results_repeat_to_the_bit() {
     for device in devices() {
         let x = device.randn([400_003], 1).unwrap();

@@ -148,9 +148,11 @@ impl Queue {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
+    /// It waits even after a failure, since objects are destroyed on the strength of it.
     pub(super) fn synchronize(&self) -> Result<()> {
+        let entered = self.enter();
         // SAFETY: the stream lives as long as `self`.
-        check(unsafe { sys::cuStreamSynchronize(self.enter()?) })
+        entered.and(check(unsafe { sys::cuStreamSynchronize(self.stream) }))
     }
 }
 

@@ -128,6 +128,8 @@ impl Tensor {
             device.engine().launch(&copy.view.node)?;
             *self = copy;
         }
+        // The count is a relaxed load. This orders the write after other threads' last reads.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
         device.engine().launch(&self.view.node)
     }
 }

@@ -93,23 +93,59 @@ impl Tensor {
             return self.device().zeros(shape, dtype);
         }
 
-        let count: usize = batch.iter().product();
-        // A batch against one matrix is one tall product, if its rows follow each other evenly.
-        if b_batch.iter().all(|&size| size == 1)
-            && let (Some(tall), Some(single)) =
-                (a.view.layout.reshaped(&[count * m, k]), b.view.layout.reshaped(&[k, n]))
-        {
-            return Self::computed(
-                Matmul { batch: 1, m: count * m, n, k },
-                &[&a.viewed(tall), &b.viewed(single)],
-                dtype,
-                &shape,
-            );
+        if dtype.is_float() && k > 8 * SPAN && m.min(n) <= SPAN / 2 {
+            return in_spans(&a, &b, &batch)?.astype(dtype)?.reshape(shape);
         }
-        let (a, b) = (
-            a.stretched(&[&batch[..], &[m, k]].concat())?,
-            b.stretched(&[&batch[..], &[k, n]].concat())?,
-        );
-        Self::computed(Matmul { batch: count, m, n, k }, &[&a, &b], dtype, &shape)
+        product(&a, &b, &batch, dtype)?.reshape(shape)
     }
+}
+
+/// The most terms that one chain of a long, thin product adds up.
+const SPAN: usize = 2048;
+
+/// The size along the last axis but `back`.
+fn size(tensor: &Tensor, back: usize) -> usize {
+    tensor.shape()[tensor.ndim() - 1 - back]
+}
+
+/// The product of operands of two axes or more, whose batch axes broadcast to `batch`.
+#[track_caller]
+fn product(a: &Tensor, b: &Tensor, batch: &[usize], dtype: DType) -> Result<Tensor> {
+    let (m, k, n, count) = (size(a, 1), size(a, 0), size(b, 0), batch.iter().product::<usize>());
+    let shape = [batch, &[m, n]].concat();
+    // A batch against one matrix is one tall product, if its rows follow each other evenly.
+    if b.shape()[..b.ndim() - 2].iter().all(|&size| size == 1)
+        && let Some(tall) = a.view.layout.reshaped(&[count * m, k])
+        && let Some(single) = b.view.layout.reshaped(&[k, n])
+    {
+        return Tensor::computed(
+            Matmul { batch: 1, m: count * m, n, k },
+            &[&a.viewed(tall), &b.viewed(single)],
+            dtype,
+            &shape,
+        );
+    }
+    let (a, b) =
+        (a.stretched(&[batch, &[m, k]].concat())?, b.stretched(&[batch, &[k, n]].concat())?);
+    Tensor::computed(Matmul { batch: count, m, n, k }, &[&a, &b], dtype, &shape)
+}
+
+/// A product as the sum of a batch of shorter ones. One long chain of additions would drown its
+/// later terms, and leave most of a GPU idle.
+#[track_caller]
+fn in_spans(a: &Tensor, b: &Tensor, batch: &[usize]) -> Result<Tensor> {
+    let (spans, lane) = (size(a, 0) / SPAN, a.dtype().lane().dtype());
+    let (whole, b) = (spans * SPAN, b.swapaxes(-1, -2)?);
+    // [.., side, k] becomes [.., spans, side, SPAN].
+    let split = |x: &Tensor| {
+        let shape = [&x.shape()[..x.ndim() - 1], &[spans, SPAN]].concat();
+        x.slice((Slice::Rest, ..whole))?.reshape(shape)?.swapaxes(-2, -3)
+    };
+    let parts =
+        product(&split(a)?, &split(&b)?.swapaxes(-1, -2)?, &[batch, &[spans]].concat(), lane)?;
+    if whole == size(a, 0) {
+        return parts.sum(-3);
+    }
+    let rest = |x: &Tensor| x.slice((Slice::Rest, whole..));
+    parts.sum(-3)?.try_add(product(&rest(a)?, &rest(&b)?.swapaxes(-1, -2)?, batch, lane)?)
 }

@@ -123,7 +123,12 @@ impl Tensor {
                 }
             }
             Kind::Layer => {
-                x.try_sub(x.mean(along())?)?.try_mul(x.var(along())?.try_add(eps)?.rsqrt()?)
+                let mean = x.mean(along())?;
+                // What rounding left out of the mean. The centred values are stored, so that no
+                // compiler can add the two corrections together first.
+                let centred = x.try_sub(mean)?;
+                let drift = centred.mean(along())?;
+                centred.try_sub(drift)?.try_mul(centred.var(along())?.try_add(eps)?.rsqrt()?)
             }
             Kind::Rms => x.try_mul(x.try_mul(&x)?.mean(along())?.try_add(eps)?.rsqrt()?),
         };

@@ -14,14 +14,18 @@ const EXPONENTIAL = KIND == SOFTMAX || KIND == LOG_SOFTMAX;
 // A team's values are combined in two rounds, through this many partial results.
 const GROUPS = min(TEAM, 16);
 
-var<workgroup> values: array<T, THREADS>;
-var<workgroup> partials: array<T, THREADS>;
+var<workgroup> values: array<vec2<T>, THREADS>;
+var<workgroup> partials: array<vec2<T>, THREADS>;
 
 // A NaN need not survive the maximum, since it reaches the sum.
 fn combine(a: T, b: T, greatest: bool) -> T { return select(a + b, max(a, b), greatest); }
 
-// The sum or the greatest of the team's values, for each of its threads.
-fn across_team(own: T, thread: u32, greatest: bool) -> T {
+fn combine_pairs(a: vec2<T>, b: vec2<T>, greatest: bool) -> vec2<T> {
+    return vec2(combine(a.x, b.x, greatest), a.y + b.y);
+}
+
+// For each thread of a team: the sum or the greatest of its x, and the sum of its y.
+fn across_team(own: vec2<T>, thread: u32, greatest: bool) -> vec2<T> {
     let member = thread % TEAM;
     var total = own;
     if TEAM > GROUPS {
@@ -30,14 +34,14 @@ fn across_team(own: T, thread: u32, greatest: bool) -> T {
     workgroupBarrier();
     if member < GROUPS {
         for (var other = 1u; other < TEAM / GROUPS; other++) {
-            total = combine(total, values[thread + other * GROUPS], greatest);
+            total = combine_pairs(total, values[thread + other * GROUPS], greatest);
         }
         partials[thread] = total;
     }
     workgroupBarrier();
     total = partials[thread - member];
     for (var other = 1u; other < GROUPS; other++) {
-        total = combine(total, partials[thread - member + other], greatest);
+        total = combine_pairs(total, partials[thread - member + other], greatest);
     }
     return total;
 }
@@ -64,34 +68,41 @@ fn run(group: Index, thread: u32) {
                 centre = combine(centre, select(T(0), packs[pack][lane], counts), EXPONENTIAL);
             }
         }
-        centre = across_team(centre, thread, EXPONENTIAL);
-        if KIND == LAYER { centre = wl_divide_T(centre, T(args.length)); }
+        centre = across_team(vec2(centre, 0), thread, EXPONENTIAL).x;
+        if KIND == LAYER { centre /= T(args.length); }
     }
 
-    // The sum of the exponentials, or of the squares.
-    var total = T(0);
+    // The sum of the exponentials or of the squares, and what rounding left out of the mean.
+    var totals = vec2<T>();
     for (var pack = 0u; pack < PACKS; pack++) {
         for (var lane = 0u; lane < LANES; lane++) {
-            let centred = packs[pack][lane] - centre;
+            var centred = packs[pack][lane] - centre;
+            if KIND == LAYER { centred = wl_settled_T(centred); }
             var term = centred * centred;
             if EXPONENTIAL { term = wl_rough_exp_T(centred); }
-            total += select(T(0), term, place(thread, pack) < args.length);
+            let terms = vec2(term, select(T(0), centred, KIND == LAYER));
+            totals += select(vec2<T>(), terms, place(thread, pack) < args.length);
             packs[pack][lane] = select(centred, term, KIND == SOFTMAX);
         }
     }
-    total = across_team(total, thread, false);
+    totals = across_team(totals, thread, false);
 
     var scale = T(1);
     var shift = T(0);
     if KIND == SOFTMAX {
-        scale = wl_divide_T(1, total);
+        scale = wl_divide_T(1, totals.x);
     } else if KIND == LOG_SOFTMAX {
-        shift = wl_log_T(total);
+        shift = wl_log_T(totals.x);
     } else {
-        scale = wl_rsqrt_T(total / T(args.length) + args.eps);
+        shift = wl_divide_T(totals.y, T(args.length));
+        scale = wl_rsqrt_T(abs(totals.x / T(args.length) - shift * shift) + args.eps);
     }
     for (var pack = 0u; pack < PACKS; pack++) {
-        for (var lane = 0u; lane < LANES; lane++) { packs[pack][lane] = packs[pack][lane] * scale - shift; }
-        if row < args.rows && place(thread, pack) < args.length { store(base + place(thread, pack), packs[pack]); }
+        for (var lane = 0u; lane < LANES; lane++) {
+            packs[pack][lane] = (packs[pack][lane] - shift) * scale;
+        }
+        if row < args.rows && place(thread, pack) < args.length {
+            store(base + place(thread, pack), packs[pack]);
+        }
     }
 }

@@ -80,10 +80,15 @@ impl Normalize {
                 update(row, |x| x - centre - shift);
             }
             Kind::Layer | Kind::Rms => {
-                let scale = (sum(row, |x| (x - centre) * (x - centre)) / count + T::of(self.eps))
-                    .sqrt()
-                    .recip();
-                update(row, |x| (x - centre) * scale);
+                // What rounding left out of the mean.
+                let drift = if self.kind == Kind::Layer {
+                    sum(row, |x| x - centre) / count
+                } else {
+                    T::zero()
+                };
+                update(row, |x| x - centre - drift);
+                let scale = (sum(row, |x| x * x) / count + T::of(self.eps)).sqrt().recip();
+                update(row, |x| x * scale);
             }
         }
     }

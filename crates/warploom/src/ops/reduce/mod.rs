@@ -187,14 +187,20 @@ impl Tensor {
     /// over the reduced axes.
     #[track_caller]
     pub fn argmin(&self, over: impl Into<Reduce>) -> Result<Self> {
-        reduce("argmin", Kind::ArgMin, &[self], &over.into(), DType::I64)
+        self.position("argmin", Kind::ArgMin, &over.into())
     }
 
     /// The `i64` position of the first NaN or else the first greatest element, in row-major order
     /// over the reduced axes.
     #[track_caller]
     pub fn argmax(&self, over: impl Into<Reduce>) -> Result<Self> {
-        reduce("argmax", Kind::ArgMax, &[self], &over.into(), DType::I64)
+        self.position("argmax", Kind::ArgMax, &over.into())
+    }
+
+    #[track_caller]
+    fn position(&self, name: &'static str, kind: Kind, over: &Reduce) -> Result<Self> {
+        // The cast rounds pending halves, so that those that would be stored equal are equal.
+        reduce(name, kind, &[&self.astype(self.dtype().lane().dtype())?], over, DType::I64)
     }
 
     /// The variance along some axes, in one pass. It divides by the count, unless [`Variance::ddof`]
