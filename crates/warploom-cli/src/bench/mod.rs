@@ -18,6 +18,9 @@ const FEWEST_RUNS: usize = 5;
 /// More than any GPU's cache, in `f32`.
 const FLUSH: usize = 64 << 20;
 
+/// One flush takes a fast GPU less time than a host that has just woken takes to queue the work.
+const FLUSHES: usize = 4;
+
 /// The memory below which a GPU is too small for the `core/` cases.
 const LARGE_GPU: usize = 6 << 30;
 
@@ -89,7 +92,7 @@ fn measure(case: &Case, device: &Device) -> Result<Option<(f64, Work)>> {
         }
         // The flush is queued first, so that it also hides the host's time.
         if device.info().driver != Driver::Cpu && device.info().kind != DeviceKind::Software {
-            device.zeros([FLUSH], DType::F32)?.eval()?;
+            (0..FLUSHES).try_for_each(|_| device.zeros([FLUSH], DType::F32)?.eval())?;
         }
         Ok(device.time(&mut work.run)?.as_secs_f64() * 1e3)
     };

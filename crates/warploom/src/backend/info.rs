@@ -110,6 +110,9 @@ pub(crate) struct Limits {
     pub(crate) narrow_count: usize,
     /// Whether kernels can index with 64 bits.
     pub(crate) wide_index: bool,
+    /// Whether the compiler unrolls a loop however long its body. If not, such a loop
+    /// is best avoided.
+    pub(crate) unrolls_freely: bool,
 }
 
 impl Limits {
@@ -122,6 +125,7 @@ impl Limits {
         argument_bytes: 3584,
         narrow_count: 1 << 31,
         wide_index: true,
+        unrolls_freely: true,
     };
 
     /// The bytes of each binding when a buffer needs several: a power of two.

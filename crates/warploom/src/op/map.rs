@@ -127,7 +127,9 @@ impl Op for Map {
             }
         }
         // A second load in flight pays only where there is enough work to fill the device.
-        let large = load.count() >= 1 << 22 && load.leaves.len() <= 4;
+        let large = load.count() >= 1 << 22
+            && load.leaves.len() <= 4
+            && (lanes <= 4 || limits.unrolls_freely);
         let shapes = if large { [(2, 128), (1, 256)] } else { [(1, 256), (2, 128)] };
         candidates.extend(shapes.map(|(unroll, threads)| {
             Candidate::new("map", &[("LANES", lanes), ("UNROLL", unroll), ("THREADS", threads)])

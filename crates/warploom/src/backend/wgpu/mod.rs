@@ -203,6 +203,7 @@ impl Backend for Wgpu {
             binding_bytes: limits.max_storage_buffer_binding_size as usize,
             argument_bytes: ARGUMENT_BYTES,
             wide_index: false,
+            unrolls_freely: false,
             ..Limits::POINTERS
         }
     }

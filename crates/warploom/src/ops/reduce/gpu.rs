@@ -31,7 +31,7 @@ fn team_for(loads: usize, teams: usize) -> u32 {
         0..=4 => 1,
         5..=32 => 4,
         33..=128 => 32,
-        129..=1024 if teams >= ENOUGH_GROUPS => 32,
+        129..=4096 if teams >= ENOUGH_GROUPS => 32,
         _ => THREADS,
     }
 }
@@ -44,12 +44,11 @@ pub(super) fn candidates(kind: Kind, arranged: &Arranged, limits: &Limits) -> Ve
     let best = Port::best_lanes(operands);
     let (kernel, lanes, team, unroll) = if inner == 1 {
         let lanes = if outer == 1 || length % best as usize == 0 { best } else { 1 };
-        (
-            "rows",
-            lanes,
-            team_for(length / lanes as usize, outer),
-            if lanes == 1 { 8 } else { 16 / lanes.max(4) },
-        )
+        // Each buffer that is read has its own loads in flight, and its own registers for them.
+        let buffers = operands.iter().flat_map(Program::buffers).count();
+        let unroll =
+            if lanes == 1 { 8 } else { 16 / lanes.max(4) } / if buffers > 2 { 2 } else { 1 };
+        ("rows", lanes, team_for(length / lanes as usize, outer), unroll.max(1))
     } else {
         // Each lane has a state of its own, in registers.
         let best = best.min(if state > 8 { 2 } else { 8 });
