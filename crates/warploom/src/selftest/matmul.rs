@@ -57,7 +57,7 @@ pub(super) fn cases(table: &mut Table) {
         )
     });
     table.add("matmul/long inner size", &[BF16, F32], |t, dtype| {
-        [(&[2, 3, 20_001][..], &[20_001, 2][..], &[2][..]), (&[1, 1 << 19], &[1 << 19, 1], &[])]
+        [(&[2, 3, 20_001][..], &[20_001, 2][..], &[2][..]), (&[1, 300_000], &[300_000, 1], &[])]
             .into_iter()
             .try_for_each(|(left, right, batch)| {
                 let (a, b) =

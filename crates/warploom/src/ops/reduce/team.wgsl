@@ -9,7 +9,8 @@ var<workgroup> team_states: array<State, THREADS>;
 fn gather(own: State, thread: u32) -> State {
     let member = thread / SPACING % TEAM;
     var state = own;
-    for (var half = u32(TEAM / 2); half > 0; half /= 2) {
+    // The zero hides the count. Unrolling the merges would cost compile time, and gain nothing.
+    for (var half = TEAM / 2 + select(0u, args.zero, TEAM > 1); half > 0; half /= 2) {
         if member >= half && member < 2 * half { team_states[thread] = state; }
         workgroupBarrier();
         if member < half { state = merge(state, team_states[thread + half * SPACING]); }
