@@ -28,6 +28,8 @@ pub(super) struct Evaluator<'a> {
     /// For each step, where its values are: in its register, or in place in a buffer.
     values: Vec<*const u8>,
     count: usize,
+    /// The most positions that one call can take.
+    pub(super) block: usize,
 }
 
 /// Gives each step a register that no live value is in, and tells how many that takes.
@@ -74,10 +76,15 @@ impl<'a> Evaluator<'a> {
             }
         }
         let values = registers.iter().map(|register| register.cast_const()).collect();
-        Self { program, buffers, _storage: storage, registers, values, count }
+        // An operand that is read where it lies needs no register, so calls can be fewer.
+        let in_place = program.steps.len() == 1
+            && program.shape.len() == 1
+            && program.bare().is_some_and(|leaf| leaf.step() == 1);
+        let block = if in_place { 8 * BLOCK } else { BLOCK };
+        Self { program, buffers, _storage: storage, registers, values, count, block }
     }
 
-    /// An operand's values at `length` positions from `start`; at most a [`BLOCK`].
+    /// An operand's values at `length` positions from `start`; at most a block.
     pub(super) fn load<T: Value>(&mut self, start: usize, length: usize) -> &[T] {
         assert!(self.program.lane() == T::LANE && self.program.result().is_none());
         // SAFETY: an operand stores nothing and takes no result. Its last step has left `length`
@@ -103,7 +110,7 @@ impl<'a> Evaluator<'a> {
     /// # Safety
     /// If the program is a store, `result` holds `length` results and the positions are ours alone.
     unsafe fn run(&mut self, start: usize, length: usize, result: *const u8) {
-        assert!(length <= BLOCK && start + length <= self.count);
+        assert!(length <= self.block && start + length <= self.count);
         let Self { program, buffers, registers, values, .. } = self;
         let rows = Rows::new(&program.shape, start, length);
         for (index, step) in program.steps.iter().enumerate() {

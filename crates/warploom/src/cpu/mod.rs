@@ -94,7 +94,12 @@ impl<'a> Host<'a> {
 }
 
 impl Reader<'_> {
-    /// The values at these positions; at most a [`BLOCK`].
+    /// The most positions that [`Self::read`] takes: a [`BLOCK`] or more.
+    pub(crate) fn block(&self) -> usize {
+        self.0.block
+    }
+
+    /// The values at these positions.
     pub(crate) fn read<T: Value>(&mut self, range: Range<usize>) -> &[T] {
         self.0.load(range.start, range.len())
     }

@@ -33,19 +33,6 @@ pub(super) fn name() -> &'static str {
     }
 }
 
-/// Asks for the memory a little past `values`. The hardware's own prefetch stops at each page.
-#[inline(always)]
-fn prefetch_beyond<T>(values: &[T]) {
-    for line in (0..size_of_val(values)).step_by(64) {
-        let _ahead = values.as_ptr().cast::<i8>().wrapping_add(1024 + line);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch is only a hint, and any address will do.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_ahead);
-        }
-    }
-}
-
 /// Combines `values` in independent chains that fill SIMD registers.
 /// The order does not depend on the instruction set.
 #[inline(always)]
@@ -61,7 +48,6 @@ pub(crate) fn fold<T: Copy, A: Copy>(
     if !rows.is_empty() {
         let mut chains = [start; CHAINS];
         for row in rows {
-            prefetch_beyond(row);
             for chain in 0..CHAINS {
                 chains[chain] = add(chains[chain], row[chain]);
             }

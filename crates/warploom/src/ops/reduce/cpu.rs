@@ -53,6 +53,10 @@ struct Job<'a> {
 struct Readers<'a>(Reader<'a>, Option<Reader<'a>>);
 
 impl Readers<'_> {
+    fn block(&self) -> usize {
+        self.1.iter().map(Reader::block).fold(self.0.block(), usize::min)
+    }
+
     fn read<T: Value>(&mut self, range: Range<usize>) -> (&[T], &[T]) {
         let x = self.0.read(range.clone());
         (x, self.1.as_mut().map_or(x, |y| y.read(range)))
@@ -144,7 +148,7 @@ impl Job<'_> {
             }
         } else {
             for (row, state) in results.zip(&mut states) {
-                for piece in pieces(part.clone(), BLOCK) {
+                for piece in pieces(part.clone(), readers.block()) {
                     let (x, y) = readers.read(row * length + piece.start..row * length + piece.end);
                     *state = accumulator.merge(
                         *state,

@@ -75,7 +75,7 @@ impl<T: Value, const PAIRED: bool> Accumulator<T> for Moments<PAIRED> {
     }
 
     /// By sums of distances from the run's first value. A run is short, so centring those loses at
-    /// most three of sixteen digits.
+    /// most four of sixteen digits.
     #[inline(always)]
     fn run(&self, x: &[T], y: &[T], _: usize) -> State {
         let y = if PAIRED { y } else { x };
