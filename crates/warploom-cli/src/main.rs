@@ -17,7 +17,7 @@ use warploom::{Device, ErrorKind};
 #[derive(Parser)]
 #[command(name = "warploom", version)]
 struct Cli {
-    /// auto, cpu, cuda, vulkan, metal or dx12, with an optional :N
+    /// auto, cpu, cuda, hip, metal, vulkan, dx12 or opencl, with an optional :N
     #[arg(long, short, global = true, env = "WARPLOOM_DEVICE", default_value = "auto")]
     device: String,
 
@@ -27,13 +27,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List each device with its capabilities, and each missing driver with the reason
+    /// List each card with its drivers and their capabilities, and each missing driver with the reason
     Devices(devices::Options),
     /// Evaluate an expression, such as 'softmax(x @ w + 1)'
     #[command(after_long_help = eval::function_list())]
     Eval(eval::Options),
     /// Check every family of ops on the device against a plain reference
-    Selftest,
+    Selftest(selftest::Options),
     /// Time the benchmark cases
     Bench(bench::Options),
     /// Show or clear the compiled kernels on disk
@@ -73,7 +73,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Devices(options) => devices::run(&options, out),
         Command::Eval(options) => eval::run(&options, &device, out),
-        Command::Selftest => selftest::run(&device, out),
+        Command::Selftest(options) => selftest::run(&options, &device, out),
         Command::Bench(options) => bench::run(&options, &device, out),
         Command::Cache { action } => cache::run(action, out),
     };

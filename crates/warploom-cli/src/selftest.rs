@@ -4,8 +4,24 @@ use std::io::{IsTerminal, Write};
 
 use crate::{Failure, Outcome, open};
 
-pub fn run(device: &str, out: &mut impl Write) -> Outcome {
-    let (device, cases) = (open(device, &[])?, warploom::selftest::cases());
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the cases whose names start so, such as reduce/ or kernel/
+    #[arg(value_name = "CASE_PREFIX")]
+    prefixes: Vec<String>,
+}
+
+pub fn run(Options { prefixes }: &Options, device: &str, out: &mut impl Write) -> Outcome {
+    let mut cases = warploom::selftest::cases();
+    if let Some(prefix) =
+        prefixes.iter().find(|prefix| !cases.iter().any(|case| case.name().starts_with(*prefix)))
+    {
+        return Err(Failure::Usage(format!("no case starts with {prefix:?}")));
+    }
+    cases.retain(|case| {
+        prefixes.is_empty() || prefixes.iter().any(|prefix| case.name().starts_with(prefix))
+    });
+    let device = open(device, &[])?;
     let (id, watched) = (device.info().id(), std::io::stderr().is_terminal());
     eprintln!("testing {id}: {}", device.info().name);
     let (mut passed, mut failed) = (0, 0);
@@ -15,7 +31,7 @@ pub fn run(device: &str, out: &mut impl Write) -> Outcome {
         }
         match case.run(&device) {
             Ok(true) => passed += 1,
-            Ok(false) => eprintln!("skipped {}: {id} lacks a dtype that it needs", case.name()),
+            Ok(false) => eprintln!("skipped {}: {id} lacks what it needs", case.name()),
             Err(error) => {
                 failed += 1;
                 writeln!(out, "FAILED {}: {}", case.name(), error.message())?;

@@ -84,13 +84,15 @@ fn a_failure_has_a_status_a_cause_and_no_output() {
 fn devices_accounts_for_every_driver() {
     let all: serde_json::Value =
         serde_json::from_str(&succeed(Path::new("."), &["devices", "--json"])).unwrap();
-    let (devices, reasons) =
-        (all["devices"].as_array().unwrap(), all["unavailable"].as_array().unwrap());
+    let (cards, reasons) =
+        (all["cards"].as_array().unwrap(), all["unavailable"].as_array().unwrap());
+    let devices: Vec<_> =
+        cards.iter().flat_map(|card| card["devices"].as_array().unwrap()).collect();
     for driver in warploom::Driver::ALL.iter().map(|driver| driver.name()) {
         let missing = reasons.iter().any(|reason| reason.as_str().unwrap().starts_with(driver));
         assert!(missing || devices.iter().any(|device| device["driver"] == driver), "{driver}");
     }
-    assert!(succeed(Path::new("."), &["devices"]).contains("cpu: "));
+    assert!(succeed(Path::new("."), &["devices"]).contains("\n  cpu\n"));
 }
 
 #[test]

@@ -159,6 +159,8 @@ impl Evaluator<'_> {
         let refusal = |why: String| Fault::new(format!("{}: {why}", function.signature()));
         let mut values: Vec<Option<Value>> = vec![None; parameters.len()];
         let (variadic, mut gathered) = (parameters[0].0.starts_with('*'), Vec::new());
+        let open = parameters.last().is_some_and(|last| last.0.starts_with("**"));
+        let (fixed, mut keywords) = (parameters.len() - usize::from(open), Vec::new());
         for (index, Argument { name, value, span }) in arguments.iter().enumerate() {
             let value = self.value(value)?;
             let place = match name {
@@ -169,7 +171,11 @@ impl Evaluator<'_> {
                     gathered.push(value);
                     continue;
                 }
-                None if index < parameters.len() => Ok(index),
+                Some(name) if open && parameters.iter().all(|parameter| parameter.0 != name) => {
+                    keywords.push(Value::Sequence(vec![Value::Text(name.clone()), value]));
+                    continue;
+                }
+                None if index < fixed => Ok(index),
                 None => Err("there are too many arguments".into()),
                 Some(name) => {
                     parameters.iter().position(|parameter| parameter.0 == name).ok_or_else(|| {
@@ -187,6 +193,9 @@ impl Evaluator<'_> {
         }
         if variadic {
             values[0] = Some(Value::Sequence(gathered));
+        }
+        if open {
+            values[fixed] = Some(Value::Sequence(keywords));
         }
         let complete = |(value, (name, default)): (Option<Value>, (&str, Option<&str>))| match (
             value, default,

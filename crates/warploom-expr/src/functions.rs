@@ -26,7 +26,8 @@ impl Function {
         self.signature.split('(').next().unwrap_or_default()
     }
 
-    /// Each parameter's name, and the text of its default. `*name` takes all positional arguments.
+    /// Each parameter's name, and the text of its default. `*name` takes all positional arguments,
+    /// and `**name` all other keywords, as pairs of a name and a value.
     pub(crate) fn parameters(&self) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
         let list = self.signature[self.name().len() + 1..self.signature.len() - 1].split(", ");
         list.map(|parameter| {
@@ -95,6 +96,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     each("maximum(x, y)", |c| c.symmetric(Tensor::maximum)),
     each("clip(x, min=None, max=None)", clip),
     each("where(condition, x, y)", |c| Ok(c.tensor(0)?.select(c.operand(1)?, c.operand(2)?)?)),
+    whole("map(expression, **inputs)", map),
     whole("astype(x, dtype)", |c| c.values[0].tensor_as(Some(c.values[1].dtype()?), c.device)),
     whole("reshape(x, shape)", |c| Ok(c.tensor(0)?.reshape(c.values[1].integers()?)?)),
     whole("transpose(x, axes=None)", |c| match c.values[1].optional(Value::integers)? {
@@ -195,6 +197,14 @@ fn gelu(call: &Call) -> Result<Tensor> {
         _ => return Err(call.values[1].refusal("'none' or 'tanh'")),
     };
     Ok(call.tensor(0)?.gelu(form)?)
+}
+
+fn map(call: &Call) -> Result<Tensor> {
+    let mut inputs = Vec::new();
+    for pair in call.values[1].items() {
+        inputs.push((pair.items()[0].text()?, pair.items()[1].operand(call.device)?));
+    }
+    Ok(Tensor::map(call.values[0].text()?, inputs)?)
 }
 
 fn clip(call: &Call) -> Result<Tensor> {

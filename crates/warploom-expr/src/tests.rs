@@ -47,6 +47,7 @@ fn expressions_mean_what_they_do_in_python() {
         ("var(x, axis=0, ddof=1)", &[4.5, 4.5, 4.5]),
         ("clip(x[0], max=1) + maximum(1, x[0])", &[1.0, 2.0, 3.0]),
         ("where(x[0] > 0, 1, -1)", &[-1.0, 1.0, 1.0]),
+        ("map('mix(a, b, t)', a=x[0], b=x[1], t=0.5)", &[1.5, 2.5, 3.5]),
         ("take(x, [5, -6])", &[5.0, 0.0]),
         ("concatenate([u, arange(1, 0, -0.5)])", &[250.0, 3.0, 1.0, 0.5]),
         ("astype(1 / 3, 'float64') * 3 + ones(1, dtype='float64') * sqrt(2) - 2 ** 0.5", &[1.0]),

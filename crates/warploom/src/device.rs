@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::{self, DeviceInfo, DeviceKind, Driver, Found};
-use crate::cpu::Heap;
+use crate::cpu;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
 use crate::graph::{Engine, Settings};
+use crate::inventory::Inventory;
 use crate::runtime::{KernelStats, MemoryStats};
 
 /// A GPU or the CPU, with its memory pool, its kernel cache and its queue.
@@ -83,10 +84,16 @@ impl Device {
         Self::with(Settings::cpu())
     }
 
-    /// Every device, in the order of preference. In the place of a driver or a device that cannot
-    /// be used stands the reason.
-    pub fn list() -> Vec<Result<DeviceInfo>> {
-        gpus().map(|found| Ok(found?.info)).chain([Ok(Heap::info())]).collect()
+    /// Every card with the drivers that reach it, and why the other drivers cannot be used.
+    ///
+    /// ```
+    /// for card in warploom::Device::list().cards {
+    ///     let ids: Vec<_> = card.devices.iter().map(|device| device.id()).collect();
+    ///     println!("{}: {}", card.devices[0].name, ids.join(", "));
+    /// }
+    /// ```
+    pub fn list() -> Inventory {
+        Inventory::of(gpus().map(|found| Ok(found?.info)).chain([Ok(cpu::describe())]))
     }
 
     pub(crate) fn with(settings: Settings) -> Self {

@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Unavailable,
     /// The device has too little free memory. It remains usable.
     OutOfMemory,
+    /// A kernel's source, or an expression for [`Tensor::map`](crate::Tensor::map), is invalid.
+    Source,
     /// The driver or its compiler failed.
     Driver,
     /// A file cannot be read or written.
@@ -81,6 +83,15 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Not a `From`, which would make that crate's type a part of our API.
+pub(crate) fn from_wgsl(error: warploom_wgsl::Error) -> Error {
+    let kind = match error.kind {
+        warploom_wgsl::ErrorKind::Invalid => ErrorKind::Source,
+        warploom_wgsl::ErrorKind::Unsupported => ErrorKind::Unsupported,
+    };
+    Error::new(kind, error.to_string())
+}
 
 /// An [`Error`] of the named kind, with a formatted message.
 macro_rules! error {

@@ -1,5 +1,5 @@
-//! GPU compute with no SDK. One binary runs fused tensor expressions on CUDA, Vulkan, Metal, DX12
-//! or the CPU, whichever it finds.
+//! GPU compute with no SDK. One binary runs fused tensor expressions, and your own WGSL as a
+//! [`Kernel`], on CUDA, HIP, Vulkan, Metal, DX12, OpenCL or the CPU, whichever it finds.
 //!
 //! ```
 //! use warploom::{Device, Gelu};
@@ -26,11 +26,15 @@
 //!
 //! # Features
 //!
-//! All are on by default, and none needs anything installed to build. `cuda` and `wgpu` are the
-//! drivers; `npy`, `npz` and `safetensors` are the formats of [`io`].
+//! None needs anything installed to build. `cuda`, `hip`, `opencl` and `wgpu` are the drivers, and
+//! `npy`, `npz` and `safetensors` the formats of [`io`]; all of those are on by default. `ndarray`
+//! adds `Tensor::from_ndarray` and `Tensor::to_ndarray`.
 
 // With a driver or a format left out, some of what they share has no user.
-#![cfg_attr(not(all(feature = "cuda", feature = "wgpu", feature = "npy")), allow(unused))]
+#![cfg_attr(
+    not(all(feature = "cuda", feature = "hip", feature = "wgpu", feature = "npy")),
+    allow(unused)
+)]
 
 #[cfg(target_endian = "big")]
 compile_error!("warploom needs a little-endian target");
@@ -56,11 +60,15 @@ mod op;
 mod graph;
 
 mod device;
+mod inventory;
 mod tensor;
 
 mod ops;
 
 pub mod io;
+mod kernel;
+
+mod measure;
 #[cfg(any(test, feature = "selftest"))]
 pub mod selftest;
 
@@ -71,10 +79,12 @@ mod tests;
 
 pub use half::{bf16, f16};
 
-pub use crate::backend::{DeviceInfo, DeviceKind, Driver};
+pub use crate::backend::{DeviceInfo, DeviceKind, Driver, MatrixUnit, Precision};
 pub use crate::device::Device;
 pub use crate::dtype::{DType, Element};
 pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::inventory::{Card, Inventory};
+pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
 pub use crate::ops::{Axes, Gelu, Norm, Operand, Random, Reduce, Sizes, Slice, Slices, Variance};
 pub use crate::runtime::{DiskCache, KernelStats, MemoryStats};
 pub use crate::scalar::Scalar;

@@ -1,6 +1,8 @@
 //! The benchmark cases, written against the public API as a user would.
 
-use warploom::{DType, Device, Gelu, Norm, Random, Result, Slice, Tensor};
+use std::sync::LazyLock;
+
+use warploom::{DType, Device, Gelu, Kernel, Norm, Random, Result, Slice, Tensor};
 
 pub struct Case {
     pub name: &'static str,
@@ -55,6 +57,11 @@ pub const CASES: &[Case] = &[
         })
     }),
     case("core/slice-update", slice_update),
+    case("kernel/stream", |d| work(d, DType::F32, &[LONG], |x| stream::<4>(&x[0]))),
+    case("kernel/stream-scalar", |d| work(d, DType::F32, &[LONG], |x| stream::<1>(&x[0]))),
+    case("kernel/map", |d| {
+        work(d, DType::F32, &[LONG], |x| Tensor::map("2 * x + 1", [("x", &x[0])]))
+    }),
     case("cpu/bias-gelu", |d| work(d, DType::F32, &[&[4096, 4096], &[4096]], bias_gelu)),
     case("cpu/sum", |d| work(d, DType::F32, &[&[1 << 26]], sum)),
     case("cpu/softmax", |d| work(d, DType::F32, &[&[4096, 4096]], softmax)),
@@ -80,6 +87,22 @@ fn softmax(x: &[Tensor]) -> Result<Tensor> {
 
 fn pearson(x: &[Tensor]) -> Result<Tensor> {
     x[0].pearsonr(&x[1], ..)
+}
+
+/// `2 * x + 1` as a user's kernel, in which a thread owns `WIDTH` elements. The reference that it is
+/// checked against comes here too, in `f64`.
+fn stream<const WIDTH: usize>(x: &Tensor) -> Result<Tensor> {
+    static KERNELS: LazyLock<[Result<Kernel>; 2]> = LazyLock::new(|| {
+        ["f32", "vec4<f32>"].map(|item| {
+            Kernel::new(&format!("alias Item = {item};\n{}", include_str!("stream.wgsl")))
+        })
+    });
+    if x.dtype() == DType::F64 {
+        return Ok(x * 2 + 1);
+    }
+    let (kernel, mut y) = (KERNELS[WIDTH / 4].clone()?, x.device().empty(x.shape(), DType::F32)?);
+    kernel.call().scalar("scale", 2.0).input("x", x).output("y", &mut y).run(x.size() / WIDTH)?;
+    Ok(y)
 }
 
 fn matmul(device: &Device, side: usize) -> Result<Work> {

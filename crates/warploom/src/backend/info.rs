@@ -1,6 +1,7 @@
 //! What a driver says about a device.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use crate::dtype::DType;
 
@@ -10,12 +11,16 @@ use crate::dtype::DType;
 pub enum Driver {
     /// NVIDIA's CUDA driver, with NVRTC.
     Cuda,
+    /// AMD's HIP runtime, with hiprtc.
+    Hip,
     /// Apple's Metal.
     Metal,
     /// Vulkan.
     Vulkan,
     /// Direct3D 12.
     Dx12,
+    /// OpenCL 1.2 or later.
+    OpenCl,
     /// The processor, with threads and SIMD.
     Cpu,
 }
@@ -23,15 +28,17 @@ pub enum Driver {
 impl Driver {
     /// Every driver, in the order of preference.
     pub const ALL: &'static [Driver] =
-        &[Self::Cuda, Self::Metal, Self::Vulkan, Self::Dx12, Self::Cpu];
+        &[Self::Cuda, Self::Hip, Self::Metal, Self::Vulkan, Self::Dx12, Self::OpenCl, Self::Cpu];
 
     /// The name that [`Device::open`](crate::Device::open) takes.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Cuda => "cuda",
+            Self::Hip => "hip",
             Self::Metal => "metal",
             Self::Vulkan => "vulkan",
             Self::Dx12 => "dx12",
+            Self::OpenCl => "opencl",
             Self::Cpu => "cpu",
         }
     }
@@ -51,7 +58,7 @@ pub enum DeviceKind {
     Discrete,
     /// A GPU that shares the host's memory, or one whose driver does not say.
     Integrated,
-    /// A GPU driver that runs on the processor, such as lavapipe.
+    /// A GPU driver that runs on the processor, such as lavapipe or PoCL.
     Software,
     /// The processor itself.
     Cpu,
@@ -65,11 +72,17 @@ pub struct DeviceInfo {
     pub driver: Driver,
     /// Its number among that driver's devices.
     pub index: usize,
+    /// The hardware's maker, such as `NVIDIA`.
+    pub vendor: Option<String>,
     /// The product's name.
     pub name: String,
     /// What sort of hardware it is.
     pub kind: DeviceKind,
-    /// The instruction set, such as `sm_90` or `AVX2`.
+    /// Its place on the PCI bus, such as `0000:3b:00.0`.
+    pub pci_address: Option<String>,
+    /// The identifier that its vendor's drivers share.
+    pub uuid: Option<[u8; 16]>,
+    /// The instruction set or the compute capability, such as `sm_90`, `gfx1100` or `AVX2`.
     pub architecture: Option<String>,
     /// The versions of the driver and, where it is separate, of its compiler.
     pub driver_version: Option<String>,
@@ -77,65 +90,142 @@ pub struct DeviceInfo {
     pub memory: Option<usize>,
     /// Its multiprocessors, or the CPU's threads.
     pub compute_units: Option<usize>,
-    /// The most threads in a workgroup.
+    /// The most threads in a workgroup. On the CPU this and the next two are the interpreter's.
     pub workgroup_threads: Option<usize>,
     /// The most shared memory of a workgroup, in bytes.
     pub workgroup_memory: Option<usize>,
-    /// The dtypes that it can compute with.
+    /// The least and the most threads in a subgroup, if kernels can use subgroup operations.
+    pub subgroup_sizes: Option<RangeInclusive<usize>>,
+    /// The dtypes that it can compute with, whether or not it has instructions for them.
     pub dtypes: Vec<DType>,
+    /// Whether it has instructions that compute with `f16`, in its matrix units or outside them.
+    pub f16: Option<bool>,
+    /// The same for `bf16`.
+    pub bf16: Option<bool>,
+    /// The same for `f64`.
+    pub f64: Option<bool>,
+    /// The same for floats of 8 bits.
+    pub fp8: Option<bool>,
+    /// The products that its matrix units take in one instruction.
+    pub matrix_units: Option<Vec<MatrixUnit>>,
+}
+
+/// A matrix instruction: an `m` by `k` matrix times a `k` by `n` one, added to a sum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct MatrixUnit {
+    /// The sizes `[m, n, k]`.
+    pub shape: [usize; 3],
+    /// The type of the factors.
+    pub input: Precision,
+    /// The type of the sum.
+    pub sum: Precision,
+}
+
+impl MatrixUnit {
+    /// A unit that sums in the widest type that is usual for its input.
+    pub(crate) const fn new(input: Precision, shape: [usize; 3]) -> Self {
+        let sum = match input {
+            Precision::I8 => Precision::I32,
+            Precision::F64 => Precision::F64,
+            _ => Precision::F32,
+        };
+        Self { shape, input, sum }
+    }
+}
+
+impl fmt::Display for MatrixUnit {
+    /// As in `16x8x16 f16>f32`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { shape: [m, n, k], input, sum } = self;
+        write!(f, "{m}x{n}x{k} {input}>{sum}")
+    }
+}
+
+/// A type that matrix units work in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// `i8`
+    I8,
+    /// `i32`
+    I32,
+    /// `u32`
+    U32,
+    /// Floats of 8 bits.
+    Fp8,
+    /// `f16`
+    F16,
+    /// `bf16`
+    BF16,
+    /// `f32` with a fraction of 10 bits.
+    Tf32,
+    /// `f32`
+    F32,
+    /// `f64`
+    F64,
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// The maker that has this PCI or Khronos number.
+pub(super) fn vendor(id: u32) -> Option<String> {
+    let name = match id {
+        0x1002 | 0x1022 => "AMD",
+        0x1010 => "Imagination",
+        0x106b => "Apple",
+        0x10de => "NVIDIA",
+        0x13b5 => "Arm",
+        0x1414 => "Microsoft",
+        0x14e4 => "Broadcom",
+        0x5143 => "Qualcomm",
+        0x8086 => "Intel",
+        0x10005 => "Mesa",
+        _ => return None,
+    };
+    Some(name.into())
+}
+
+pub(super) fn pci_address(domain: usize, bus: usize, device: usize, function: usize) -> String {
+    format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}")
 }
 
 impl DeviceInfo {
+    /// A device of which nothing else is known yet.
+    pub(crate) fn new(driver: Driver, index: usize, name: String, kind: DeviceKind) -> Self {
+        Self {
+            driver,
+            index,
+            vendor: None,
+            name,
+            kind,
+            pci_address: None,
+            uuid: None,
+            architecture: None,
+            driver_version: None,
+            memory: None,
+            compute_units: None,
+            workgroup_threads: None,
+            workgroup_memory: None,
+            subgroup_sizes: None,
+            dtypes: DType::ALL.to_vec(),
+            f16: None,
+            bf16: None,
+            f64: None,
+            fp8: None,
+            matrix_units: None,
+        }
+    }
+
     /// The name that opens this device, such as `cuda:0`.
     pub fn id(&self) -> String {
         match self.driver {
             Driver::Cpu => self.driver.to_string(),
             driver => format!("{driver}:{}", self.index),
         }
-    }
-}
-
-/// What a launch must stay within.
-#[derive(Clone, Debug)]
-pub(crate) struct Limits {
-    pub(crate) shared_bytes: usize,
-    /// Workgroups along one axis of the grid.
-    pub(crate) groups: usize,
-    /// Buffers that one kernel can bind.
-    pub(crate) bindings: usize,
-    /// Bytes that one binding can show.
-    pub(crate) binding_bytes: usize,
-    pub(crate) argument_bytes: usize,
-    /// The most elements that 32-bit indices may address.
-    pub(crate) narrow_count: usize,
-    /// Whether kernels can index with 64 bits.
-    pub(crate) wide_index: bool,
-    /// Whether the compiler unrolls a loop however long its body. If not, such a loop
-    /// is best avoided.
-    pub(crate) unrolls_freely: bool,
-}
-
-impl Limits {
-    /// What holds where buffers are pointers. The margin below 2^32 lets a kernel step past an end.
-    pub(crate) const POINTERS: Self = Self {
-        shared_bytes: 48 << 10,
-        groups: i32::MAX as usize,
-        bindings: 64,
-        binding_bytes: usize::MAX,
-        argument_bytes: 3584,
-        narrow_count: 1 << 31,
-        wide_index: true,
-        unrolls_freely: true,
-    };
-
-    /// The bytes of each binding when a buffer needs several: a power of two.
-    pub(crate) fn page_bytes(&self) -> usize {
-        1 << self.binding_bytes.ilog2()
-    }
-
-    /// How many bindings show a buffer of this size.
-    pub(crate) fn pages(&self, bytes: usize) -> usize {
-        let bytes = super::padded(bytes);
-        if bytes <= self.binding_bytes { 1 } else { bytes.div_ceil(self.page_bytes()) }
     }
 }

@@ -1,10 +1,18 @@
-//! Drivers. A backend allocates, copies, compiles WGSL and launches; it knows no ops.
+//! Drivers. A backend allocates, copies, compiles and launches; it knows no ops.
 //!
 //! Each backend has one queue, and runs what it is given in the order given, from any thread.
 
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
+#[cfg(feature = "hip")]
+mod hip;
 mod info;
+mod limits;
+#[cfg(feature = "opencl")]
+mod opencl;
+#[cfg(any(feature = "cuda", feature = "hip"))]
+pub(crate) mod rtc;
+mod source;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 
@@ -12,8 +20,9 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use info::Limits;
-pub use info::{DeviceInfo, DeviceKind, Driver};
+pub use info::{DeviceInfo, DeviceKind, Driver, MatrixUnit, Precision};
+pub(crate) use limits::Limits;
+pub(crate) use source::{Code, Parameter, Signature, Source, Unit};
 
 use crate::error::{Result, error};
 
@@ -39,15 +48,6 @@ pub(crate) struct Region<'a> {
     pub(crate) buffer: &'a Handle,
     pub(crate) offset: usize,
     pub(crate) bytes: usize,
-}
-
-/// A kernel to compile. Its arguments are binding 0 of group 0, and its buffers follow.
-pub(crate) struct Source {
-    pub(crate) name: &'static str,
-    pub(crate) wgsl: String,
-    pub(crate) threads: u32,
-    /// For each buffer, whether the kernel writes to it.
-    pub(crate) writes: Vec<bool>,
 }
 
 /// A device's memory.
@@ -80,12 +80,13 @@ pub(crate) trait Backend: Memory {
     /// A kernel from a binary that [`Self::compile`] gave for the same source and device.
     fn load(&self, source: &Source, binary: &[u8]) -> Result<Handle>;
 
+    /// Queues `grid` workgroups. The arguments and the buffers are those of the source's signature.
     fn launch(
         &self,
         kernel: &Handle,
         arguments: &[u8],
         buffers: &[Region],
-        grid: [u32; 2],
+        grid: [u32; 3],
     ) -> Result<()>;
 
     /// Queues a fill with zeros.
@@ -109,6 +110,10 @@ pub(crate) fn find(driver: Driver) -> Result<Vec<Result<Found>>> {
     let found: Result<Vec<Result<Found>>> = match driver {
         #[cfg(feature = "cuda")]
         Driver::Cuda => cuda::find(),
+        #[cfg(feature = "hip")]
+        Driver::Hip => hip::find(),
+        #[cfg(feature = "opencl")]
+        Driver::OpenCl => opencl::find(),
         #[cfg(feature = "wgpu")]
         Driver::Metal | Driver::Vulkan | Driver::Dx12 => wgpu::find(driver),
         _ => Err(error!(Unavailable, "this build leaves it out; enable its cargo feature")),

@@ -16,13 +16,13 @@ use crate::expr::Action;
 #[derive(Default)]
 pub(super) struct Bindings {
     pub(super) text: String,
-    pub(super) writes: Vec<bool>,
+    count: usize,
 }
 
 impl Bindings {
     pub(super) fn declare(&mut self, name: &str, element: &str, writes: bool) {
-        self.writes.push(writes);
-        let (binding, access) = (self.writes.len(), if writes { "read_write" } else { "read" });
+        self.count += 1;
+        let (binding, access) = (self.count, if writes { "read_write" } else { "read" });
         emit!(
             self.text,
             "@group(0) @binding({binding}) var<storage, {access}> {name}: array<{element}>;"

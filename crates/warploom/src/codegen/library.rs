@@ -64,7 +64,7 @@ pub(super) fn instantiate(generic: &str, lane: Lane) -> String {
     generic.split_inclusive(|character| !is_name(character)).map(instance).collect()
 }
 
-/// `wgsl`, followed by the items that it needs and preceded by the directives.
+/// `wgsl`, followed by the items that it needs.
 pub(super) fn link(mut wgsl: String) -> String {
     let (mut linked, mut scanned) = (FxHashSet::default(), 0);
     while scanned < wgsl.len() {
@@ -73,9 +73,5 @@ pub(super) fn link(mut wgsl: String) -> String {
         scanned = wgsl.len();
         wgsl.extend(new.into_iter().flat_map(|(_, item)| [item.trim_end(), "\n\n"]));
     }
-    if names(&wgsl).any(|name| name == "f64") {
-        format!("enable wgpu_f64;\n\n{wgsl}")
-    } else {
-        wgsl
-    }
+    wgsl
 }

@@ -14,13 +14,15 @@ mod steps;
 
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
+use warploom_wgsl::{Formula, Shader};
 
 pub(crate) use self::port::Port;
 use crate::backend::{Limits, Source, padded};
 use crate::dtype::Lane;
-use crate::error::{Bytes, Result, ensure};
+use crate::error::{Bytes, Result, ensure, from_wgsl};
 use crate::expr::Program;
 
 /// Appends a formatted line to a `String`.
@@ -43,6 +45,7 @@ pub(crate) struct Launch {
     arguments: SmallVec<[(&'static str, Argument); 2]>,
     ports: Vec<Port>,
     scratch: Option<Scratch>,
+    pub(crate) guest: Option<Arc<Guest>>,
     /// The most elements that any index must reach, which decides the width of `Index`.
     pub(crate) reach: usize,
     pub(crate) groups: usize,
@@ -69,6 +72,13 @@ impl Scratch {
     pub(crate) const FAULT: Self = Self { element: "u32", writes: true };
 }
 
+/// A user's formula within a kernel.
+pub(crate) struct Guest {
+    pub(crate) formula: Formula,
+    /// The formula's definition, and what the body reaches it through.
+    pub(crate) text: String,
+}
+
 /// What a backend needs besides the kernel.
 pub(crate) struct Encoded {
     /// Determines the source.
@@ -76,7 +86,7 @@ pub(crate) struct Encoded {
     pub(crate) arguments: Vec<u8>,
     /// A buffer of the task, an offset and a size in bytes. The scratch, if any, follows them.
     pub(crate) bindings: SmallVec<[[usize; 3]; 4]>,
-    pub(crate) grid: [u32; 2],
+    pub(crate) grid: [u32; 3],
 }
 
 impl Launch {
@@ -95,6 +105,7 @@ impl Launch {
             arguments: SmallVec::new(),
             ports: Vec::with_capacity(2),
             scratch: None,
+            guest: None,
             reach: 0,
             groups,
         }
@@ -145,15 +156,10 @@ impl Launch {
         self.scratch.is_some()
     }
 
-    fn grid(&self, limits: &Limits) -> [usize; 2] {
-        let rows = self.groups.div_ceil(limits.groups);
-        [self.groups.div_ceil(rows), rows]
-    }
-
     /// Visits the fields of `args` in order. A name is only formatted if the visitor does so.
-    fn each_argument(&self, limits: &Limits, visit: &mut impl FnMut(fmt::Arguments, Argument)) {
+    fn each_argument(&self, grid_width: u32, visit: &mut impl FnMut(fmt::Arguments, Argument)) {
         visit(format_args!("groups"), Argument::Index(self.groups));
-        visit(format_args!("grid_width"), Argument::Index(self.grid(limits)[0]));
+        visit(format_args!("grid_width"), Argument::Index(grid_width as usize));
         visit(format_args!("zero"), Argument::Bits(Lane::U32, 0));
         for &(name, argument) in &self.arguments {
             visit(format_args!("{name}"), argument);
@@ -188,8 +194,8 @@ impl Launch {
             limits.bindings
         );
 
-        let mut arguments = Vec::with_capacity(128);
-        self.each_argument(limits, &mut |_, argument| {
+        let (mut arguments, grid) = (Vec::with_capacity(128), limits.fold(self.groups)?);
+        self.each_argument(grid[0], &mut |_, argument| {
             let (bits, long) = match argument {
                 Argument::Index(index) => (index as u64, wide),
                 Argument::Bits(lane, bits) => (bits, lane.size() == 8),
@@ -208,19 +214,7 @@ impl Launch {
             "the operands have too many axes for one kernel"
         );
 
-        let grid = self.grid(limits);
-        ensure!(
-            grid[1] <= limits.groups.min(65_535),
-            Unsupported,
-            "{} workgroups are too many for one grid",
-            self.groups
-        );
-        Ok(Encoded {
-            key: self.key(limits, wide),
-            arguments,
-            bindings,
-            grid: grid.map(|size| size as u32),
-        })
+        Ok(Encoded { key: self.key(limits, wide), arguments, bindings, grid })
     }
 
     /// The bodies' addresses stand for their text, and for the names that they expect.
@@ -232,10 +226,19 @@ impl Launch {
         self.constants.iter().for_each(|(_, value)| value.hash(&mut key));
         (wide, self.value, &self.aliases, self.scratch).hash(&mut key);
         self.ports.iter().for_each(|port| port.hash_structure(limits, &mut key));
+        self.guest.as_ref().map(|guest| &guest.text).hash(&mut key);
         key.0
     }
 
-    pub(crate) fn source(&self, limits: &Limits) -> Source {
+    pub(crate) fn source(&self, limits: &Limits) -> Result<Source> {
+        let shader = Shader::trusted(&self.wgsl(limits)).and_then(|shader| match &self.guest {
+            Some(guest) => guest.formula.guard_within(shader),
+            None => Ok(shader),
+        });
+        Source::wgsl(self.name, shader.map_err(from_wgsl)?, limits)
+    }
+
+    pub(crate) fn wgsl(&self, limits: &Limits) -> String {
         let mut text = String::new();
         emit!(
             text,
@@ -246,7 +249,7 @@ impl Launch {
         self.constants.iter().for_each(|(name, value)| emit!(text, "const {name} = {value};"));
 
         emit!(text, "\nstruct Args {{");
-        self.each_argument(limits, &mut |name, argument| match argument {
+        self.each_argument(0, &mut |name, argument| match argument {
             Argument::Index(_) => emit!(text, "    {name}: Index,"),
             Argument::Bits(lane, _) => emit!(text, "    {name}: {lane},"),
         });
@@ -264,10 +267,10 @@ impl Launch {
         for body in self.bodies.iter().chain([&include_str!("entry.wgsl")]) {
             emit!(text, "{}", library::instantiate(body, self.value));
         }
-
-        let threads = self.constants.iter().find(|constant| constant.0 == "THREADS");
-        let threads = threads.expect("a launch sets THREADS").1;
-        Source { name: self.name, wgsl: library::link(text), threads, writes: bindings.writes }
+        if let Some(guest) = &self.guest {
+            emit!(text, "{}", guest.text);
+        }
+        library::link(text)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use rayon::prelude::*;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::backend::{DeviceInfo, DeviceKind, Driver, Handle, Memory, Region, own};
-use crate::dtype::DType;
+use crate::backend::{Handle, Memory, Region, own};
 use crate::error::{Bytes, Result, ensure, error};
 
 /// The size of a huge page. Buffers start on one, and threads share a copy in such pieces.
@@ -47,7 +47,7 @@ pub(super) fn address(region: Region) -> *mut u8 {
 }
 
 /// The machine's total and free memory, within the process's control group.
-fn memory() -> Option<(usize, usize)> {
+pub(super) fn memory() -> Option<(usize, usize)> {
     let system = System::new_with_specifics(
         RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()),
     );
@@ -61,27 +61,11 @@ fn memory() -> Option<(usize, usize)> {
     (total > 0).then_some((total as usize, free as usize))
 }
 
-impl Heap {
-    pub(crate) fn info() -> DeviceInfo {
-        let system = System::new_with_specifics(
-            RefreshKind::nothing().with_cpu(sysinfo::CpuRefreshKind::nothing()),
-        );
-        let brand =
-            system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
-        DeviceInfo {
-            driver: Driver::Cpu,
-            index: 0,
-            name: brand.unwrap_or(std::env::consts::ARCH).into(),
-            kind: DeviceKind::Cpu,
-            architecture: Some(super::simd::name().into()),
-            driver_version: None,
-            memory: memory().map(|(total, _)| total),
-            compute_units: Some(rayon::current_num_threads()),
-            workgroup_threads: None,
-            workgroup_memory: None,
-            dtypes: DType::ALL.to_vec(),
-        }
-    }
+/// A region's words, for the interpreter.
+pub(crate) fn words(region: Region<'_>) -> &[AtomicU32] {
+    // SAFETY: blocks are aligned and initialised, and the region keeps its buffer. One that a kernel
+    // writes is that kernel's alone, and all of its threads use these atomics.
+    unsafe { std::slice::from_raw_parts(address(region).cast(), region.bytes / 4) }
 }
 
 fn copy(from: &[u8], to: &mut [u8]) {

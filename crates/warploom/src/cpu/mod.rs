@@ -1,6 +1,7 @@
 //! The CPU executor. It compiles nothing: an op's loops read and write through evaluators, which
 //! interpret the same fused programs that a GPU gets as WGSL.
 
+mod describe;
 mod evaluator;
 mod heap;
 mod simd;
@@ -10,9 +11,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+pub(crate) use self::describe::{WORKGROUP_BYTES, describe};
 pub(crate) use self::evaluator::BLOCK;
 use self::evaluator::Evaluator;
-pub(crate) use self::heap::Heap;
+pub(crate) use self::heap::{Heap, words};
 pub(crate) use self::simd::{fold, vectorized};
 pub(crate) use self::value::{Value, with_lane, with_type};
 use crate::error::{Bytes, Result, error};

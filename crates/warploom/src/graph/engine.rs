@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
+use warploom_wgsl::Feature;
 
 use super::backlog::Backlog;
 use super::check::Checks;
 use super::node::{Node, Recipe, State, Stored, View};
 use super::pass::{Pass, schedule};
 use crate::backend::{Backend, DeviceInfo, Limits, Memory, padded};
-use crate::cpu::{Heap, Host};
+use crate::cpu::{self, Heap, Host};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::op::{Candidate, Op, Task};
@@ -32,8 +33,22 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn cpu() -> Self {
-        let (info, memory, limits) = (Heap::info(), Arc::new(Heap), Limits::POINTERS);
+        let (info, memory) = (cpu::describe(), Arc::new(Heap));
+        let limits = Limits { shared_bytes: cpu::WORKGROUP_BYTES, ..Limits::POINTERS };
         Self { info, memory, backend: None, limits, pooling: true, disk: None, candidate: 0 }
+    }
+
+    /// Whether a user's kernel can use `feature`.
+    pub(crate) fn has(&self, feature: Feature) -> bool {
+        match feature {
+            Feature::F16 => true,
+            Feature::F64 => self.info.dtypes.contains(&DType::F64),
+            Feature::I64 => self.info.dtypes.contains(&DType::I64),
+            Feature::Subgroups => self.info.subgroup_sizes.is_some(),
+            Feature::SubgroupBarrier => {
+                self.has(Feature::Subgroups) && self.limits.subgroup_barrier
+            }
+        }
     }
 
     pub(crate) fn gpu(backend: Arc<dyn Backend>) -> Self {
@@ -53,7 +68,7 @@ impl Settings {
 pub(crate) struct Engine {
     pub(crate) settings: Settings,
     pub(crate) pool: Arc<Pool>,
-    kernels: KernelCache,
+    pub(crate) kernels: KernelCache,
     launches: AtomicU64,
 }
 
@@ -95,6 +110,31 @@ impl Engine {
             data.len() / dtype.size(),
             State::Ready(Stored::new(block, Checks::default())),
         ))
+    }
+
+    /// A node whose elements are whatever its memory held.
+    pub(crate) fn allocate(&self, dtype: DType, count: usize) -> Result<Arc<Node>> {
+        let block = self.pool.allocate(count * dtype.size())?;
+        Ok(Node::new(dtype, count, State::Ready(Stored::new(block, Checks::default()))))
+    }
+
+    /// Has `launch` queue one kernel of its own on the blocks of `nodes`. Each is ready, and comes
+    /// with whether the kernel writes it, in which case it is the caller's alone.
+    pub(crate) fn launch_on(
+        &self,
+        nodes: &[(&Node, bool)],
+        launch: impl FnOnce(&[&Block]) -> Result<()>,
+    ) -> Result<()> {
+        let stored = nodes.iter().map(|(node, _)| node.stored()).collect::<Result<Vec<_>>>()?;
+        let mut checks = Checks::default();
+        stored.iter().for_each(|stored| checks.inherit(&stored.checks.lock()));
+        checks.prune();
+        launch(&stored.iter().map(|stored| &stored.block).collect::<Vec<_>>())?;
+        self.launches.fetch_add(1, Ordering::Relaxed);
+        for (stored, _) in stored.iter().zip(nodes).filter(|(_, node)| node.1) {
+            *stored.checks.lock() = checks.clone();
+        }
+        Ok(())
     }
 
     /// Evaluates `node`, and copies its bytes from the element `first`.
@@ -217,7 +257,8 @@ impl Engine {
         }
         for launch in &plan.into_launches() {
             let encoded = launch.encode(limits)?;
-            let kernel = self.kernels.get(backend, &encoded.key, || launch.source(limits))?;
+            let kernel = self.kernels.get(backend, &encoded.key, || launch.source(limits));
+            let kernel = kernel.map_err(|e| e.of(format_args!("kernel {}", launch.name)))?;
             let regions = encoded
                 .bindings
                 .iter()

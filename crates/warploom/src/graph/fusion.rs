@@ -202,8 +202,7 @@ impl<'a> Fusion<'a> {
     fn place_op(&mut self, index: usize, uses: &[Use]) {
         let pending = &self.pending[index];
         let Recipe { work: Work::Op(op), inputs, .. } = &*pending.recipe else { return };
-        // An op with more than two operands gives each a launch of its own.
-        let budget = self.budget(inputs.len().min(2) + 1);
+        let budget = self.budget(op.operands_per_launch(inputs.len()) + 1);
         let reader = match uses {
             [used] if op.fuses_store() && used.layout.covers(pending.node.extent) => {
                 let group = &self.groups[used.group];

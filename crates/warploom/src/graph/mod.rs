@@ -13,4 +13,4 @@ mod node;
 mod pass;
 
 pub(crate) use engine::{Engine, Settings};
-pub(crate) use node::{Input, Recipe, View, Work};
+pub(crate) use node::{Input, Node, Recipe, View, Work};

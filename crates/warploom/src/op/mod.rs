@@ -27,6 +27,11 @@ pub(crate) trait Op: Send + Sync {
         true
     }
 
+    /// How many of its operands one launch binds. As a rule, more than two get a launch each.
+    fn operands_per_launch(&self, operands: usize) -> usize {
+        operands.min(2)
+    }
+
     /// The kernels that can do the task on a GPU, best guess first. The last is always portable.
     fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate>;
 

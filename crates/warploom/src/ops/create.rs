@@ -11,6 +11,21 @@ use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 
 impl Device {
+    /// A tensor for a [`Kernel`](crate::Kernel) to fill. Until then its values are arbitrary: it is
+    /// not cleared, which spares a pass over its memory.
+    #[track_caller]
+    pub fn empty(&self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Tensor> {
+        let zeros = self.create("empty", shape.as_ref(), dtype, Input::Scalar(0.into()))?;
+        // Not every byte is a `bool`.
+        if dtype == DType::Bool {
+            return Ok(zeros);
+        }
+        let mut tensor = zeros;
+        tensor.view.node =
+            self.engine().allocate(dtype, tensor.size()).map_err(|e| e.of("empty"))?;
+        Ok(tensor)
+    }
+
     /// A tensor of zeros.
     #[track_caller]
     pub fn zeros(&self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Tensor> {

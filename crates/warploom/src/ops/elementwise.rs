@@ -39,7 +39,7 @@ impl<S: Into<Scalar>> From<S> for Operand {
 }
 
 impl Operand {
-    fn tensor(&self) -> Option<&Tensor> {
+    pub(super) fn tensor(&self) -> Option<&Tensor> {
         if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
     }
 

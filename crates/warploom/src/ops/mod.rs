@@ -6,6 +6,7 @@ mod axes;
 mod concatenate;
 mod create;
 mod elementwise;
+mod formula;
 mod matmul;
 mod normalize;
 mod operators;

@@ -47,7 +47,7 @@ impl KernelCache {
         &self,
         backend: &dyn Backend,
         key: &[u8],
-        source: impl FnOnce() -> Source,
+        source: impl FnOnce() -> Result<Source>,
     ) -> Result<Handle> {
         let mut slots = self.slots.lock();
         let slot = match slots.get(key) {
@@ -55,11 +55,7 @@ impl KernelCache {
             None => slots.entry(key.into()).or_default().clone(),
         };
         drop(slots);
-        let kernel = slot.get_or_init(|| {
-            let source = source();
-            self.build(backend, &source).map_err(|e| e.of(format_args!("kernel {}", source.name)))
-        });
-        let kernel = kernel.clone();
+        let kernel = slot.get_or_init(|| self.build(backend, &source()?)).clone();
         if kernel.is_err() {
             // The cause may pass, as a lack of memory does.
             self.slots.lock().remove(key);

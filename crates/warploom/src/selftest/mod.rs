@@ -3,10 +3,13 @@
 
 mod array;
 mod elementwise;
+mod kernel;
 mod matmul;
 mod reduce;
 mod shape;
 mod trial;
+
+use warploom_wgsl::Feature;
 
 #[cfg(test)]
 pub(crate) use self::trial::Random;
@@ -27,12 +30,15 @@ impl Case {
         &self.name
     }
 
-    /// Runs the check, and tells whether it could: not if it needs a dtype that the device lacks.
+    /// Runs the check, and tells whether it could: not if it needs a dtype or subgroups, and the
+    /// device lacks them.
     /// The error tells the first element that is wrong.
     pub fn run(&self, device: &Device) -> Result<bool> {
-        let lacks_a_dtype = device.info().dtypes.len() < DType::ALL.len();
+        let lacks_subgroups = !device.engine().settings.has(Feature::SubgroupBarrier);
+        let may_lack = device.info().dtypes.len() < DType::ALL.len()
+            || (lacks_subgroups && self.name.contains("subgroups"));
         match (self.check)(&mut Trial::new(device, self.name.bytes().map(u64::from).sum())) {
-            Err(error) if lacks_a_dtype && error.kind() == ErrorKind::Unsupported => Ok(false),
+            Err(error) if may_lack && error.kind() == ErrorKind::Unsupported => Ok(false),
             outcome => outcome.map(|()| true),
         }
     }
@@ -45,6 +51,7 @@ pub fn cases() -> Vec<Case> {
     shape::cases(&mut table);
     reduce::cases(&mut table);
     matmul::cases(&mut table);
+    kernel::cases(&mut table);
     table.0
 }
 
@@ -60,10 +67,15 @@ impl Table {
     ) {
         for &dtype in dtypes {
             let check = check.clone();
-            self.0.push(Case {
-                name: format!("{name} {dtype}"),
-                check: Box::new(move |trial| check(trial, dtype)),
-            });
+            self.one(&format!("{name} {dtype}"), move |trial| check(trial, dtype));
         }
+    }
+
+    fn one(
+        &mut self,
+        name: &str,
+        check: impl Fn(&mut Trial) -> Result<()> + Send + Sync + 'static,
+    ) {
+        self.0.push(Case { name: name.into(), check: Box::new(check) });
     }
 }

@@ -1,6 +1,8 @@
 //! The tensor, and how values get in and out of it. The ops are in `ops`.
 
 mod display;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 
 use std::fmt;
 

@@ -1,19 +1,18 @@
 //! Devices and random choices for the tests.
 
 mod guard;
-#[cfg(feature = "cuda")]
-mod mirror;
+mod record;
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 pub(crate) use self::guard::Guarded;
-#[cfg(feature = "cuda")]
-pub(crate) use self::mirror::Mirror;
-use crate::backend::Backend;
+pub(crate) use self::record::{Recorded, recorded};
+use crate::backend::{Backend, Limits};
 use crate::graph::Settings;
+use crate::selftest::Case;
 pub(crate) use crate::selftest::Random;
-use crate::{Device, Driver};
+use crate::{Device, DeviceKind, Driver};
 
 /// Says that a test cannot run here. Under CI that is a failure.
 pub(crate) fn skip(why: impl std::fmt::Display) {
@@ -53,6 +52,28 @@ pub(crate) fn settings() -> Vec<Settings> {
 /// The CPU and each GPU, with an empty pool and an empty cache.
 pub(crate) fn devices() -> Vec<Device> {
     settings().into_iter().map(Device::with).collect()
+}
+
+/// Whether a device takes so long over each kernel that it only gets a sample of them: PoCL does.
+pub(crate) fn is_slow(settings: &Settings) -> bool {
+    (settings.info.driver, settings.info.kind) == (Driver::OpenCl, DeviceKind::Software)
+}
+
+/// Whether `name` is among a seeded one in `share`. With `WARPLOOM_TEST_FULL` set, all are.
+pub(crate) fn is_sampled(name: &str, share: u8) -> bool {
+    std::env::var_os("WARPLOOM_TEST_FULL").is_some()
+        || blake3::hash(name.as_bytes()).as_bytes()[0].is_multiple_of(share)
+}
+
+/// The cases whose kernels differ in more than their arithmetic.
+pub(crate) fn is_structural(case: &Case) -> bool {
+    let has = |words: &[&str]| words.iter().any(|word| case.name().contains(word));
+    !has(&["elementwise/", "kernel/"]) || has(&["chain", "where", "grid", "/map"])
+}
+
+/// The same device, with 64-bit indices for every tensor.
+pub(crate) fn widened(settings: Settings) -> Settings {
+    Settings { limits: Limits { narrow_count: 0, wide_index: true, ..settings.limits }, ..settings }
 }
 
 /// How many kernels `work` launches.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::graph::Settings;
-use crate::testing::gpu_settings;
+use crate::testing::{gpu_settings, is_slow};
 use crate::{DType, Device, DiskCache, Driver};
 
 #[test]
@@ -24,9 +24,9 @@ fn a_thousand_lengths_compile_a_handful_of_kernels() {
 /// For each GPU whose driver gives binaries: a function that opens it anew over a cache, runs one
 /// kernel, and tells how many it compiled and loaded.
 fn processes() -> impl Iterator<Item = impl Fn(&Path) -> (u64, u64) + Sync> {
-    let storing = gpu_settings()
-        .into_iter()
-        .filter(|settings| matches!(settings.info.driver, Driver::Cuda | Driver::Vulkan));
+    let storing = gpu_settings().into_iter().filter(|settings| {
+        ![Driver::Metal, Driver::Dx12].contains(&settings.info.driver) && !is_slow(settings)
+    });
     storing.filter_map(|settings| settings.backend).map(|backend| {
         move |root: &Path| {
             let device = Device::with(Settings {

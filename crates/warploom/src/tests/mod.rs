@@ -2,7 +2,10 @@
 //! that they can force candidates and shrink limits.
 
 mod cache;
+mod compile;
+mod devices;
 mod errors;
+mod formula;
 mod fusion;
 mod large;
 mod memory;

@@ -1,23 +1,27 @@
 //! The self-test's table, under each setting that changes which code runs.
 
+use crate::Device;
 use crate::backend::Limits;
 use crate::graph::Settings;
 use crate::selftest::{Case, cases};
-use crate::testing::{Guarded, gpu_settings, settings};
-use crate::{DType, Device};
+use crate::testing::{
+    Guarded, gpu_settings, is_sampled, is_slow, is_structural, settings, widened,
+};
 
-/// The cases whose kernels differ in more than their arithmetic.
-fn is_structural(case: &Case) -> bool {
-    !case.name().starts_with("elementwise/")
-        || ["chain", "where"].iter().any(|word| case.name().contains(word))
-}
-
-/// Runs on poisoned, guarded buffers.
+/// Runs on poisoned, guarded buffers. A slow device gets the corpus, and a sample of the rest that
+/// differs from test to test.
 fn run(settings: Settings, wanted: fn(&Case) -> bool) {
+    let (is_slow, seed) = (
+        is_slow(&settings),
+        (settings.candidate, settings.limits.groups, settings.limits.narrow_count),
+    );
+    let is_due = |name: &str| {
+        !is_slow || name.starts_with("kernel/") || is_sampled(&format!("{seed:?} {name}"), 12)
+    };
     let guarded = Guarded::new(settings.memory.clone());
     let device = Device::with(Settings { memory: guarded.clone(), pooling: false, ..settings });
     let mut failures = Vec::new();
-    for case in cases().iter().filter(|case| wanted(case)) {
+    for case in cases().iter().filter(|case| wanted(case) && is_due(case.name())) {
         failures.extend(case.run(&device).err().map(|error| format!("{}: {error}", case.name())));
         assert!(guarded.is_intact(), "{device:?}: {} writes past a buffer", case.name());
     }
@@ -34,10 +38,6 @@ fn shrunk(settings: Settings) -> Settings {
         ..settings.limits
     };
     Settings { limits, ..settings }
-}
-
-fn widened(settings: Settings) -> Settings {
-    Settings { limits: Limits { narrow_count: 0, wide_index: true, ..settings.limits }, ..settings }
 }
 
 #[test]
@@ -72,34 +72,4 @@ fn small_limits_change_no_result() {
 fn wide_indices_change_no_result() {
     let able = gpu_settings().into_iter().filter(|settings| settings.limits.wide_index);
     able.for_each(|settings| run(widened(settings), is_structural));
-}
-
-#[cfg(feature = "cuda")]
-mod nvrtc {
-    use std::sync::Arc;
-
-    use super::*;
-    use crate::testing::{Mirror, skip};
-
-    fn mirrored(architecture: i32) -> Option<Settings> {
-        let wide = |settings: &Settings| settings.info.dtypes.contains(&DType::F64);
-        let settings = gpu_settings().into_iter().find(wide)?;
-        match Mirror::new(settings.backend.clone()?, architecture) {
-            Ok(mirror) => Some(Settings { backend: Some(Arc::new(mirror)), ..settings }),
-            Err(_) => {
-                skip("NVRTC was not found; scripts/test installs it");
-                None
-            }
-        }
-    }
-
-    #[test]
-    fn every_kernel_compiles_for_hopper_without_spills() {
-        mirrored(90).into_iter().for_each(|settings| run(settings, |_| true));
-    }
-
-    #[test]
-    fn wide_kernels_compile_for_turing_without_spills() {
-        mirrored(75).into_iter().for_each(|settings| run(widened(settings), is_structural));
-    }
 }

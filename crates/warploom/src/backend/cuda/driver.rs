@@ -60,6 +60,12 @@ impl Card {
         Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
     }
 
+    pub(super) fn uuid(self) -> Result<[u8; 16]> {
+        // SAFETY: the device is valid.
+        let uuid = query(|out| unsafe { sys::cuDeviceGetUuid_v2(out, self.0) })?;
+        Ok(bytemuck::cast(uuid.bytes))
+    }
+
     pub(super) fn memory(self) -> Result<usize> {
         // SAFETY: the device is valid.
         query(|out| unsafe { sys::cuDeviceTotalMem_v2(out, self.0) })

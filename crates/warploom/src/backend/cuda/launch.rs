@@ -1,6 +1,5 @@
 //! Kernels, and two ways to start them: one at a time, or a chain of them as one graph.
 
-use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -8,14 +7,15 @@ use cudarc::driver::sys;
 use smallvec::SmallVec;
 
 use super::driver::{Owned, Queue, check, query};
-use crate::backend::{Handle, own};
+use crate::backend::rtc::c_string;
+use crate::backend::{Handle, Signature, Source, own};
 use crate::error::Result;
 
 /// A loaded module and its one function.
 pub(super) struct Kernel {
     _module: Owned<sys::CUmodule>,
     function: sys::CUfunction,
-    threads: u32,
+    signature: Signature,
 }
 
 // SAFETY: the function is a part of the module, which is thread-safe.
@@ -26,14 +26,15 @@ unsafe impl Sync for Kernel {}
 impl Kernel {
     /// # Safety
     /// `image` is a whole cubin, or PTX that ends in a zero byte.
-    pub(super) unsafe fn load(queue: &Arc<Queue>, image: &[u8], threads: u32) -> Result<Self> {
-        let name = CString::new(warploom_wgsl::ENTRY).unwrap_or_default();
+    pub(super) unsafe fn load(queue: &Arc<Queue>, image: &[u8], source: &Source) -> Result<Self> {
+        let name = c_string(source.entry())?;
         // SAFETY: the caller vouches for the image, and `new` makes the context current.
         unsafe {
             let load = |out| sys::cuModuleLoadData(out, image.as_ptr().cast());
             let module = Owned::new(queue, load, sys::cuModuleUnload)?;
-            let function = query(|out| sys::cuModuleGetFunction(out, module.raw, name.as_ptr()))?;
-            Ok(Self { _module: module, function, threads })
+            let function = query(|out| sys::cuModuleGetFunction(out, module.raw, name.as_ptr()));
+            let function = function.map_err(|_| source.missing_entry())?;
+            Ok(Self { _module: module, function, signature: source.signature.clone() })
         }
     }
 }
@@ -41,7 +42,7 @@ impl Kernel {
 /// A kernel with all that it needs to start.
 pub(super) struct Launch {
     kernel: Handle,
-    grid: [u32; 2],
+    grid: [u32; 3],
     arguments: SmallVec<[u8; 64]>,
     buffers: SmallVec<[sys::CUdeviceptr; 4]>,
 }
@@ -52,7 +53,7 @@ impl Launch {
     /// The launch is issued or owed before a buffer is freed.
     pub(super) unsafe fn new(
         kernel: &Handle,
-        grid: [u32; 2],
+        grid: [u32; 3],
         arguments: &[u8],
         buffers: impl Iterator<Item = sys::CUdeviceptr>,
     ) -> Self {
@@ -69,18 +70,17 @@ impl Launch {
         &self,
         call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> sys::CUresult,
     ) -> Result<()> {
-        let buffers = self.buffers.iter().map(|address| std::ptr::from_ref(address).cast());
-        let mut parameters: SmallVec<[*const c_void; 8]> =
-            [self.arguments.as_ptr().cast()].into_iter().chain(buffers).collect();
         let kernel = own::<Kernel>(&self.kernel);
+        let mut parameters = kernel.signature.pointers(&self.arguments, &self.buffers);
+        let [x, y, z] = kernel.signature.workgroup;
         check(call(&sys::CUDA_KERNEL_NODE_PARAMS {
             func: kernel.function,
             gridDimX: self.grid[0],
             gridDimY: self.grid[1],
-            gridDimZ: 1,
-            blockDimX: kernel.threads,
-            blockDimY: 1,
-            blockDimZ: 1,
+            gridDimZ: self.grid[2],
+            blockDimX: x,
+            blockDimY: y,
+            blockDimZ: z,
             sharedMemBytes: 0,
             kernelParams: parameters.as_mut_ptr().cast(),
             extra: null_mut(),
@@ -91,17 +91,17 @@ impl Launch {
 
     /// The stream's context is current.
     pub(super) fn issue(&self, stream: sys::CUstream) -> Result<()> {
-        let [x, y] = self.grid;
+        let [x, y, z] = self.grid;
         // SAFETY: the caller of `new` vouched for the launch.
         self.described(|it| unsafe {
             sys::cuLaunchKernel(
                 it.func,
                 x,
                 y,
-                1,
+                z,
                 it.blockDimX,
-                1,
-                1,
+                it.blockDimY,
+                it.blockDimZ,
                 0,
                 stream,
                 it.kernelParams,

@@ -1,5 +1,6 @@
 //! NVIDIA cards through the CUDA driver. Kernels are translated to CUDA C and compiled by NVRTC.
 
+mod describe;
 mod driver;
 mod launch;
 mod launcher;
@@ -10,76 +11,25 @@ mod staging;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use cudarc::driver::sys;
 use parking_lot::Mutex;
 
-use self::driver::{Buffer, Card, Event, Queue, check};
+pub(super) use self::describe::find;
+use self::driver::{Buffer, Event, Queue, check};
 use self::launch::{Kernel, Launch};
 use self::launcher::Launcher;
-use self::nvrtc::Nvrtc;
 use self::staging::Staging;
-use super::{
-    Backend, DeviceInfo, DeviceKind, Driver, Found, Handle, Limits, Memory, Region, Source, own,
-};
-use crate::dtype::DType;
-use crate::error::{Result, ensure};
+use super::rtc::Compiler;
+use super::{Backend, DeviceInfo, Handle, Limits, Memory, Region, Source, own};
+use crate::error::Result;
 
 /// The driver stages an upload this small by itself, without waiting for the queue.
 const INLINE_UPLOAD: usize = 64 << 10;
 
-pub(super) fn find() -> Result<Vec<Result<Found>>> {
-    let (version, cards) = Card::all()?;
-    let (major, minor) = version;
-    ensure!(
-        major >= 12,
-        Unavailable,
-        "the driver is for CUDA {major}.{minor}; update it to 12 or later"
-    );
-    Ok(cards.into_iter().enumerate().map(|(index, card)| describe(index, card, version)).collect())
-}
-
-fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Found> {
-    let architecture = 10
-        * card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-        + card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    let nvrtc = Nvrtc::find(architecture as i32, major)?;
-    let shared_bytes =
-        card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
-    let groups = card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?;
-    let integrated = card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
-    let info = DeviceInfo {
-        driver: Driver::Cuda,
-        index,
-        name: card.name()?,
-        kind: if integrated { DeviceKind::Integrated } else { DeviceKind::Discrete },
-        architecture: Some(format!("sm_{architecture}")),
-        driver_version: Some(format!(
-            "CUDA {major}.{minor}, NVRTC {}.{}",
-            nvrtc.version.0, nvrtc.version.1
-        )),
-        memory: Some(card.memory()?),
-        compute_units: Some(card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?),
-        workgroup_threads: Some(
-            card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-        ),
-        workgroup_memory: Some(shared_bytes),
-        dtypes: DType::ALL.to_vec(),
-    };
-    let limits = Limits { shared_bytes, groups, ..Limits::POINTERS };
-    Ok(Found {
-        info: info.clone(),
-        open: Box::new(move || {
-            let queue = Queue::new(card)?;
-            let (launcher, staging) = (Launcher::new(&queue), Mutex::default());
-            Ok(Arc::new(Cuda { info, limits, nvrtc, queue, launcher, staging }))
-        }),
-    })
-}
-
 struct Cuda {
     info: DeviceInfo,
     limits: Limits,
-    nvrtc: Nvrtc,
+    nvrtc: Compiler,
     queue: Arc<Queue>,
     launcher: Launcher,
     /// Idle staging buffers. A copy takes one out, so that no lock is held while it waits.
@@ -138,17 +88,17 @@ impl Backend for Cuda {
     }
 
     fn compiler_input(&self, source: &Source) -> Result<String> {
-        Ok(format!("{:?}\n{}", self.nvrtc.options, nvrtc::translate(&source.wgsl)?))
+        Ok(self.nvrtc.unit(source)?.to_string())
     }
 
     fn compile(&self, source: &Source) -> Result<(Handle, Option<Vec<u8>>)> {
-        let (image, _log) = self.nvrtc.compile(&source.wgsl)?;
+        let (image, _log) = self.nvrtc.compile(source)?;
         Ok((self.load(source, &image)?, Some(image)))
     }
 
     fn load(&self, source: &Source, binary: &[u8]) -> Result<Handle> {
         // SAFETY: the binary is NVRTC's whole output; the cache verifies what it reads back.
-        Ok(Arc::new(unsafe { Kernel::load(&self.queue, binary, source.threads) }?))
+        Ok(Arc::new(unsafe { Kernel::load(&self.queue, binary, source) }?))
     }
 
     fn launch(
@@ -156,9 +106,10 @@ impl Backend for Cuda {
         kernel: &Handle,
         arguments: &[u8],
         buffers: &[Region],
-        grid: [u32; 2],
+        grid: [u32; 3],
     ) -> Result<()> {
-        // SAFETY: the code generator made the kernel, its arguments and its bindings together.
+        // SAFETY: a shader stays in its bindings, which were made for its signature. Whoever
+        // launches native code has vouched for the same.
         let launch = unsafe { Launch::new(kernel, grid, arguments, buffers.iter().map(address)) };
         self.launcher.launch(launch)
     }

@@ -3,6 +3,8 @@
 use std::env::{split_paths, var_os};
 use std::path::{Path, PathBuf};
 
+use crate::backend::rtc::children;
+
 /// Names the library, or its folder, and ends the search.
 pub(super) const OVERRIDE: &str = "WARPLOOM_NVRTC";
 
@@ -57,13 +59,4 @@ fn folders() -> Vec<PathBuf> {
         }
     }
     folders
-}
-
-/// The entries of `folder` whose names start with `prefix`, in order.
-pub(super) fn children(folder: &Path, prefix: &str) -> Vec<PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-    let mut paths: Vec<_> = named.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }

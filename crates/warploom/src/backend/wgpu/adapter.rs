@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use wgpu::{Adapter, Backends, DeviceType, Features};
+use wgpu::{
+    Adapter, Backends, CooperativeMatrixProperties, CooperativeScalarType, DeviceType, Features,
+};
 
 use super::Wgpu;
-use crate::backend::{DeviceInfo, DeviceKind, Driver, Found, THREADS};
+use crate::backend::info::vendor;
+use crate::backend::{DeviceInfo, DeviceKind, Driver, Found, MatrixUnit, Precision, THREADS};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 
@@ -69,19 +72,26 @@ fn describe(driver: Driver, index: usize, adapter: Adapter) -> Result<Found> {
         _ => true,
     };
     let version = format!("{} {}", about.driver, about.driver_info);
+    let (least, most) = (about.subgroup_min_size as usize, about.subgroup_max_size as usize);
     let info = DeviceInfo {
-        driver,
-        index,
-        kind: kind(&adapter),
-        name: about.name,
-        architecture: None,
+        // Metal tells no number, and the name starts with the maker's.
+        vendor: vendor(about.vendor).or_else(|| {
+            about.name.split(' ').next().filter(|_| driver == Driver::Metal).map(Into::into)
+        }),
+        pci_address: Some(about.device_pci_bus_id).filter(|address| !address.is_empty()),
         driver_version: Some(version.trim().to_owned()).filter(|version| !version.is_empty()),
-        memory: memory(&adapter),
-        compute_units: None,
         workgroup_threads: Some(threads as usize),
         workgroup_memory: Some(limits.max_compute_workgroup_storage_size as usize),
+        subgroup_sizes: features.contains(Features::SUBGROUP).then_some(least..=most),
         dtypes: DType::ALL.iter().copied().filter(supported).collect(),
+        f16: Some(features.contains(Features::SHADER_F16)),
+        f64: Some(features.contains(Features::SHADER_F64)),
+        // wgpu does not ask DX12.
+        matrix_units: (driver != Driver::Dx12).then(|| matrix_units(&adapter)),
+        ..DeviceInfo::new(driver, index, about.name, kind(&adapter))
     };
+    #[cfg(any(windows, target_os = "linux", target_os = "android"))]
+    let info = super::vulkan::complete(&adapter, info);
     Ok(Found {
         info: info.clone(),
         open: Box::new(move || Ok(Arc::new(Wgpu::open(&adapter, info)?))),
@@ -100,26 +110,24 @@ fn check_lavapipe(driver: &str, version: &str) -> Result<()> {
     }
 }
 
-/// The size of the largest heap on the device. Only Vulkan tells it.
-#[cfg(any(windows, target_os = "linux", target_os = "android"))]
-fn memory(adapter: &Adapter) -> Option<usize> {
-    const DEVICE_LOCAL: u32 = 1;
-    // SAFETY: the handles are only read, while the adapter lives.
-    let properties = unsafe {
-        let vulkan = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
-        let instance = vulkan.shared_instance().raw_instance();
-        instance.get_physical_device_memory_properties(vulkan.raw_physical_device())
+fn matrix_units(adapter: &Adapter) -> Vec<MatrixUnit> {
+    let precision = |scalar| match scalar {
+        CooperativeScalarType::F16 => Precision::F16,
+        CooperativeScalarType::F32 => Precision::F32,
+        CooperativeScalarType::I32 => Precision::I32,
+        CooperativeScalarType::U32 => Precision::U32,
     };
-    let heaps = properties.memory_heaps_as_slice().iter();
-    heaps
-        .filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0)
-        .map(|heap| heap.size as usize)
-        .max()
-}
-
-#[cfg(not(any(windows, target_os = "linux", target_os = "android")))]
-fn memory(_: &Adapter) -> Option<usize> {
-    None
+    let unit = |it: CooperativeMatrixProperties| MatrixUnit {
+        shape: [it.m_size, it.n_size, it.k_size].map(|size| size as usize),
+        input: precision(it.ab_type),
+        sum: precision(it.cr_type),
+    };
+    adapter
+        .cooperative_matrix_properties()
+        .into_iter()
+        .filter(|it| !it.saturating_accumulation)
+        .map(unit)
+        .collect()
 }
 
 #[cfg(test)]

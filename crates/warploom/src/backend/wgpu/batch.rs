@@ -78,7 +78,7 @@ impl Batch {
         kernel: &Handle,
         arguments: &[u8],
         buffers: &[Region],
-        [x, y]: [u32; 2],
+        [x, y, z]: [u32; 3],
     ) {
         let offset = self.arguments.len();
         self.arguments.extend_from_slice(arguments);
@@ -89,10 +89,10 @@ impl Batch {
         });
         pass.set_pipeline(&own::<Kernel>(kernel).pipeline);
         pass.set_bind_group(0, self.bind_group(kernel, buffers), &[offset as u32]);
-        pass.dispatch_workgroups(x, y, 1);
+        pass.dispatch_workgroups(x, y, z);
         self.pass = Some(pass);
 
-        self.groups += u64::from(x) * u64::from(y);
+        self.groups += u64::from(x) * u64::from(y) * u64::from(z);
         if self.arguments.len() >= FULL_BYTES || (self.groups >= FULL_GROUPS && self.timers == 0) {
             self.submit();
         }

@@ -3,7 +3,10 @@
 mod adapter;
 mod batch;
 mod pipeline;
+#[cfg(any(windows, target_os = "linux", target_os = "android"))]
+mod vulkan;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
@@ -13,7 +16,7 @@ use wgpu::{BufferUsages, Features};
 pub(super) use self::adapter::find;
 use self::batch::{ARGUMENT_BYTES, Batch};
 use self::pipeline::Kernel;
-use super::{Backend, DeviceInfo, Handle, Limits, Memory, Region, Source, own};
+use super::{Backend, Code, DeviceInfo, Handle, Limits, Memory, Region, Source, own};
 use crate::error::{Bytes, Error, Result, ensure, error};
 
 /// The most that one staging buffer carries.
@@ -39,6 +42,10 @@ impl Wgpu {
     fn open(adapter: &wgpu::Adapter, info: DeviceInfo) -> Result<Self> {
         let wanted = Features::SHADER_F64
             | Features::SHADER_INT64
+            | Features::SHADER_F16
+            | Features::SUBGROUP
+            | Features::SUBGROUP_BARRIER
+            | Features::PASSTHROUGH_SHADERS
             | Features::TIMESTAMP_QUERY
             | Features::PIPELINE_CACHE;
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
@@ -141,7 +148,13 @@ impl Wgpu {
                 // SAFETY: the data is what `get_data` gave; the cache verifies what it reads back.
                 unsafe { self.device.create_pipeline_cache(&descriptor) }
             });
-            Ok((Arc::new(Kernel::new(&self.device, source, cache.as_ref())?) as Handle, cache))
+            // naga's writers panic on some valid programs.
+            let kernel = catch_unwind(AssertUnwindSafe(|| {
+                Kernel::new(&self.device, source, cache.as_ref())
+            }));
+            let kernel =
+                kernel.map_err(|_| error!(Driver, "naga cannot translate it for this driver"))?;
+            Ok((Arc::new(kernel?) as Handle, cache))
         })
     }
 }
@@ -195,8 +208,14 @@ impl Backend for Wgpu {
     }
 
     fn limits(&self) -> Limits {
-        let limits = self.device.limits();
+        let (limits, features) = (self.device.limits(), self.device.features());
+        let workgroup = [
+            limits.max_compute_workgroup_size_x,
+            limits.max_compute_workgroup_size_y,
+            limits.max_compute_workgroup_size_z,
+        ];
         Limits {
+            workgroup: workgroup.map(|threads| threads as usize),
             shared_bytes: limits.max_compute_workgroup_storage_size as usize,
             groups: limits.max_compute_workgroups_per_dimension as usize,
             bindings: limits.max_storage_buffers_per_shader_stage as usize,
@@ -204,13 +223,18 @@ impl Backend for Wgpu {
             argument_bytes: ARGUMENT_BYTES,
             wide_index: false,
             unrolls_freely: false,
+            takes_f16: features.contains(Features::SHADER_F16),
+            subgroup_barrier: features.contains(Features::SUBGROUP_BARRIER),
             ..Limits::POINTERS
         }
     }
 
     /// A pipeline cache is keyed by the shader inside, so another naga's output only misses.
     fn compiler_input(&self, source: &Source) -> Result<String> {
-        Ok(source.wgsl.clone())
+        Ok(match &source.code {
+            Code::Wgsl(shader) => shader.origin().into(),
+            Code::Native(unit) => unit.to_string(),
+        })
     }
 
     fn compile(&self, source: &Source) -> Result<(Handle, Option<Vec<u8>>)> {
@@ -227,7 +251,7 @@ impl Backend for Wgpu {
         kernel: &Handle,
         arguments: &[u8],
         buffers: &[Region],
-        grid: [u32; 2],
+        grid: [u32; 3],
     ) -> Result<()> {
         self.record(|batch| batch.launch(kernel, arguments, buffers, grid))
     }

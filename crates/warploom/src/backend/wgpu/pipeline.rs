@@ -1,9 +1,11 @@
 //! Compiling a kernel to a wgpu pipeline.
 
+use std::borrow::Cow;
+
 use wgpu::{BindGroupLayoutEntry, BindingType, BufferBindingType};
 
-use crate::backend::Source;
-use crate::error::{Result, error};
+use crate::backend::{Code, Source};
+use crate::error::{Result, ensure};
 
 pub(super) struct Kernel {
     pub(super) pipeline: wgpu::ComputePipeline,
@@ -16,25 +18,18 @@ impl Kernel {
         source: &Source,
         cache: Option<&wgpu::PipelineCache>,
     ) -> Result<Self> {
-        let label = Some(source.name);
-        let descriptor = wgpu::ShaderModuleDescriptor {
-            label,
-            source: wgpu::ShaderSource::Wgsl(source.wgsl.as_str().into()),
-        };
-        // SAFETY: our kernels end their loops, stay in bounds and guard their own divisions.
-        // wgpu's checks for those make a matmul forty times slower.
-        let module = unsafe {
-            device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked())
-        };
+        let (label, module) = (Some(source.name.as_str()), module(device, source)?);
         let mut messages = pollster::block_on(module.get_compilation_info()).messages.into_iter();
         if let Some(fault) =
             messages.find(|message| message.message_type == wgpu::CompilationMessageType::Error)
         {
-            return Err(error!(Driver, "{}", fault.message));
+            return Err(source.refusal("the driver", &fault.message));
         }
 
-        let storage =
-            source.writes.iter().map(|&writes| BufferBindingType::Storage { read_only: !writes });
+        let storage = source
+            .signature
+            .writes()
+            .map(|writes| BufferBindingType::Storage { read_only: !writes });
         let entry = |(ty, binding)| BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
@@ -60,13 +55,50 @@ impl Kernel {
             label,
             layout: Some(&pipeline_layout),
             module: &module,
-            entry_point: None,
+            entry_point: matches!(source.code, Code::Native(_)).then(|| source.entry()),
             compilation_options: wgpu::PipelineCompilationOptions {
-                zero_initialize_workgroup_memory: false,
+                zero_initialize_workgroup_memory: matches!(&source.code, Code::Wgsl(shader) if shader.has_guest()),
                 ..Default::default()
             },
             cache,
         });
         Ok(Self { pipeline, layout })
+    }
+}
+
+fn module(device: &wgpu::Device, source: &Source) -> Result<wgpu::ShaderModule> {
+    let label = Some(source.name.as_str());
+    match &source.code {
+        Code::Wgsl(shader) => {
+            let source = wgpu::ShaderSource::Naga(Cow::Owned(shader.module().clone()));
+            let checks = wgpu::ShaderRuntimeChecks {
+                int_div_checks: shader.has_guest(),
+                ..wgpu::ShaderRuntimeChecks::unchecked()
+            };
+            // SAFETY: a shader ends its loops and stays in bounds, and ours guard their own
+            // divisions. wgpu's checks for the first two make a matmul forty times slower.
+            Ok(unsafe {
+                device.create_shader_module_trusted(
+                    wgpu::ShaderModuleDescriptor { label, source },
+                    checks,
+                )
+            })
+        }
+        Code::Native(unit) => {
+            let able = device.features().contains(wgpu::Features::PASSTHROUGH_SHADERS);
+            ensure!(able, Unsupported, "this driver takes no native source");
+            let entry = wgpu::PassthroughShaderEntryPoint {
+                name: source.entry().into(),
+                workgroup_size: source.signature.workgroup.into(),
+            };
+            let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
+                label,
+                entry_points: vec![entry].into(),
+                msl: Some(unit.text.as_str().into()),
+                ..Default::default()
+            };
+            // SAFETY: whoever launches native code vouches for it, and only Metal is given any.
+            Ok(unsafe { device.create_shader_module_passthrough(descriptor) })
+        }
     }
 }

@@ -42,7 +42,7 @@ impl Tensor {
         if shape.contains(&0) {
             return Ok(());
         }
-        let inputs = smallvec![input];
+        let inputs: SmallVec<[_; 2]> = smallvec![input];
         self.own(&inputs)?;
         let destination =
             View { node: self.view.node.clone(), layout: slices.apply(&self.view.layout)? };
@@ -103,7 +103,8 @@ impl Tensor {
             return Ok(());
         }
         let inputs = [value.astype(self.dtype())?, start.as_positions(op.size)?];
-        let inputs = inputs.into_iter().map(|input| Input::View(input.view)).collect();
+        let inputs: SmallVec<[_; 2]> =
+            inputs.into_iter().map(|input| Input::View(input.view)).collect();
         self.own(&inputs)?;
         self.device()
             .engine()
@@ -112,7 +113,7 @@ impl Tensor {
 
     /// Gives this tensor a ready buffer that nothing else sees.
     #[track_caller]
-    fn own(&mut self, inputs: &SmallVec<[Input; 2]>) -> Result<()> {
+    pub(crate) fn own(&mut self, inputs: &[Input]) -> Result<()> {
         let device = self.device().clone();
         let shared = |tensor: &Self| Arc::strong_count(&tensor.view.node) > 1;
         // Pending inputs may be what shares it, as in `x[0] = x[1] * 2`. Once run, they let go.

@@ -3,17 +3,20 @@
 use std::fmt::Write;
 
 use naga::valid::FunctionInfo;
-use naga::{Block, Expression, Function, Handle, Statement, SwitchValue};
+use naga::{
+    AtomicFunction, Barrier, Block, Expression, Function, Statement, SwitchValue, TypeInner,
+};
 
-use crate::module::Printer;
-use crate::{Printed, Unsupported, operator, types};
+use super::{Printer, operator, types, untranslatable};
+use crate::Id;
+use crate::error::Result;
 
-pub(crate) struct FunctionPrinter<'a, 'p> {
-    pub(crate) module: &'p mut Printer<'a>,
-    pub(crate) function: &'a Function,
-    pub(crate) info: &'a FunctionInfo,
+pub(super) struct FunctionPrinter<'a, 'p> {
+    pub(super) module: &'p mut Printer<'a>,
+    pub(super) function: &'a Function,
+    pub(super) info: &'a FunctionInfo,
     /// Whether each expression has a variable yet.
-    pub(crate) held: Vec<bool>,
+    pub(super) held: Vec<bool>,
     /// Every variable is declared at the top, so that `goto` never skips a declaration.
     declarations: String,
     statements: String,
@@ -25,11 +28,11 @@ pub(crate) struct FunctionPrinter<'a, 'p> {
 
 impl<'a, 'p> FunctionPrinter<'a, 'p> {
     /// The declarations and statements of `function`.
-    pub(crate) fn body(
+    pub(super) fn body(
         module: &'p mut Printer<'a>,
         function: &'a Function,
         info: &'a FunctionInfo,
-    ) -> Printed {
+    ) -> Result<String> {
         let mut printer = Self {
             module,
             function,
@@ -42,10 +45,9 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
             labels: 0,
         };
         for (handle, local) in function.local_variables.iter() {
-            let ty = printer.module.types.name(local.ty);
-            let ty = ty.map_err(|e| e.at(function.local_variables.get_span(handle)))?;
+            let ty = printer.module.types.name(local.ty)?;
             let name = types::identifier(&local.name, 'v', handle.index());
-            let value = local.init.map_or(Ok("{}".into()), |init| printer.value(init))?;
+            let value = local.init.map_or(Ok("{0}".into()), |init| printer.value(init))?;
             let _ = writeln!(printer.declarations, "  {ty} {name} = {value};");
         }
         printer.block(&function.body)?;
@@ -56,22 +58,20 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
         let _ = writeln!(self.statements, "{:1$}{text}", "", 2 * self.depth);
     }
 
-    fn block(&mut self, block: &Block) -> Printed<()> {
+    fn block(&mut self, block: &Block) -> Result<()> {
         self.depth += 1;
-        for (statement, &span) in block.span_iter() {
-            self.statement(statement).map_err(|e| e.at(span))?;
-        }
+        block.iter().try_for_each(|statement| self.statement(statement))?;
         self.depth -= 1;
         Ok(())
     }
 
     /// Evaluates `value`, keeping it as the expression `result` if there is one.
-    fn hold(&mut self, result: Option<Handle<Expression>>, value: String) -> Printed<()> {
+    fn hold(&mut self, result: Option<Id>, value: String) -> Result<()> {
         let Some(id) = result else {
             self.line(format_args!("{value};"));
             return Ok(());
         };
-        let ty = self.type_name(id).map_err(|e| e.at(self.function.expressions.get_span(id)))?;
+        let ty = self.module.types.resolved(&self.info[id].ty)?;
         if !std::mem::replace(&mut self.held[id.index()], true) {
             let _ = writeln!(self.declarations, "  {ty} e{};", id.index());
         }
@@ -79,11 +79,13 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
         Ok(())
     }
 
-    fn statement(&mut self, statement: &Statement) -> Printed<()> {
+    fn statement(&mut self, statement: &Statement) -> Result<()> {
         match *statement {
             Statement::Emit(ref range) => {
                 for id in range.clone() {
-                    if !self.is_pointer(id) {
+                    // A table is named where it is used, since a variable would be a copy of it.
+                    let is_table = self.module.table(&self.function.expressions, id).is_some();
+                    if !self.is_pointer(id) && !is_table {
                         let value = self.expression(id)?;
                         self.hold(Some(id), value)?;
                     }
@@ -128,21 +130,21 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
                 let value = value.map(|value| self.value(value)).transpose()?;
                 self.line(format_args!("return {};", value.unwrap_or_default()));
             }
-            Statement::ControlBarrier(_) => self.line("__syncthreads();"),
-            Statement::MemoryBarrier(_) => self.line("__threadfence_block();"),
+            Statement::ControlBarrier(Barrier::SUB_GROUP) => self.line("subgroup_barrier();"),
+            Statement::ControlBarrier(Barrier::STORAGE) => self.line("storage_barrier();"),
+            Statement::ControlBarrier(_) => self.line("workgroup_barrier();"),
             Statement::Store { pointer, value } => {
-                let (place, value) = (self.value(pointer)?, self.value(value)?);
+                let (place, value) = (self.accessed(pointer)?, self.value(value)?);
                 self.line(format_args!("{place} = {value};"));
             }
-            Statement::Atomic { pointer, ref fun, value, result } => {
-                let (place, value) = (self.value(pointer)?, self.value(value)?);
-                self.hold(result, format!("{}(&{place}, {value})", operator::atomic(fun)?))?;
+            Statement::Atomic { pointer, fun, value, result } => {
+                self.atomic(pointer, fun, value, result)?
             }
             Statement::WorkGroupUniformLoad { pointer, result } => {
-                self.line("__syncthreads();");
-                let place = self.value(pointer)?;
+                self.line("workgroup_barrier();");
+                let place = self.accessed(pointer)?;
                 self.hold(Some(result), place)?;
-                self.line("__syncthreads();");
+                self.line("workgroup_barrier();");
             }
             Statement::Call { function, ref arguments, result } => {
                 let mut values = Vec::new();
@@ -153,20 +155,54 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
                 let call = self.module.call(function, values)?;
                 self.hold(result, call)?;
             }
-            _ => return Err(Unsupported::new("this statement")),
+            _ => return Err(untranslatable("a statement")),
         }
         Ok(())
     }
 
-    fn repeat(
+    fn atomic(
         &mut self,
-        body: &Block,
-        continuing: &Block,
-        break_if: Option<Handle<Expression>>,
-    ) -> Printed<()> {
+        pointer: Id,
+        function: AtomicFunction,
+        value: Id,
+        result: Option<Id>,
+    ) -> Result<()> {
+        let (name, place, value) =
+            (operator::atomic(function), self.value(pointer)?, self.value(value)?);
+        let (AtomicFunction::Exchange { compare: Some(compare) }, Some(result)) =
+            (function, result)
+        else {
+            return self.hold(result, format!("{name}(&{place}, {value})"));
+        };
+        let (compare, TypeInner::Struct { members, .. }) =
+            (self.value(compare)?, self.inner(result))
+        else {
+            unreachable!("naga checks the result of a comparison");
+        };
+        let parts = vec![format!("{name}(&{place}, {compare}, {value})"), "false".into()];
+        let outcome = self.module.types.compose(&self.info[result].ty, parts)?;
+        self.hold(Some(result), outcome)?;
+        let [old, exchanged] =
+            [0, 1].map(|index| format!("e{}.{}", result.index(), types::member(members, index)));
+        self.line(format_args!("{exchanged} = {old} == {compare};"));
+        Ok(())
+    }
+
+    /// Whether a loop starts by comparing with a constant.
+    fn has_constant_bound(&self, body: &Block) -> bool {
+        let expressions = &self.function.expressions;
+        let first = body.iter().find(|statement| !matches!(statement, Statement::Emit(_)));
+        let Some(&Statement::If { condition, .. }) = first else { return false };
+        matches!(expressions[condition], Expression::Binary { right, .. }
+            if matches!(expressions[right], Expression::Literal(_) | Expression::Constant(_)))
+    }
+
+    fn repeat(&mut self, body: &Block, continuing: &Block, break_if: Option<Id>) -> Result<()> {
         self.labels += 1;
         self.loops.push((self.labels, false));
-        self.line("for (;;) {");
+        // Our kernels keep arrays in registers, which needs the loops over them unrolled.
+        let unrolled = !self.module.has_guest && self.has_constant_bound(body);
+        self.line(if unrolled { "UNROLLED for (;;) {" } else { "for (;;) {" });
         self.block(body)?;
         if let Some((label, true)) = self.loops.pop() {
             self.line(format_args!("next{label}:;"));

@@ -1,0 +1,123 @@
+//! The part of HIP's interface that we use, as of ROCm 6. The tests hold it to ROCm's headers.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::mem::ManuallyDrop;
+use std::path::Path;
+
+use libloading::Library;
+
+use crate::error::{Result, error};
+
+/// A stream, an event, a module, a function, a program, or the device's memory.
+pub(super) type Object = *mut c_void;
+pub(super) type Status = c_int;
+type Strings = *const *const c_char;
+
+pub(super) const ERROR_OUT_OF_MEMORY: Status = 2;
+pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
+pub(super) const HOST_TO_DEVICE: c_int = 1;
+pub(super) const DEVICE_TO_HOST: c_int = 2;
+
+/// `hipDeviceProp_tR0600`, with gaps for what we do not read.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Properties {
+    pub(super) name: [u8; 256],
+    pub(super) uuid: [u8; 16],
+    _luid: [u8; 16],
+    pub(super) memory: usize,
+    pub(super) shared_memory: usize,
+    _registers: c_int,
+    pub(super) wavefront: c_int,
+    _pitch: usize,
+    pub(super) threads: c_int,
+    pub(super) workgroup: [c_int; 3],
+    pub(super) grid: [c_int; 3],
+    _clock_to_alignment: [u8; 40],
+    pub(super) compute_units: c_int,
+    _timeout: c_int,
+    pub(super) integrated: c_int,
+    _textures: [u8; 184],
+    pub(super) pci_bus: c_int,
+    pub(super) pci_device: c_int,
+    pub(super) pci_domain: c_int,
+    _features: [u8; 564],
+    pub(super) architecture: [u8; 256],
+    _rest: [u8; 56],
+}
+
+/// A struct of a library's functions, each under its name in C. All return a [`Status`] unless
+/// they say otherwise.
+macro_rules! library {
+    ($(#[$doc:meta])* $name:ident { $($function:ident($($parameter:ty),*) $(-> $result:ty)?;)* }) => {
+        $(#[$doc])*
+        #[allow(non_snake_case)]
+        pub(super) struct $name {
+            $(pub(super) $function: unsafe extern "C" fn($($parameter),*) -> library!(@result $($result)?),)*
+        }
+
+        impl $name {
+            /// The library is never unloaded.
+            pub(super) fn load(path: &Path) -> Result<Self> {
+                // SAFETY: AMD's libraries have sound initialisers, and each symbol is given the type
+                // that its header declares.
+                unsafe {
+                    let library = ManuallyDrop::new(Library::new(path).map_err(|e| error!(Unavailable, "{e}"))?);
+                    let lacks = |name| error!(Unavailable, "it lacks {name}, and so is older than ROCm 6");
+                    Ok(Self { $($function: *library.get(stringify!($function)).map_err(|_| lacks(stringify!($function)))?,)* })
+                }
+            }
+
+            /// Each function, with the shape of its result and then of each parameter.
+            #[cfg(test)]
+            pub(super) fn declarations() -> Vec<(&'static str, Vec<String>)> {
+                use super::tests::Shape;
+                vec![$((stringify!($function), vec![<library!(@result $($result)?)>::shape(), $(<$parameter>::shape()),*]),)*]
+            }
+        }
+    };
+    (@result) => { Status };
+    (@result $result:ty) => { $result };
+}
+
+library! {
+    /// `libamdhip64`
+    Runtime {
+        hipInit(c_uint);
+        hipGetErrorString(Status) -> *const c_char;
+        hipRuntimeGetVersion(*mut c_int);
+        hipGetDeviceCount(*mut c_int);
+        hipGetDevicePropertiesR0600(*mut Properties, c_int);
+        hipSetDevice(c_int);
+        hipStreamCreateWithFlags(*mut Object, c_uint);
+        hipStreamSynchronize(Object);
+        hipStreamDestroy(Object);
+        hipMalloc(*mut Object, usize);
+        hipFree(Object);
+        hipMemcpyWithStream(Object, *const c_void, usize, c_int, Object);
+        hipMemsetAsync(Object, c_int, usize, Object);
+        hipModuleLoadData(*mut Object, *const c_void);
+        hipModuleGetFunction(*mut Object, Object, *const c_char);
+        hipModuleUnload(Object);
+        hipModuleLaunchKernel(Object, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Object, *mut Object, *mut Object);
+        hipEventCreate(*mut Object);
+        hipEventRecord(Object, Object);
+        hipEventSynchronize(Object);
+        hipEventElapsedTime(*mut f32, Object, Object);
+        hipEventDestroy(Object);
+    }
+}
+
+library! {
+    /// `libhiprtc`
+    Rtc {
+        hiprtcVersion(*mut c_int, *mut c_int);
+        hiprtcCreateProgram(*mut Object, *const c_char, *const c_char, c_int, Strings, Strings);
+        hiprtcCompileProgram(Object, c_int, Strings);
+        hiprtcDestroyProgram(*mut Object);
+        hiprtcGetProgramLogSize(Object, *mut usize);
+        hiprtcGetProgramLog(Object, *mut c_char);
+        hiprtcGetCodeSize(Object, *mut usize);
+        hiprtcGetCode(Object, *mut c_char);
+    }
+}

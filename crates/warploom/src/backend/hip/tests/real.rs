@@ -1,0 +1,79 @@
+//! The table's kernels through ROCm's real compiler. It runs in a process of its own, since its
+//! LLVM and lavapipe's cannot share one.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use warploom_wgsl::Dialect;
+
+use crate::backend::hip::search;
+use crate::backend::{Code, Signature, Source, Unit};
+use crate::testing::{is_sampled, recorded, skip};
+
+/// The folder of sources for the child, named after the target.
+const FOLDER: &str = "WARPLOOM_TEST_HIP_SOURCES";
+
+/// hiprtc is slow, so a short run takes one kernel of each family, the corpus, and a sample.
+fn compile_for(target: &str) {
+    let root = tempfile::tempdir().unwrap();
+    let (folder, mut families) = (root.path().join(target), HashSet::new());
+    fs::create_dir(&folder).unwrap();
+    for (number, kernel) in recorded(false).iter().enumerate() {
+        let is_first = families.insert((kernel.case.split('/').next(), &kernel.source.name));
+        if is_first || kernel.case.starts_with("kernel/") || is_sampled(&kernel.case, 30) {
+            let name = format!("{} {} {number}", kernel.case.replace('/', " "), kernel.source.name);
+            fs::write(folder.join(name), kernel.source.unit(Dialect::Hip).unwrap().text).unwrap();
+        }
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    let output = child.args(["--ignored", "real::child"]).env(FOLDER, &folder).output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    if report.contains("is not installed") {
+        return skip("ROCm was not found; scripts/test installs it");
+    }
+    assert!(report.contains("ok. 1 passed"), "{report}");
+}
+
+#[test]
+fn every_family_compiles_for_gfx90a_without_spills() {
+    compile_for("gfx90a");
+}
+
+#[test]
+fn every_family_compiles_for_gfx1100_without_spills() {
+    compile_for("gfx1100");
+}
+
+#[test]
+#[ignore = "the two tests beside it run it"]
+fn child() {
+    // Loading them shows that the libraries have every function that we declare.
+    let rtc = search::runtime().and(search::rtc()).unwrap();
+    let Some(folder) = env::var_os(FOLDER).map(PathBuf::from) else { return };
+    let target = folder.file_name().unwrap().to_str().unwrap();
+    let (hiprtc, wavefront) = (rtc.compiler(target), if target == "gfx90a" { 64 } else { 32 });
+    let fault = |path: PathBuf| {
+        let code =
+            Code::Native(Unit { text: fs::read_to_string(&path).unwrap(), options: Vec::new() });
+        let signature = Signature { workgroup: [1; 3], parameters: Vec::new() };
+        let object = match hiprtc.compile(&Source { name: "kernel".into(), code, signature }) {
+            Ok((object, _)) => object,
+            Err(error) => return Some(format!("{}: {error}", path.display())),
+        };
+        // The notes are MessagePack, in which a small number is one byte.
+        let note = |key: &str| {
+            Some(
+                object.windows(key.len() + 1).find(|it| it.starts_with(key.as_bytes()))?[key.len()],
+            )
+        };
+        let notes =
+            [".wavefront_size", ".vgpr_spill_count", ".private_segment_fixed_size"].map(note);
+        (notes[..2] != [Some(wavefront), Some(0)] || notes[2] != Some(0))
+            .then(|| format!("{}: wavefront, spills and scratch are {notes:?}", path.display()))
+    };
+    let faults: Vec<_> =
+        folder.read_dir().unwrap().filter_map(|entry| fault(entry.unwrap().path())).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}

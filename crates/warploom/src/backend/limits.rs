@@ -1,0 +1,80 @@
+//! What a launch must stay within.
+
+use crate::error::{Result, ensure};
+
+/// A driver's limits, as data. Tests shrink them.
+#[derive(Clone, Debug)]
+pub(crate) struct Limits {
+    pub(crate) shared_bytes: usize,
+    /// Threads along each axis of a workgroup.
+    pub(crate) workgroup: [usize; 3],
+    /// Workgroups along the first axis of the grid; see [`Self::grid`].
+    pub(crate) groups: usize,
+    /// Buffers that one kernel can bind.
+    pub(crate) bindings: usize,
+    /// Bytes that one binding can show.
+    pub(crate) binding_bytes: usize,
+    pub(crate) argument_bytes: usize,
+    /// The most elements that 32-bit indices may address.
+    pub(crate) narrow_count: usize,
+    /// Whether kernels can index with 64 bits.
+    pub(crate) wide_index: bool,
+    /// Whether the compiler unrolls a loop however long its body. If not, such a loop
+    /// is best avoided.
+    pub(crate) unrolls_freely: bool,
+    /// Whether the compiler takes WGSL's `f16`. If not, it is emulated first.
+    pub(crate) takes_f16: bool,
+    /// Whether it has `subgroupBarrier`, given subgroups.
+    pub(crate) subgroup_barrier: bool,
+}
+
+impl Limits {
+    /// What holds where buffers are pointers. The margin below 2^32 lets a kernel step past an end.
+    pub(crate) const POINTERS: Self = Self {
+        shared_bytes: 48 << 10,
+        workgroup: [1024; 3],
+        groups: i32::MAX as usize,
+        bindings: 64,
+        binding_bytes: usize::MAX,
+        argument_bytes: 3584,
+        narrow_count: 1 << 31,
+        wide_index: true,
+        unrolls_freely: true,
+        takes_f16: true,
+        subgroup_barrier: true,
+    };
+
+    /// The workgroups along an axis for a driver that counts its threads in 32 bits.
+    pub(crate) const GROUPS_OF_THREADS: usize = u32::MAX as usize / 1024;
+
+    /// The most workgroups along each axis of a grid.
+    pub(crate) fn grid(&self) -> [usize; 3] {
+        [self.groups, self.groups.min(65_535), self.groups.min(65_535)]
+    }
+
+    pub(crate) fn holds(&self, grid: [u32; 3]) -> bool {
+        grid.iter().zip(self.grid()).all(|(&count, most)| count as usize <= most)
+    }
+
+    /// A grid of rows that has `groups` workgroups, and less than a row more.
+    pub(crate) fn fold(&self, groups: usize) -> Result<[u32; 3]> {
+        let rows = groups.div_ceil(self.groups);
+        ensure!(
+            rows <= self.grid()[1],
+            Unsupported,
+            "{groups} workgroups are too many for one grid"
+        );
+        Ok([groups.div_ceil(rows) as u32, rows as u32, 1])
+    }
+
+    /// The bytes of each binding when a buffer needs several: a power of two.
+    pub(crate) fn page_bytes(&self) -> usize {
+        1 << self.binding_bytes.ilog2()
+    }
+
+    /// How many bindings show a buffer of this size.
+    pub(crate) fn pages(&self, bytes: usize) -> usize {
+        let bytes = super::padded(bytes);
+        if bytes <= self.binding_bytes { 1 } else { bytes.div_ceil(self.page_bytes()) }
+    }
+}

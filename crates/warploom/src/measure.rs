@@ -1,0 +1,88 @@
+//! What a device reaches when nothing else holds it back.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use crate::backend::Driver;
+use crate::cpu::vectorized;
+use crate::device::Device;
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::kernel::{Grid, Kernel};
+
+/// How long a measurement runs. An idle card takes about half of this to raise its clocks.
+const PERIOD: Duration = Duration::from_secs(1);
+
+/// A run this long hides what it costs to start it and to wait for it.
+const LONG_ENOUGH: Duration = Duration::from_millis(30);
+
+impl Device {
+    /// Measures how many bytes a second a copy reads and writes, in a buffer far larger than any
+    /// cache. It takes about a second, and up to 2 GiB.
+    pub fn measure_bandwidth(&self) -> Result<f64> {
+        let engine = self.engine();
+        let bytes =
+            (engine.pool.capacity() / 16).min(1 << 30).min(engine.settings.limits.binding_bytes);
+        let source = self.ones([bytes / 4], DType::F32)?;
+        source.eval()?;
+        let rate = self.best_rate(|copies| (0..copies).try_for_each(|_| source.copy()?.eval()))?;
+        Ok(rate * 2.0 * bytes as f64)
+    }
+
+    /// Measures how many `f32` operations a second it does without matrix units, counting a fused
+    /// multiply-add as two. It takes about a second.
+    pub fn measure_peak_rate(&self) -> Result<f64> {
+        const TURNS: usize = 4096;
+        if self.info().driver == Driver::Cpu {
+            let chains = |runs| {
+                (0..runs).into_par_iter().for_each(|_| multiply_and_add(TURNS));
+                Ok(())
+            };
+            return Ok(self.best_rate(chains)? * (2 * CHAINS * TURNS) as f64);
+        }
+        let (kernel, mut sink) =
+            (Kernel::new(include_str!("measure.wgsl"))?, self.zeros([1], DType::F32)?);
+        let rate = self.best_rate(|groups| {
+            kernel
+                .call()
+                .output("sink", &mut sink)
+                .scalar("turns", TURNS / 16)
+                .scalar("factor", 0.5)
+                .run(Grid::workgroups(groups))
+        })?;
+        Ok(rate * (2 * 256 * 16 * TURNS) as f64)
+    }
+
+    /// The most units of `work` that a second holds. Their number grows until a run is long enough.
+    fn best_rate(&self, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64> {
+        work(1).and_then(|()| self.synchronize())?;
+        let (start, mut units, mut best) = (Instant::now(), 1, 0f64);
+        while start.elapsed() < PERIOD {
+            let begun = Instant::now();
+            work(units).and_then(|()| self.synchronize())?;
+            best = best.max(units as f64 / begun.elapsed().as_secs_f64());
+            units *= if begun.elapsed() < LONG_ENOUGH { 2 } else { 1 };
+        }
+        Ok(best)
+    }
+}
+
+/// Enough independent sums to keep the widest SIMD units busy, and few enough for AVX2's registers.
+const CHAINS: usize = 96;
+
+fn multiply_and_add(turns: usize) {
+    let (mut sums, factor) = black_box(([1f32; CHAINS], 0.5));
+    black_box(vectorized(
+        #[inline(always)]
+        move || {
+            for _ in 0..turns {
+                for sum in &mut sums {
+                    *sum = sum.mul_add(factor, factor);
+                }
+            }
+            sums
+        },
+    ));
+}
