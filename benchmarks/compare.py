@@ -1,7 +1,7 @@
-"""Times warploom beside its peers on this machine, and prints a Markdown table.
+"""Times warploom beside its peers on this machine, and prints Markdown tables.
 
-A ratio is the fastest peer's time over warploom's, so above 1 warploom leads. The exit status is 1
-if a ratio is below its target in targets.tsv.
+A ratio is a baseline's time over warploom's, so above 1 warploom leads. The exit status is 1 if a
+ratio is below its target in targets.tsv.
 """
 
 import argparse
@@ -9,15 +9,63 @@ import csv
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import peers
 
+Times = dict[str, float]
+Baseline = Callable[[str], tuple[float, str] | None]
 
-def bench(program: str, device: str, prefix: str) -> dict[str, float]:
+
+def bench(program: str, device: str, prefix: str) -> Times:
     command = [program, "bench", prefix, "--device", device, "--json"]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     return {row["case"]: row["ms"] for row in map(json.loads, lines)}
+
+
+def table(ours: dict[str, Times], heading: str, baseline: Baseline) -> bool:
+    """Prints each device against a baseline, and tells whether every target is met."""
+    with Path(__file__).with_name("targets.tsv").open() as file:
+        targets = {row["case"]: row for row in csv.DictReader(file, delimiter="\t")}
+    columns = [f"{device}, ms | ratio | target" for device in ours]
+    print(f"\n| Case | {heading} | ms | {' | '.join(columns)} |")
+    print("|---|---|" + "--:|" * (1 + 3 * len(ours)))
+    met = True
+    for case in next(iter(ours.values())):
+        best, name = baseline(case) or (None, "-")
+        cells = [f"`{case}`", name, f"{best:.4g}" if best else "-"]
+        for device, times in ours.items():
+            ms, target = times[case], targets.get(case, {}).get(device, "-")
+            short = best is not None and target != "-" and best / ms < float(target)
+            met &= not short
+            ratio = f"{best / ms:.2f}" if best else "-"
+            cells += [f"{ms:.4g}", ratio, f"{target}, missed" if short else target]
+        print(f"| {' | '.join(cells)} |")
+    return met
+
+
+def against_peers(ours: dict[str, Times], timings: list[peers.Timing]) -> bool:
+    def fastest(case: str) -> tuple[float, str] | None:
+        return min(((ms, peer) for name, peer, ms in timings if name == case), default=None)
+
+    return table(ours, "Fastest peer", fastest)
+
+
+def gpu(program: str) -> bool:
+    devices = ["cuda", "vulkan", "opencl"]
+    cuda, vulkan, opencl = (bench(program, device, "core/") for device in devices)
+    users = {device: bench(program, device, "kernel/") for device in devices}
+    outcomes = [
+        against_peers({"cuda": cuda, "vulkan": vulkan}, list(peers.gpu())),
+        table({"opencl": opencl}, "Baseline", lambda case: (cuda[case], "cuda")),
+        table(users, "Baseline", lambda _: (cuda["core/copy"], "`core/copy` on cuda")),
+    ]
+    return all(outcomes)
+
+
+def cpu(program: str) -> bool:
+    return against_peers({"cpu": bench(program, "cpu", "cpu/")}, list(peers.cpu()))
 
 
 def main() -> int:
@@ -25,30 +73,7 @@ def main() -> int:
     parser.add_argument("program", help="the path of a release build of warploom")
     parser.add_argument("side", choices=["gpu", "cpu"])
     options = parser.parse_args()
-
-    on_gpu = options.side == "gpu"
-    devices, prefix = (["cuda", "vulkan"], "core/") if on_gpu else (["cpu"], "cpu/")
-    ours = {device: bench(options.program, device, prefix) for device in devices}
-    timings = list(peers.gpu() if on_gpu else peers.cpu())
-    with Path(__file__).with_name("targets.tsv").open() as file:
-        targets = {row["case"]: row for row in csv.DictReader(file, delimiter="\t")}
-
-    columns = [f"{device}, ms | ratio | target" for device in devices]
-    print(f"| Case | Fastest peer | ms | {' | '.join(columns)} |")
-    print("|---|---|" + "--:|" * (1 + 3 * len(devices)))
-    missed = False
-    for case in ours[devices[0]]:
-        rivals = [(ms, peer) for name, peer, ms in timings if name == case]
-        best, peer = min(rivals, default=(None, "-"))
-        cells = [f"`{case}`", peer, f"{best:.4g}" if best else "-"]
-        for device in devices:
-            ms, target = ours[device][case], targets.get(case, {}).get(device, "-")
-            short = best is not None and target != "-" and best / ms < float(target)
-            missed |= short
-            ratio = f"{best / ms:.2f}" if best else "-"
-            cells += [f"{ms:.4g}", ratio, f"{target}, missed" if short else target]
-        print(f"| {' | '.join(cells)} |")
-    return int(missed)
+    return int(not (gpu if options.side == "gpu" else cpu)(options.program))
 
 
 if __name__ == "__main__":
