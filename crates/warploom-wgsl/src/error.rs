@@ -38,13 +38,3 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
-
-/// An error of naga's with its causes, less those that only say where it is.
-pub(crate) fn causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    let mut causes: Vec<String> = chain.map(ToString::to_string).collect();
-    let last = causes.pop();
-    causes.retain(|cause| !cause.ends_with(" is invalid"));
-    causes.extend(last);
-    causes.join(": ")
-}

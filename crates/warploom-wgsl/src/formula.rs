@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use naga::{Scalar, TypeInner};
 
 use crate::error::{Error, Result};
+use crate::footprint::thread_bytes;
 use crate::interpret::Interpreter;
 use crate::layout::{numeric_name, scalar_name};
 use crate::passes;
@@ -58,6 +59,7 @@ impl Formula {
         let (info, guest) = (text.validate_subset(&module)?, Some(features(&module)));
         let shader = Shader { module, info, origin: String::new(), guest };
         shader.check(&text, "an expression", |feature| feature != Feature::Subgroups)?;
+        thread_bytes(&shader)?;
         let definition = format!("{head}{expression}\n; }}\n");
         Ok(Self { text, definition, result, shader, interpreter: OnceLock::new() })
     }

@@ -23,6 +23,8 @@
 //!   one or two bytes to the storage variable `NAME`.
 
 mod error;
+mod explain;
+mod footprint;
 mod formula;
 mod interface;
 mod interpret;

@@ -3,19 +3,17 @@
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::compact::{KeepUnused, compact};
 use naga::valid::ModuleInfo;
-use naga::{AddressSpace, Expression, Module, ResourceBinding, ShaderStage};
+use naga::{AddressSpace, Module, ResourceBinding, ShaderStage};
 
-use crate::error::{Error, Result, causes};
+use crate::error::{Error, Result};
+use crate::explain::explain;
+use crate::footprint::thread_bytes;
 use crate::interface::Interface;
 use crate::mapping::{Mapping, best_share};
 use crate::rewrite::rewrite;
 use crate::shader::{Feature, Shader, features};
 use crate::text::{SUBSET, Text};
 use crate::{passes, standard, uniformity};
-
-/// The most that one invocation may keep in variables: twice the 8 KiB that WGSL promises for
-/// each of `private` and `function`. Drivers fail in their own ways somewhere beyond.
-const INVOCATION_BYTES: usize = 16 << 10;
 
 /// A compute entry point that is valid, within the subset, and has no divergent barrier.
 #[derive(Debug)]
@@ -55,7 +53,7 @@ impl Program {
             let line =
                 text.line(condition).map(|line| format!(" on line {line}")).unwrap_or_default();
             let what = format!(
-                "every thread of a workgroup must reach this barrier, but the condition{line} can differ between them"
+                "every thread of a workgroup must reach this barrier alike, but a value{line} can differ between them"
             );
             return Err(text.locate(Error::invalid(what), barrier));
         }
@@ -93,19 +91,18 @@ impl Program {
             format!("{}\n// {} {constants:?}", self.text.source, self.name()),
             Some(features(&module)),
         );
-        let shader = Shader { module, info, origin, guest };
-        let bytes = invocation_bytes(&shader);
-        if bytes > INVOCATION_BYTES {
-            return Err(Error::unsupported(format!(
-                "each thread would hold {bytes} bytes of variables, and may hold {INVOCATION_BYTES}"
-            )));
-        }
-        let best_share = best_share(&shader, &self.interface);
+        let located = Shader { module, info, origin, guest };
+        let shader = rewrite(&located, &())
+            .map_err(|error| Error::invalid(format!("with these constants {error}")))?;
+        let (thread_bytes, best_share) =
+            (thread_bytes(&shader)?, best_share(&shader, &self.interface));
         Ok(Specialized {
-            best_share,
             text: self.text.clone(),
             interface: self.interface.clone(),
+            located,
             shader,
+            thread_bytes,
+            best_share,
         })
     }
 
@@ -122,10 +119,13 @@ impl Program {
             }
             PipelineConstantError::ValidationError(error) => {
                 let span = error.spans().last().map(|context| context.0).unwrap_or_default();
-                let what = format!("with these constants: {}", causes(error.as_inner()));
+                let what =
+                    format!("with these constants: {}", explain(&self.module, error.as_inner()));
                 self.text.locate(Error::invalid(what), span)
             }
-            error => Error::invalid(format!("with these constants: {}", causes(&error))),
+            error => {
+                Error::invalid(format!("with these constants: {}", explain(&self.module, &error)))
+            }
         }
     }
 }
@@ -144,33 +144,17 @@ fn choose(module: &mut Module, wanted: Option<&str>) -> Result<()> {
     }))
 }
 
-/// The private and local variables, and the largest value that is loaded whole.
-fn invocation_bytes(shader: &Shader) -> usize {
-    let (types, context) = (&shader.module.types, shader.module.to_ctx());
-    let (mut held, mut loaded) = (shader.bytes_in(AddressSpace::Private, 1), 0);
-    for (function, info) in shader.functions() {
-        let locals = function.local_variables.iter();
-        held +=
-            locals.map(|(_, local)| types[local.ty].inner.size(context) as usize).sum::<usize>();
-        for (id, expression) in function.expressions.iter() {
-            if let Expression::Load { .. } | Expression::WorkGroupUniformLoadResult { .. } =
-                expression
-            {
-                loaded = loaded.max(info[id].ty.inner_with(types).size(context) as usize);
-            }
-        }
-    }
-    held.max(loaded)
-}
-
 /// A [`Program`] whose overrides have values.
 #[derive(Debug)]
 pub struct Specialized {
     text: Text,
     interface: Interface,
-    best_share: u32,
-    /// Not yet safe to run.
+    /// With the places of the source, for errors.
+    located: Shader,
+    /// With every array's length a number. Neither is safe to run yet.
     shader: Shader,
+    thread_bytes: usize,
+    best_share: u32,
 }
 
 impl Specialized {
@@ -184,9 +168,14 @@ impl Specialized {
         self.shader.workgroup_bytes()
     }
 
+    /// About how much one thread keeps in variables.
+    pub fn thread_bytes(&self) -> usize {
+        self.thread_bytes
+    }
+
     /// Refuses it if it needs a feature that `device` does not have.
     pub fn check(&self, device: &str, has: impl Fn(Feature) -> bool) -> Result<()> {
-        self.shader.check(&self.text, device, has)
+        self.located.check(&self.text, device, has)
     }
 
     /// The [share](Mapping::share) that suits it on a large grid.
@@ -196,7 +185,7 @@ impl Specialized {
 
     /// A shader that is safe whatever its arguments.
     pub fn shader(&self, mapping: Mapping) -> Result<Shader> {
-        let guarded = passes::guard(&rewrite(&self.shader, &())?, None)?;
+        let guarded = passes::guard(&self.shader, None)?;
         let mut bound = passes::bind(&guarded, &self.interface, mapping)?;
         bound.origin += &format!(" {mapping:?}");
         Ok(bound)

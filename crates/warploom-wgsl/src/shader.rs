@@ -3,7 +3,8 @@
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 use naga::{AddressSpace, EntryPoint, Function, GlobalVariable, Module, StorageAccess};
 
-use crate::error::{Error, Result, causes};
+use crate::error::{Error, Result};
+use crate::explain::explain;
 use crate::passes;
 use crate::text::{SUBSET, Text};
 
@@ -78,10 +79,7 @@ impl Shader {
     pub(crate) fn successor(&self, module: Module) -> Result<Self> {
         let info =
             Validator::new(ValidationFlags::all(), SUBSET).validate(&module).map_err(|e| {
-                Error::unsupported(format!(
-                    "the kernel cannot be rewritten: {}",
-                    causes(e.as_inner())
-                ))
+                Error::unsupported(format!("it is not valid: {}", explain(&module, e.as_inner())))
             })?;
         Ok(Self { module, info, origin: self.origin.clone(), guest: self.guest.clone() })
     }

@@ -7,22 +7,47 @@ use crate::Id;
 /// `source` without `enable subgroups`, which naga refuses although it has the functions. `f16` is
 /// enabled anyway, and fills the place, so that every position is kept.
 pub(crate) fn directives(source: &str) -> String {
-    let mend = |statement: &str| {
-        let code = statement.lines().rev().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        match code.trim_start().starts_with("enable ") {
-            true => statement.replace("subgroups", "f16      "),
-            false => statement.to_owned(),
+    let (mut mended, mut start) = (source.to_owned(), 0);
+    for statement in without_comments(source).split_inclusive(';') {
+        if let (Some("enable"), Some(at)) =
+            (statement.split_whitespace().next(), statement.find("subgroups"))
+        {
+            mended.replace_range(start + at..start + at + "subgroups".len(), "f16      ");
         }
-    };
-    source.split_inclusive(';').map(mend).collect()
+        start += statement.len();
+    }
+    mended
 }
 
 /// The functions that `source` calls, and naga lacks.
 pub(crate) fn functions(source: &str) -> &'static str {
-    match source.contains("subgroupElect") && !source.contains("fn subgroupElect") {
+    let code = without_comments(source);
+    match code.contains("subgroupElect") && !code.contains("fn subgroupElect") {
         true => "fn subgroupElect() -> bool { return subgroupExclusiveAdd(1u) == 0u; }",
         false => "",
     }
+}
+
+/// `source` with a space for each byte of a comment. Block comments nest.
+fn without_comments(source: &str) -> String {
+    let (mut code, mut depth) = (String::new(), 0);
+    while let Some(next) = source[code.len()..].chars().next() {
+        let rest = &source[code.len()..];
+        let blanked = match rest.get(..2) {
+            Some("//") if depth == 0 => rest.find('\n').unwrap_or(rest.len()),
+            Some(mark @ ("/*" | "*/")) if mark == "/*" || depth > 0 => {
+                depth += if mark == "/*" { 1 } else { -1 };
+                2
+            }
+            _ if depth > 0 => next.len_utf8(),
+            _ => {
+                code.push(next);
+                0
+            }
+        };
+        code.extend(std::iter::repeat_n(' ', blanked));
+    }
+    code
 }
 
 /// The lane that a subgroup operation reads from, or its distance.

@@ -72,6 +72,7 @@ fn a_constant_without_a_default_must_be_given() {
 }
 
 const HELPERS: &str = "
+    var<workgroup> slots: array<u32, 64>;
     fn wait() { workgroupBarrier(); }
     fn wait_if(flag: bool) { if flag { workgroupBarrier(); } }
     fn twice(x: u32) -> u32 { return 2 * x; }
@@ -103,6 +104,7 @@ fn a_barrier_that_some_threads_could_miss_is_refused() {
         "wait_if(size > 0); wait_if(twice(thread) > 0);",
         "wait_if(sort_of(thread) > 0);",
         "wait_if(slot > 0);",
+        "_ = workgroupUniformLoad(&slots[thread]);",
         "wait_if(own > 0);",
         "wait_if(table[thread] > 0);",
         "wait_if(subgroupAdd(size) > 0);",
@@ -114,7 +116,7 @@ fn a_barrier_that_some_threads_could_miss_is_refused() {
     let error = program("", "if thread > 0 {\n  out[0] = 1;\n  workgroupBarrier();\n}")
         .unwrap_err()
         .to_string();
-    assert!(error.starts_with("4:3: ") && error.contains("the condition on line 2"), "{error}");
+    assert!(error.starts_with("4:3: ") && error.contains("a value on line 2"), "{error}");
 }
 
 #[test]
@@ -126,7 +128,8 @@ fn a_barrier_that_all_threads_reach_is_accepted() {
         "for (var i = 0u; i < arrayLength(&out); i += table[group.y]) { wait(); if thread == i { out[i] = 1; } }",
         "switch thread { case 1: { break; } default: {} } wait();",
         "var a = thread; a = 1; wait_if(a > 0);",
-        "var a = 0u; put(&a, size); wait_for(&a);",
+        "var a = thread; put(&a, size); wait_for(&a);",
+        "wait_if(workgroupUniformLoad(&slots[group.x]) > 0);",
         "out[0] = twice(thread) + sort_of(thread); wait_if(twice(size) + sort_of(size) > 0);",
         "wait_if(workgroupUniformLoad(&slot) > 0);",
     ] {
@@ -177,5 +180,53 @@ fn only_short_kernels_without_state_share_workgroups() {
         "if size > 0 { while out[0] > 0 { } }",
     ] {
         assert_eq!(share("fn put() { out[size] = 1; }", body), 1, "{body}");
+    }
+}
+
+#[test]
+fn common_mistakes_are_told_in_plain_words() {
+    for (items, body, message) in [
+        ("", "out[0] = size + f32(size);", "2:10: this operator does not take u32 and f32"),
+        ("", "table[0] = 1;", "2:1: this cannot be written"),
+        ("fn pair() -> vec2<f32> { }", "", "every path of this function must return vec2<f32>"),
+        ("var<uniform> flag: bool;", "", "use a u32"),
+        ("", "_ = dpdx(f32(size));", "1:33: "),
+    ] {
+        let error = program(items, body).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+    let long = program("", &format!("{0}out[0] = missing;{0}", "out[0] = 1; ".repeat(99)))
+        .unwrap_err()
+        .to_string();
+    assert!(long.starts_with("2:1198: ") && long.len() < 400, "{long}");
+}
+
+#[test]
+fn standard_directives_are_taken_in_any_layout() {
+    for directives in [
+        "enable subgroups;",
+        "/* é /* ; */ */ enable f16, // a;\n subgroups;",
+        "enable\n\tsubgroups, f16;",
+    ] {
+        Program::parse(&format!("{directives} @compute @workgroup_size(1) fn main() {{}}"), None)
+            .unwrap();
+    }
+}
+
+#[test]
+fn a_thread_may_hold_only_so_much() {
+    let bytes = |items: &str, body| {
+        program(items, body).unwrap().specialize(&[]).map(|it| it.thread_bytes())
+    };
+    assert_eq!(bytes("", "var a: array<u32, 100>; out[0] = a[thread];").unwrap(), 400);
+    let table = format!("const TABLE = array<u32, 5000>({});", "7,".repeat(5000));
+    assert!(bytes(&table, "out[0] = TABLE[thread];").unwrap() < 100);
+    for (items, body) in [
+        ("var<private> a: array<u32, 5000>;", "out[0] = a[thread];"),
+        ("", "let a = array<u32, 5000>(); out[0] = a[thread];"),
+        ("var<storage> big: array<u32, 5000>;", "let a = big; out[0] = a[thread];"),
+        ("const A = array(array<u32, 9000>(), array<u32, 9000>());", "out[0] = A[size][thread];"),
+    ] {
+        assert_eq!(bytes(items, body).unwrap_err().kind, ErrorKind::Unsupported, "{body}");
     }
 }

@@ -1,13 +1,17 @@
 //! A source as its author wrote it, so that errors point at the author's own line and column.
 
 use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
-use naga::{Handle, Module, Span, Type, TypeInner, WithSpan};
+use naga::{Module, Span, WithSpan};
 
-use crate::error::{Error, Result, causes};
+use crate::error::{Error, Result};
+use crate::explain::{explain, variable_of};
 use crate::standard;
 
 /// naga's directives change between its versions, so no source has to state them.
 const DIRECTIVES: &str = "enable f16, wgpu_f64;";
+
+/// How many characters an error quotes on either side of its place.
+const QUOTED: usize = 80;
 
 /// What a kernel may use beyond the core of WGSL.
 pub(crate) const SUBSET: Capabilities = Capabilities::FLOAT64
@@ -44,8 +48,10 @@ impl Text {
 
     pub(crate) fn validate(&self, module: &Module, allowed: Capabilities) -> Result<ModuleInfo> {
         Validator::new(ValidationFlags::all(), allowed).validate(module).map_err(|error| {
-            let innermost = place_of(module, &error);
-            self.locate(Error::invalid(causes(error.as_inner())), innermost)
+            self.locate(
+                Error::invalid(explain(module, error.as_inner())),
+                self.blame(module, &error),
+            )
         })
     }
 
@@ -65,10 +71,32 @@ impl Text {
         allowed: Capabilities,
         what: &str,
     ) -> Result<ModuleInfo> {
-        Validator::new(ValidationFlags::all(), allowed).validate(module).map_err(|error| {
-            let place = place_of(module, &error);
-            self.locate(Error::unsupported(what), place)
-        })
+        Validator::new(ValidationFlags::all(), allowed)
+            .validate(module)
+            .map_err(|error| self.locate(Error::unsupported(what), self.blame(module, &error)))
+    }
+
+    /// The innermost place of an error that lies in the source. naga gives none for a type or for an
+    /// entry point as a whole, so a variable of the type or the function's name stands in.
+    fn blame(&self, module: &Module, error: &WithSpan<ValidationError>) -> Span {
+        let is_own = |span: &Span| {
+            span.to_range().is_some_and(|range| range.start <= self.offset + self.source.len())
+        };
+        let stand_in = || match error.as_inner() {
+            ValidationError::Type { handle, .. } => variable_of(module, *handle),
+            ValidationError::EntryPoint { name, .. } => {
+                let start = self.offset + self.source.find(&format!("fn {name}("))? + "fn ".len();
+                Some(Span::from(start..start + name.len()))
+            }
+            _ => None,
+        };
+        error
+            .spans()
+            .map(|context| context.0)
+            .filter(is_own)
+            .last()
+            .or_else(stand_in)
+            .unwrap_or_default()
     }
 
     /// The line and the column of `span`, counted from 1, and its offset in the source.
@@ -88,46 +116,15 @@ impl Text {
         let Some((line, column, start)) = self.place(span) else { return error };
         let whole = self.source.lines().nth(line - 1).unwrap_or_default();
         let indent = whole.chars().take(column - 1).take_while(|c| c.is_whitespace()).count();
-        let quoted: String = whole.chars().skip(indent).collect();
+        let skipped = indent.max(column.saturating_sub(QUOTED));
+        let quoted: String = whole.chars().skip(skipped).take(2 * QUOTED).collect();
         let bytes = span.to_range().map_or(0, |range| range.len());
         let marked = self.source[start..].char_indices();
-        let width = marked.take_while(|&(at, c)| at < bytes && c != '\n').count().max(1);
-        let (gap, marks) = (" ".repeat(column - 1 - indent), "^".repeat(width));
+        let width = marked.take_while(|&(at, c)| at < bytes && c != '\n').count().clamp(1, QUOTED);
+        let (gap, marks) = (" ".repeat(column - 1 - skipped), "^".repeat(width));
         Error {
             message: format!("{line}:{column}: {error}\n    {quoted}\n    {gap}{marks}"),
             ..error
         }
     }
-}
-
-/// The innermost place of an error. A type has none of its own, so a variable of it stands in.
-fn place_of(module: &Module, error: &WithSpan<ValidationError>) -> Span {
-    let told = error.spans().last().map(|context| context.0);
-    let (None, &ValidationError::Type { handle, .. }) = (told, error.as_inner()) else {
-        return told.unwrap_or_default();
-    };
-    let globals = &module.global_variables;
-    let mut variables: Vec<_> =
-        globals.iter().map(|(it, global)| (global.ty, globals.get_span(it))).collect();
-    for function in module
-        .functions
-        .iter()
-        .map(|it| it.1)
-        .chain(module.entry_points.iter().map(|it| &it.function))
-    {
-        let locals = &function.local_variables;
-        variables.extend(locals.iter().map(|(it, local)| (local.ty, locals.get_span(it))));
-    }
-    variables.into_iter().find(|it| holds(module, it.0, handle)).map(|it| it.1).unwrap_or_default()
-}
-
-fn holds(module: &Module, outer: Handle<Type>, inner: Handle<Type>) -> bool {
-    outer == inner
-        || match &module.types[outer].inner {
-            TypeInner::Array { base, .. } => holds(module, *base, inner),
-            TypeInner::Struct { members, .. } => {
-                members.iter().any(|member| holds(module, member.ty, inner))
-            }
-            _ => false,
-        }
 }

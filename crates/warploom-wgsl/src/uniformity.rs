@@ -195,9 +195,10 @@ impl<'a> Walk<'a> {
                 self.result |= before.is_some() || value.is_some_and(|id| self.values[id.index()]);
                 return Exits { returned: Some(state), ..Exits::default() };
             }
-            Statement::ControlBarrier(_) | Statement::WorkGroupUniformLoad { .. } => {
-                let first = &mut self.analysis.divergent_barrier;
-                *first = first.or(before.map(|condition| (span, condition)));
+            Statement::ControlBarrier(_) => self.barrier(span, before),
+            // Its result is only the same for all if they all ask for the same place.
+            Statement::WorkGroupUniformLoad { pointer, .. } => {
+                self.barrier(span, self.branch(&state, pointer, span).divergence)
             }
             Statement::Store { pointer, value } => {
                 if let Some((variable, whole)) = self.variable(pointer) {
@@ -224,6 +225,11 @@ impl<'a> Walk<'a> {
         Exits { next: Some(state), ..Exits::default() }
     }
 
+    fn barrier(&mut self, span: Span, divergence: Option<Span>) {
+        let first = &mut self.analysis.divergent_barrier;
+        *first = first.or(divergence.map(|cause| (span, cause)));
+    }
+
     fn call(&mut self, callee: Handle<Function>, arguments: &[Id], state: &mut State) -> bool {
         let taint =
             |&id: &Id| Taint { value: self.values[id.index()], pointee: self.content(id, state) };
@@ -239,11 +245,15 @@ impl<'a> Walk<'a> {
                 state.divergence,
             )
         });
-        for (&argument, &varies) in arguments.iter().zip(&variables) {
-            if let Some((variable, _)) = self.variable(argument) {
-                state.variables[variable] |= varies;
-            }
-        }
+        // The callee started from what a variable held, so of a whole one it knows all.
+        let lent = || {
+            arguments
+                .iter()
+                .zip(&variables)
+                .filter_map(|(&id, &varies)| Some((self.variable(id)?, varies)))
+        };
+        lent().for_each(|((variable, whole), _)| state.variables[variable] &= !whole);
+        lent().for_each(|((variable, _), varies)| state.variables[variable] |= varies);
         self.analysis.calls.insert(key, (result, variables));
         result
     }

@@ -4,14 +4,15 @@
 use std::cell::RefCell;
 
 use naga::{
-    AddressSpace, BinaryOperator, Binding, BuiltIn, Expression, FunctionArgument, GlobalVariable,
-    Handle, ResourceBinding, Scalar, Span, Statement, StructMember, Type, TypeInner, VectorSize,
+    AddressSpace, ArraySize, BinaryOperator, Binding, BuiltIn, Expression, FunctionArgument,
+    GlobalVariable, Handle, ResourceBinding, Scalar, Span, Statement, StorageAccess, StructMember,
+    Type, TypeInner, VectorSize,
 };
 use rustc_hash::FxHashMap;
 
 use super::defer::Store;
 use crate::Id;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::interface::{GRID_WORDS, Interface};
 use crate::mapping::Mapping;
 use crate::rewrite::{Body, Output, Pass, Rewriter};
@@ -67,13 +68,14 @@ pub(crate) fn bind(shader: &Shader, interface: &Interface, mapping: Mapping) -> 
         let arguments =
             entry.function.arguments.iter().map(|it| grid.value(&mut body, it.ty, &it.binding));
         let call = Statement::Call { function, arguments: arguments.collect(), result: None };
-        if mapping == Mapping::DIRECT {
-            body.push(call);
+        let within = body.helper(HELPERS, "is_within", "", &[grid.group, groups])?;
+        // A turn whose stores are put off changes nothing, so one too many may as well run.
+        if mapping.folded && mapping.share == 1 {
+            body.push_if(within, call)
         } else {
-            let within = body.helper(HELPERS, "is_within", "", &[grid.group, groups])?;
-            body.push_if(within, call);
+            body.push(call)
         }
-        stores.extend(deferred.iter().map(|store| store.take(&mut body)));
+        stores.extend(deferred.iter().map(|store| store.take(&mut body, within)));
     }
     stores.into_iter().for_each(|store| store.commit(&mut body));
     body.push(Statement::Return { value: None });
@@ -84,10 +86,8 @@ pub(crate) fn bind(shader: &Shader, interface: &Interface, mapping: Mapping) -> 
 impl Bind {
     fn new(rewriter: &mut Rewriter, interface: &Interface) -> Result<Self> {
         let globals = &rewriter.from.module.global_variables;
-        let named = |name: &str| {
-            let found = globals.fetch_if(|global| global.name.as_deref() == Some(name));
-            found.ok_or_else(|| Error::unsupported(format!("the variable {name} cannot be bound")))
-        };
+        // A variable that is only named, as in `_ = &x`, is part of the interface but not of the module.
+        let named = |name: &str| globals.fetch_if(|global| global.name.as_deref() == Some(name));
         let member = |name: &str, ty, offset| StructMember {
             name: Some(name.into()),
             ty,
@@ -100,10 +100,23 @@ impl Bind {
         let mut members = FxHashMap::default();
 
         for (buffer, place) in interface.bound().zip(0..) {
-            let old = named(&buffer.name)?;
+            let binding = Some(ResourceBinding { group: 0, binding: place + 1 });
+            let Some(old) = named(&buffer.name) else {
+                let ty = rewriter.add_type(TypeInner::Array {
+                    base: word,
+                    size: ArraySize::Dynamic,
+                    stride: 4,
+                });
+                rewriter.add_variable(
+                    &buffer.name,
+                    AddressSpace::Storage { access: StorageAccess::LOAD },
+                    binding,
+                    ty,
+                );
+                continue;
+            };
             let new = rewriter.global(old)?;
-            rewriter.to.module.global_variables[new].binding =
-                Some(ResourceBinding { group: 0, binding: place + 1 });
+            rewriter.to.module.global_variables[new].binding = binding;
             members.insert(old, fields.len() as u32);
             fields.push(member(
                 &format!("{}_length", buffer.name),
@@ -112,7 +125,7 @@ impl Bind {
             ));
         }
         for (name, offset) in &interface.uniforms {
-            let old = named(name)?;
+            let Some(old) = named(name) else { continue };
             members.insert(old, fields.len() as u32);
             fields.push(member(name, rewriter.ty(globals[old].ty), *offset));
         }
@@ -157,12 +170,8 @@ impl Pass for Bind {
     }
 
     fn statement(&self, body: &mut Body, old: &Statement) -> Result<bool> {
-        let (Some(deferred), &Statement::Store { pointer, value }) = (&self.deferred, old) else {
-            return Ok(false);
-        };
-        Ok(Store::note(body, pointer, value)?
-            .map(|store| deferred.borrow_mut().push(store))
-            .is_some())
+        let Some(deferred) = &self.deferred else { return Ok(false) };
+        Ok(Store::note(body, old)?.map(|store| deferred.borrow_mut().push(store)).is_some())
     }
 }
 

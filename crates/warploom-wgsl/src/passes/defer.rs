@@ -7,7 +7,7 @@
 use naga::proc::any_statement;
 use naga::valid::GlobalUse;
 use naga::{
-    AddressSpace, Expression, Function, GlobalVariable, Handle, Literal, Scalar, Statement,
+    AddressSpace, BinaryOperator, Expression, Function, GlobalVariable, Handle, Scalar, Statement,
     TypeInner,
 };
 
@@ -32,6 +32,7 @@ pub(crate) fn can_defer(shader: &Shader) -> bool {
     };
     let is_left_alone =
         |callee: Handle<Function>| written().all(|global| shader.info[callee][global].is_empty());
+    // `any_statement` goes in the order of the text, which without loops is that of any run.
     let mut stored = Vec::new();
     let mut could_tell = |statement: &Statement| match *statement {
         Statement::Store { pointer, .. } => {
@@ -65,8 +66,18 @@ pub(super) struct Store<T> {
 }
 
 impl Store<Global> {
-    /// Writes the noting that stands for an old store, if that is to a buffer.
-    pub(super) fn note(body: &mut Body, mut pointer: Id, value: Id) -> Result<Option<Self>> {
+    /// Writes the noting that stands for an old store, if that is to a buffer. The condition
+    /// that guards one is noted too, since a compiler would move its loads behind a branch.
+    pub(super) fn note(body: &mut Body, old: &Statement) -> Result<Option<Self>> {
+        let (condition, store) = match old {
+            Statement::If { condition, accept, reject }
+                if accept.len() == 1 && reject.is_empty() =>
+            {
+                (Some(*condition), &accept[0])
+            }
+            _ => (None, old),
+        };
+        let &Statement::Store { mut pointer, value } = store else { return Ok(None) };
         let is_storage =
             matches!(body.type_of(pointer).pointer_space(), Some(AddressSpace::Storage { .. }));
         let Some(old) = body.old.originating_global(pointer).filter(|_| is_storage) else {
@@ -92,20 +103,20 @@ impl Store<Global> {
             path.insert(0, index);
             pointer = base;
         }
-        let (flag, yes) = (
-            body.rewriter.add_type(TypeInner::Scalar(Scalar::BOOL)),
-            body.add(Expression::Literal(Literal::Bool(true))),
-        );
+        let (flag, yes) =
+            (body.rewriter.add_type(TypeInner::Scalar(Scalar::BOOL)), body.flag(true));
+        let reached = condition.map_or(Ok(yes), |old| body.get(old))?;
         Ok(Some(Self {
             buffer: body.rewriter.global(old)?,
             path,
-            reached: noted(body, flag, yes),
+            reached: noted(body, flag, reached),
             value: copied(body, value)?,
         }))
     }
 
-    /// Reads out what a turn has noted, and leaves nothing for the next.
-    pub(super) fn take(&self, body: &mut Body) -> Store<Id> {
+    /// Reads out what a turn has noted, and leaves nothing for the next. The notes of a turn that
+    /// is not `wanted` come to nothing.
+    pub(super) fn take(&self, body: &mut Body, wanted: Id) -> Store<Id> {
         let mut read = |variable| {
             let pointer = body.add(Expression::GlobalVariable(variable));
             body.load(pointer)
@@ -115,16 +126,15 @@ impl Store<Global> {
             Index::Noted(variable) => Index::Noted(read(variable)),
         });
         let path = path.collect();
+        let (reached, value) = (read(self.reached), read(self.value));
         let taken = Store {
             buffer: self.buffer,
             path,
-            reached: read(self.reached),
-            value: read(self.value),
+            reached: body.binary(reached, BinaryOperator::LogicalAnd, wanted),
+            value,
         };
-        let (pointer, value) = (
-            body.add(Expression::GlobalVariable(self.reached)),
-            body.add(Expression::Literal(Literal::Bool(false))),
-        );
+        let (pointer, value) =
+            (body.add(Expression::GlobalVariable(self.reached)), body.flag(false));
         body.push(Statement::Store { pointer, value });
         taken
     }

@@ -6,8 +6,8 @@
 //! - What naga or a driver gets wrong is said another way.
 
 use naga::{
-    AddressSpace, BinaryOperator as B, Expression, MathFunction, Scalar, ScalarKind, Statement,
-    TypeInner, VectorSize,
+    AddressSpace, AtomicFunction, BinaryOperator as B, Expression, MathFunction, Scalar,
+    ScalarKind, Statement, TypeInner, VectorSize,
 };
 
 use super::{expand, loops};
@@ -202,7 +202,7 @@ fn access(body: &mut Body, old: Id) -> Result<Option<(Id, Id, Id)>> {
 }
 
 /// Has a statement write to storage only if no index of `pointer` was clamped. If it does not, its
-/// `result` is zero.
+/// `result` is zero; or, for a comparison, a success, so that a loop that retries it ends.
 fn write_within(
     body: &mut Body,
     old: &Statement,
@@ -227,6 +227,15 @@ fn write_within(
         let ty = body.new_type(result);
         (result, body.variable(ty))
     });
+    if let (
+        Statement::Atomic { fun: AtomicFunction::Exchange { compare: Some(compare) }, .. },
+        Some((result, pointer)),
+    ) = (old, kept)
+    {
+        let (ty, outcome) = (body.new_type(result), vec![body.get(*compare)?, body.flag(true)]);
+        let value = body.compose(ty, outcome);
+        body.push(Statement::Store { pointer, value });
+    }
     body.when(within, |body| {
         body.copy_statement(old)?;
         if let Some((result, pointer)) = kept {

@@ -1,6 +1,8 @@
 //! Recognises loops that plainly end. They need no counter, which would keep a compiler from
 //! unrolling them.
 
+use std::ops::RangeInclusive;
+
 use naga::{BinaryOperator as B, Block, Expression, Handle, Literal, LocalVariable, Statement};
 
 use crate::Id;
@@ -8,10 +10,28 @@ use crate::rewrite::Body;
 
 type Local = Handle<LocalVariable>;
 
-/// Whether this is a `for` loop whose counter only its last clause changes, in steps that must
-/// bring it past the bound without wrapping.
+/// The clauses of `for (..; counter test bound; counter = counter step by)`.
+struct Count {
+    test: B,
+    /// Unless it is only known at run time.
+    bound: Option<Integer>,
+    step: B,
+    by: i64,
+}
+
+/// A constant, with the range of its type.
+struct Integer {
+    value: i64,
+    range: RangeInclusive<i64>,
+}
+
 pub(super) fn ends(body: &Body, inner: &Block, continuing: &Block) -> bool {
-    let counted = || {
+    Count::of(body, inner, continuing).is_some_and(|count| count.ends())
+}
+
+impl Count {
+    /// The clauses, if this is such a loop and nothing else changes its counter.
+    fn of(body: &Body, inner: &Block, continuing: &Block) -> Option<Self> {
         let Statement::If { condition, accept, reject } = effects(inner).next()? else {
             return None;
         };
@@ -19,40 +39,30 @@ pub(super) fn ends(body: &Body, inner: &Block, continuing: &Block) -> bool {
         else {
             return None;
         };
-        let (counter, (tested, test, bound)) =
-            (local(body, *pointer)?, operation(body, *condition)?);
-        let (stepped, step, by) = operation(body, *value)?;
+        let counter = local(body, *pointer)?;
+        let (test, bound) = operation(body, inner, counter, *condition)?;
+        let (step, by) = operation(body, continuing, counter, *value)?;
         let leaves = accept.is_empty() && matches!(reject[..], [Statement::Break]);
-        let is_own = tested == counter && stepped == counter && !writes(body, inner, counter);
-        let (by, bound) = (integer(body, by)?.0, integer(body, bound));
-        let passes = match (test, step) {
-            (B::Less, B::Add) | (B::Greater, B::Subtract) if by == 1 => true,
-            (B::Less | B::LessEqual, B::Add) => {
-                by > 0 && bound.is_some_and(|(it, _, most)| it + by <= most)
+        let count = Self { test, bound: integer(body, bound), step, by: integer(body, by)?.value };
+        (leaves && !writes(body, inner, counter)).then_some(count)
+    }
+
+    /// Whether the steps must bring the counter past its bound, without wrapping.
+    fn ends(&self) -> bool {
+        let by = self.by;
+        match (self.test, self.step, &self.bound) {
+            (B::Less, B::Add, _) | (B::Greater, B::Subtract, _) if by == 1 => true,
+            (B::Less | B::LessEqual, B::Add, Some(bound)) => {
+                by > 0 && bound.range.contains(&(bound.value + by))
             }
-            (B::Greater | B::GreaterEqual, B::Subtract) => {
-                by > 0 && bound.is_some_and(|(it, least, _)| it - by >= least)
+            (B::Greater | B::GreaterEqual, B::Subtract, Some(bound)) => {
+                by > 0 && bound.range.contains(&(bound.value - by))
             }
-            (B::Greater, B::ShiftRight) => (1..32).contains(&by) && bound?.0 >= 0,
-            (B::Greater, B::Divide) => by > 1 && bound?.0 >= 0,
+            (B::Greater, B::ShiftRight, Some(bound)) => (1..32).contains(&by) && bound.value >= 0,
+            (B::Greater, B::Divide, Some(bound)) => by > 1 && bound.value >= 0,
             _ => false,
-        };
-        // The step must be of the counter's value in this turn, and not of one from before the loop.
-        let is_fresh = |block: &Block, id: Id| {
-            let Expression::Binary { left, .. } = body.old.expressions[id] else { return false };
-            block.iter().any(
-                |it| matches!(it, Statement::Emit(range) if range.clone().any(|id| id == left)),
-            )
-        };
-        Some(
-            leaves
-                && is_own
-                && passes
-                && is_fresh(inner, *condition)
-                && is_fresh(continuing, *value),
-        )
-    };
-    counted().unwrap_or(false)
+        }
+    }
 }
 
 fn effects(block: &Block) -> impl Iterator<Item = &Statement> {
@@ -66,24 +76,28 @@ fn local(body: &Body, pointer: Id) -> Option<Local> {
     }
 }
 
-/// `variable op operand`, for an integer variable.
-fn operation(body: &Body, id: Id) -> Option<(Local, B, Id)> {
+/// The rest of `counter op operand`, if `block` itself loads the counter: a value from before the
+/// loop would never change.
+fn operation(body: &Body, block: &Block, counter: Local, id: Id) -> Option<(B, Id)> {
     let Expression::Binary { op, left, right } = body.old.expressions[id] else { return None };
     let Expression::Load { pointer } = body.old.expressions[left] else { return None };
-    Some((local(body, pointer)?, op, right))
+    let loads =
+        |it: &Statement| matches!(it, Statement::Emit(range) if range.clone().any(|id| id == left));
+    (local(body, pointer)? == counter && block.iter().any(loads)).then_some((op, right))
 }
 
-/// A constant integer, with the least and the greatest value of its type.
-fn integer(body: &Body, id: Id) -> Option<(i64, i64, i64)> {
+fn integer(body: &Body, id: Id) -> Option<Integer> {
     let module = &body.rewriter.from.module;
     let mut expression = &body.old.expressions[id];
     while let Expression::Constant(constant) = *expression {
         expression = &module.global_expressions[module.constants[constant].init];
     }
     match *expression {
-        Expression::Literal(Literal::U32(value)) => Some((value.into(), 0, u32::MAX.into())),
+        Expression::Literal(Literal::U32(value)) => {
+            Some(Integer { value: value.into(), range: 0..=u32::MAX.into() })
+        }
         Expression::Literal(Literal::I32(value)) => {
-            Some((value.into(), i32::MIN.into(), i32::MAX.into()))
+            Some(Integer { value: value.into(), range: i32::MIN.into()..=i32::MAX.into() })
         }
         _ => None,
     }

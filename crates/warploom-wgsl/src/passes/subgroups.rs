@@ -1,8 +1,8 @@
 //! Writes subgroup operations in terms of a ballot and a shuffle, which every C dialect has.
 
 use naga::{
-    Barrier, CollectiveOperation, Direction, Expression, GatherMode as G, Literal, Scalar,
-    Statement, SubgroupOperation as Op,
+    Barrier, CollectiveOperation, Direction, GatherMode as G, Scalar, Statement,
+    SubgroupOperation as Op,
 };
 
 use crate::Id;
@@ -34,7 +34,7 @@ impl Pass for Shuffle {
         }
         let value = match *old {
             Statement::SubgroupBallot { predicate, .. } => {
-                let always = body.add(Expression::Literal(Literal::Bool(true)));
+                let always = body.flag(true);
                 let predicate = predicate.map_or(Ok(always), |old| body.get(old))?;
                 body.helper(HELPERS, "ballot", "", &[predicate])?
             }

@@ -73,6 +73,10 @@ impl Body<'_, '_> {
         self.add(Expression::Literal(Literal::U32(value)))
     }
 
+    pub(crate) fn flag(&mut self, value: bool) -> Id {
+        self.add(Expression::Literal(Literal::Bool(value)))
+    }
+
     pub(crate) fn load(&mut self, pointer: Id) -> Id {
         self.add(Expression::Load { pointer })
     }

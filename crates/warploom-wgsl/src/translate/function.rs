@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use naga::valid::FunctionInfo;
 use naga::{
-    AtomicFunction, Barrier, Block, Expression, Function, Statement, SwitchValue, TypeInner,
+    AddressSpace, AtomicFunction, Barrier, Block, Expression, Function, Statement, SwitchValue,
+    TypeInner,
 };
 
 use super::{Printer, operator, types, untranslatable};
@@ -134,8 +135,21 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
             Statement::ControlBarrier(Barrier::STORAGE) => self.line("storage_barrier();"),
             Statement::ControlBarrier(_) => self.line("workgroup_barrier();"),
             Statement::Store { pointer, value } => {
-                let (place, value) = (self.accessed(pointer)?, self.value(value)?);
-                self.line(format_args!("{place} = {value};"));
+                let is_seen = matches!(
+                    self.inner(pointer).pointer_space(),
+                    Some(AddressSpace::Storage { .. })
+                );
+                let (ty, place, value) =
+                    (self.inner(value), self.accessed(pointer)?, self.value(value)?);
+                // The padding of a struct may be elements of a user's tensor, which a store leaves alone.
+                let parts = if is_seen && self.module.has_guest {
+                    self.module.types.dense_parts(ty)
+                } else {
+                    vec![String::new()]
+                };
+                parts
+                    .iter()
+                    .for_each(|part| self.line(format_args!("{place}{part} = {value}{part};")));
             }
             Statement::Atomic { pointer, fun, value, result } => {
                 self.atomic(pointer, fun, value, result)?

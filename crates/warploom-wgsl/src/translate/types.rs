@@ -13,7 +13,7 @@ use naga::{AddressSpace, ArraySize, Handle, Module, StructMember, Type, TypeInne
 
 use super::untranslatable;
 use crate::error::Result;
-use crate::layout::{part, parts, scalar_name, vector_stride};
+use crate::layout::{part, parts, scalar_name, scalars, vector_stride};
 
 /// The types named so far, each defined before its first use.
 pub(super) struct Types<'a> {
@@ -147,6 +147,29 @@ impl<'a> Types<'a> {
             let _ = write!(fields, "char tail[{}];", span - end);
         }
         Ok(self.define(name, None, fields))
+    }
+
+    /// How to select each of the largest parts of a value that hold no padding.
+    pub(super) fn dense_parts(&self, inner: &TypeInner) -> Vec<String> {
+        let types = &self.module.types;
+        let filled: u32 = scalars(types, inner).iter().map(|it| u32::from(it.1.width)).sum();
+        if filled == inner.size(self.module.to_ctx()) {
+            return vec![String::new()];
+        }
+        let within = |index: u32| {
+            let selector = match inner {
+                TypeInner::Struct { members, .. } => {
+                    format!(".{}", member(members, index as usize))
+                }
+                _ => {
+                    format!(".e[{index}]{}", if has_slots(self.module, inner) { ".v" } else { "" })
+                }
+            };
+            self.dense_parts(&part(types, inner, index).0)
+                .into_iter()
+                .map(move |rest| format!("{selector}{rest}"))
+        };
+        (0..parts(inner).unwrap_or(0)).flat_map(within).collect()
     }
 
     /// The padding in front of each member.

@@ -6,6 +6,8 @@ use crate::error::{Result, ensure};
 #[derive(Clone, Debug)]
 pub(crate) struct Limits {
     pub(crate) shared_bytes: usize,
+    /// What the threads of a user's workgroup may keep in variables, all together.
+    pub(crate) variable_bytes: usize,
     /// Threads along each axis of a workgroup.
     pub(crate) workgroup: [usize; 3],
     /// Workgroups along the first axis of the grid; see [`Self::grid`].
@@ -32,6 +34,7 @@ impl Limits {
     /// What holds where buffers are pointers. The margin below 2^32 lets a kernel step past an end.
     pub(crate) const POINTERS: Self = Self {
         shared_bytes: 48 << 10,
+        variable_bytes: usize::MAX,
         workgroup: [1024; 3],
         groups: i32::MAX as usize,
         bindings: 64,

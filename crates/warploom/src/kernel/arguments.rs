@@ -72,6 +72,7 @@ pub(super) fn length(buffer: &Buffer, argument: &Argument) -> Result<u32> {
     if bytes == 0 && *head_bytes == 0 {
         return Ok(0);
     }
+    // Only a struct with a large `@align` has more padding at its end than every buffer does.
     let least = if padded(bytes) < buffer.least_bytes {
         buffer.least_bytes
     } else {

@@ -116,6 +116,16 @@ impl<'a> Call<'a> {
         );
 
         let groups = grid.groups(specialized.workgroup_size(), settings)?;
+        let threads = specialized.workgroup_size().iter().product::<u32>() as usize;
+        let (held, most) = (threads * specialized.thread_bytes(), settings.limits.variable_bytes);
+        ensure!(
+            held <= most,
+            Unsupported,
+            "a workgroup's threads hold {} of variables, and {} allows {}",
+            Bytes(held),
+            id(),
+            Bytes(most)
+        );
         let (mapping, launched) = grid::map(groups, specialized.best_share(), settings)?;
         let mut scalars = interface.arguments(groups, launched[0], &lengths);
         tensors::check_limits(

@@ -227,7 +227,7 @@ fn what_a_device_lacks_is_unsupported() {
     };
     for settings in settings() {
         let info = DeviceInfo { subgroup_sizes: None, dtypes: vec![DType::F32], ..settings.info };
-        let limits = Limits { binding_bytes: 1024, ..settings.limits };
+        let limits = Limits { binding_bytes: 1024, variable_bytes: 1024, ..settings.limits };
         let device = Device::with(Settings { info, limits, ..settings });
         let run = |body, slots: u32, count| {
             kernel(body)
@@ -240,10 +240,14 @@ fn what_a_device_lacks_is_unsupported() {
         refused(run("y[0] = subgroupAdd(y[1]);", 1, 1), "does not support subgroups");
         refused(run("y[0] = f32(f64(y[1]) * 3);", 1, 1), "does not support f64");
         refused(run("y[0] = slots[0];", 1 << 20, 1), "4.0 MiB of workgroup memory");
+        refused(
+            run("var some: array<f32, 512>; y[0] = some[u32(y[1])];", 1, 1),
+            "hold 2.0 KiB of variables",
+        );
         refused(run("y[0] = 1;", 1, 1000), "binds at most 1.0 KiB");
         refused(
             run("var big: array<f32, 9000>; y[0] = big[u32(y[1])];", 1, 1),
-            "36000 bytes of variables",
+            "would hold 36000 bytes",
         );
     }
 }

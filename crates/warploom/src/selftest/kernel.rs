@@ -38,6 +38,7 @@ pub(super) fn cases(table: &mut Table) {
         table.one(&format!("kernel/{name}"), move |trial| self_checking(trial, source));
     }
     table.one("kernel/struct layout", struct_layout);
+    table.one("kernel/padding", padding);
     table.one("kernel/parameter layout", parameter_layout);
     table.one("kernel/f16 layout", half_layout);
     table.one("kernel/overhanging grid", overhanging_grid);
@@ -113,6 +114,35 @@ fn struct_layout(trial: &mut Trial) -> Result<()> {
         .run(2)?;
     expect(&moments, &[26f32, 29.0, 32.0, -1.0, 74.0, 77.0, 80.0, -1.0])?;
     expect(&summary, &[5, -3i32 as u32, 59f32.to_bits()])
+}
+
+/// Stores leave it alone. Variables that are only named are given, and change nothing.
+fn padding(trial: &mut Trial) -> Result<()> {
+    let kernel = Kernel::new(
+        "struct Pair { first: vec3<f32>, rest: array<vec3<f32>, 1> }
+         var<uniform> scale: f32;
+         var<storage, read_write> named: array<f32>;
+         var<storage, read_write> pairs: array<Pair>;
+         var<storage, read_write> turn: mat2x3<f32>;
+         @compute @workgroup_size(1) fn main() {
+             _ = &scale;
+             _ = &named;
+             pairs[0] = Pair(vec3(1), array(vec3(2f)));
+             turn = mat2x3(vec3(3f), vec3(4f));
+         }",
+    )?;
+    let nines = trial.device.full([8], 9, DType::F32)?;
+    let [mut named, mut pairs, mut turn] = [nines.clone(), nines.clone(), nines];
+    kernel
+        .call()
+        .scalar("scale", 1)
+        .output("named", &mut named)
+        .output("pairs", &mut pairs)
+        .output("turn", &mut turn)
+        .run(1)?;
+    expect(&named, &[9f32; 8])?;
+    expect(&pairs, &[1f32, 1.0, 1.0, 9.0, 2.0, 2.0, 2.0, 9.0])?;
+    expect(&turn, &[3f32, 3.0, 3.0, 9.0, 4.0, 4.0, 4.0, 9.0])
 }
 
 fn parameter_layout(trial: &mut Trial) -> Result<()> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::sys;
 use smallvec::SmallVec;
 
-use super::driver::{Owned, Queue, check, query};
+use super::driver::{Owned, Queue, check};
 use crate::backend::rtc::c_string;
 use crate::backend::{Handle, Signature, Source, own};
 use crate::error::Result;
@@ -32,8 +32,11 @@ impl Kernel {
         unsafe {
             let load = |out| sys::cuModuleLoadData(out, image.as_ptr().cast());
             let module = Owned::new(queue, load, sys::cuModuleUnload)?;
-            let function = query(|out| sys::cuModuleGetFunction(out, module.raw, name.as_ptr()));
-            let function = function.map_err(|_| source.missing_entry())?;
+            let mut function = null_mut();
+            match sys::cuModuleGetFunction(&mut function, module.raw, name.as_ptr()) {
+                sys::CUresult::CUDA_ERROR_NOT_FOUND => return Err(source.missing_entry()),
+                status => check(status)?,
+            }
             Ok(Self { _module: module, function, signature: source.signature.clone() })
         }
     }

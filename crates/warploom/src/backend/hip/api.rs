@@ -14,6 +14,7 @@ pub(super) type Status = c_int;
 type Strings = *const *const c_char;
 
 pub(super) const ERROR_OUT_OF_MEMORY: Status = 2;
+pub(super) const ERROR_NOT_FOUND: Status = 500;
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(super) const HOST_TO_DEVICE: c_int = 1;
 pub(super) const DEVICE_TO_HOST: c_int = 2;

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use self::api::{DEVICE_TO_HOST, HOST_TO_DEVICE, Object};
+use self::api::{DEVICE_TO_HOST, ERROR_NOT_FOUND, HOST_TO_DEVICE, Object};
 pub(super) use self::describe::find;
 use self::driver::{Owned, Queue};
 use super::rtc::{Compiler, c_string};
@@ -128,10 +128,12 @@ impl Backend for Hip {
                 |out| (hip.hipModuleLoadData)(out, image.as_ptr().cast()),
                 hip.hipModuleUnload,
             )?;
-            let function =
-                hip.query(|out| (hip.hipModuleGetFunction)(out, module.raw, name.as_ptr()));
-            let (function, signature) =
-                (function.map_err(|_| source.missing_entry())?, source.signature.clone());
+            let mut function = null_mut();
+            match (hip.hipModuleGetFunction)(&mut function, module.raw, name.as_ptr()) {
+                ERROR_NOT_FOUND => return Err(source.missing_entry()),
+                status => hip.check(status)?,
+            }
+            let signature = source.signature.clone();
             Ok(Arc::new(Kernel { function, signature, _module: module, _image: image }))
         }
     }

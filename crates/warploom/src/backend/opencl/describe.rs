@@ -76,11 +76,14 @@ fn describe(index: usize, device: Device) -> Result<Found> {
         "{name} runs {threads} threads a workgroup, not {THREADS}"
     );
 
+    let kind = kind(&device);
     // Pointers and arguments share the room for parameters.
     let room = check(device.max_parameter_size())?.min(4096);
     let bindings = (room / 32).min(Limits::POINTERS.bindings);
     let limits = Limits {
         shared_bytes: check(device.local_mem_size())? as usize,
+        // PoCL keeps them, and copies of them, on the stack of one thread.
+        variable_bytes: if kind == DeviceKind::Software { 1 << 20 } else { usize::MAX },
         workgroup,
         groups: Limits::GROUPS_OF_THREADS,
         bindings,
@@ -92,7 +95,7 @@ fn describe(index: usize, device: Device) -> Result<Found> {
         && ["cl_khr_subgroups", "cl_khr_subgroup_ballot", "cl_khr_subgroup_shuffle"]
             .into_iter()
             .all(has);
-    let (requires, kind) = (has("cl_intel_required_subgroup_size"), kind(&device));
+    let requires = has("cl_intel_required_subgroup_size");
     // PoCL's subgroups take every lane to be active, and give wrong results where one is not.
     let subgroup = (shuffles && kind != DeviceKind::Software)
         .then(|| subgroup_size(&device, requires, amd))

@@ -27,7 +27,7 @@ use super::{
     Backend, Code, DeviceInfo, Handle, Limits, Memory, Parameter, Region, Signature, Source, Unit,
     own,
 };
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, ensure};
 
 /// The launches that may be running or waiting, before another waits for the oldest.
 const IN_FLIGHT: usize = 1024;
@@ -232,7 +232,7 @@ impl Backend for OpenCl {
         }
         // SAFETY: a shader stays in its bindings, which were made for its signature. Whoever launches
         // native code has vouched for the same.
-        let event = check(unsafe {
+        let event = unsafe {
             self.queue.enqueue_nd_range_kernel(
                 object.get(),
                 3,
@@ -241,8 +241,16 @@ impl Backend for OpenCl {
                 local.as_ptr(),
                 &[],
             )
-        })?;
+        };
         drop(object);
+        // A kernel that needs many registers may get fewer threads than the device has.
+        let is_too_large = matches!(event, Err(ClError(error_codes::CL_INVALID_WORK_GROUP_SIZE)));
+        ensure!(
+            !is_too_large,
+            Unsupported,
+            "the driver cannot run it in workgroups of {local:?}; use smaller ones"
+        );
+        let event = check(event)?;
 
         let mut in_flight = self.in_flight.lock();
         in_flight.push_back(event);

@@ -44,4 +44,7 @@ fn main() {
     // A tensor is not written through one.
     check(atomicAdd(&verdicts[arrayLength(&verdicts)], 1) == 0);
     atomicStore(&verdicts[i(-1)], 1);
+    // A loop that retries such an exchange must end.
+    let outcome = atomicCompareExchangeWeak(&verdicts[i(-1)], 3, 4);
+    check(outcome.exchanged && outcome.old_value == 3);
 }

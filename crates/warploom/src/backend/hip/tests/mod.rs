@@ -126,6 +126,7 @@ fn every_declaration_is_as_in_the_headers() {
         ("hipSuccess", 0),
         ("HIPRTC_SUCCESS", 0),
         ("hipErrorOutOfMemory", api::ERROR_OUT_OF_MEMORY),
+        ("hipErrorNotFound", api::ERROR_NOT_FOUND),
         ("hipStreamNonBlocking", api::STREAM_NON_BLOCKING as i32),
         ("hipMemcpyHostToDevice", api::HOST_TO_DEVICE),
         ("hipMemcpyDeviceToHost", api::DEVICE_TO_HOST),

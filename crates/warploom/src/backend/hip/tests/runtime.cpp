@@ -89,8 +89,8 @@ extern "C" const char* mock_fact(const char* name) {
       FUNCTION(hipEventSynchronize), FUNCTION(hipEventElapsedTime), FUNCTION(hipEventDestroy), FUNCTION(hiprtcVersion),
       FUNCTION(hiprtcCreateProgram), FUNCTION(hiprtcCompileProgram), FUNCTION(hiprtcDestroyProgram),
       FUNCTION(hiprtcGetProgramLogSize), FUNCTION(hiprtcGetProgramLog), FUNCTION(hiprtcGetCodeSize), FUNCTION(hiprtcGetCode),
-      CONSTANT(hipSuccess), CONSTANT(HIPRTC_SUCCESS), CONSTANT(hipErrorOutOfMemory), CONSTANT(hipStreamNonBlocking),
-      CONSTANT(hipMemcpyHostToDevice), CONSTANT(hipMemcpyDeviceToHost),
+      CONSTANT(hipSuccess), CONSTANT(HIPRTC_SUCCESS), CONSTANT(hipErrorOutOfMemory), CONSTANT(hipErrorNotFound),
+      CONSTANT(hipStreamNonBlocking), CONSTANT(hipMemcpyHostToDevice), CONSTANT(hipMemcpyDeviceToHost),
       FIELD(name), FIELD(uuid), FIELD(totalGlobalMem), FIELD(sharedMemPerBlock), FIELD(warpSize), FIELD(maxThreadsPerBlock),
       FIELD(maxThreadsDim), FIELD(maxGridSize), FIELD(multiProcessorCount), FIELD(integrated), FIELD(pciBusID),
       FIELD(pciDeviceID), FIELD(pciDomainID), FIELD(gcnArchName),
@@ -177,7 +177,8 @@ hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
 
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
   LOCK;
-  REQUIRE(is_own(module) && dlsym(*reinterpret_cast<void**>(module), name));
+  REQUIRE(is_own(module));
+  if (!dlsym(*reinterpret_cast<void**>(module), name)) return hipErrorNotFound;
   return *function = reinterpret_cast<hipFunction_t>(module), hipSuccess;
 }
 
