@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use naga::valid::{ExpressionError, FunctionError, GlobalVariableError};
+use naga::valid::{EntryPointError, ExpressionError, FunctionError, GlobalVariableError};
 use naga::{Handle, Module, Span, Type, TypeInner};
 
 use crate::layout::numeric_name;
@@ -35,7 +35,11 @@ fn reworded(module: &Module, cause: &(dyn Error + 'static)) -> Option<String> {
     if let Some(GlobalVariableError::MissingTypeFlags { .. }) = cause.downcast_ref() {
         return Some("its address space cannot hold this type; for a bool in a buffer or a uniform, use a u32".into());
     }
-    Some(match cause.downcast_ref()? {
+    let in_function = match cause.downcast_ref() {
+        Some(EntryPointError::Function(error)) => error,
+        _ => cause.downcast_ref()?,
+    };
+    Some(match in_function {
         FunctionError::InvalidStorePointer(_) => {
             "this cannot be written; a tensor can if it is var<storage, read_write>".into()
         }

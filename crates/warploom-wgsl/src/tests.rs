@@ -219,8 +219,8 @@ fn a_thread_may_hold_only_so_much() {
         program(items, body).unwrap().specialize(&[]).map(|it| it.thread_bytes())
     };
     assert_eq!(bytes("", "var a: array<u32, 100>; out[0] = a[thread];").unwrap(), 400);
-    let table = format!("const TABLE = array<u32, 5000>({});", "7,".repeat(5000));
-    assert!(bytes(&table, "out[0] = TABLE[thread];").unwrap() < 100);
+    let table = format!("const TABLE = array<vec4<u32>, 2000>({});", "vec4(7),".repeat(2000));
+    assert!(bytes(&table, "out[0] = TABLE[thread].x;").unwrap() < 100);
     for (items, body) in [
         ("var<private> a: array<u32, 5000>;", "out[0] = a[thread];"),
         ("", "let a = array<u32, 5000>(); out[0] = a[thread];"),

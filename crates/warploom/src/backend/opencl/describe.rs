@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use opencl3::device::{self, Device};
 use opencl3::platform::get_platforms;
+use parking_lot::Mutex;
 
 use super::{OpenCl, check};
 use crate::backend::info::{pci_address, vendor};
@@ -19,6 +20,9 @@ pub(super) struct Options {
 }
 
 pub(in crate::backend) fn find() -> Result<Vec<Result<Found>>> {
+    // A driver that is still starting on another thread may say that it has no device.
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _alone = STARTING.lock();
     let platforms = get_platforms().unwrap_or_default();
     let ids = platforms
         .iter()
