@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::{self, DeviceInfo, DeviceKind, Driver, Found};
+use crate::config::Config;
 use crate::cpu;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
@@ -12,7 +13,7 @@ use crate::graph::{Engine, Settings};
 use crate::inventory::Inventory;
 use crate::runtime::{KernelStats, MemoryStats};
 
-/// A GPU or the CPU, with its memory pool, its kernel cache and its queue.
+/// A GPU or the CPU, with its memory pool, its kernel cache and its streams.
 ///
 /// A clone is the same device. Opening one twice gives two, whose tensors do not mix.
 ///
@@ -45,11 +46,21 @@ impl Device {
 
     /// [`Device::best`] among the devices that support these dtypes.
     pub fn best_for(dtypes: &[DType]) -> Result<Self> {
+        Self::choose(dtypes, Config::new())
+    }
+
+    /// [`Device::best`], configured.
+    pub fn best_with(config: Config) -> Result<Self> {
+        config.check()?;
+        Self::choose(&[], config)
+    }
+
+    fn choose(dtypes: &[DType], config: Config) -> Result<Self> {
         match std::env::var("WARPLOOM_DEVICE") {
             Ok(name) if !name.is_empty() => {
-                Self::open_for(&name, dtypes).map_err(|e| e.of("WARPLOOM_DEVICE"))
+                Self::start(&name, dtypes, config).map_err(|e| e.of("WARPLOOM_DEVICE"))
             }
-            _ => Self::open_for("auto", dtypes),
+            _ => Self::start("auto", dtypes, config),
         }
     }
 
@@ -61,22 +72,27 @@ impl Device {
 
     /// [`Device::open`], where `auto` is the best among the devices that support these dtypes.
     pub fn open_for(name: &str, dtypes: &[DType]) -> Result<Self> {
-        if !name.eq_ignore_ascii_case("auto") {
-            return Ok(Self::with(named(name)?));
-        }
+        Self::start(name, dtypes, Config::new())
+    }
+
+    /// [`Device::open`], configured.
+    pub fn open_with(name: &str, config: Config) -> Result<Self> {
+        config.check()?;
+        Self::start(name, &[], config)
+    }
+
+    fn start(name: &str, dtypes: &[DType], config: Config) -> Result<Self> {
         let mut passed_over = Vec::new();
-        for found in gpus() {
-            match found.and_then(|found| suitable(found, dtypes)).and_then(open) {
-                Ok(settings) => {
-                    return Ok(Self(Arc::new(Opened {
-                        engine: Engine::new(settings),
-                        passed_over,
-                    })));
-                }
-                Err(reason) => passed_over.push(reason),
-            }
-        }
-        Ok(Self(Arc::new(Opened { engine: Engine::new(Settings::cpu()), passed_over })))
+        let settings = if name.eq_ignore_ascii_case("auto") {
+            let mut opened = gpus().map(|found| open(suitable(found?, dtypes)?));
+            let first = opened.find_map(|it| it.map_err(|reason| passed_over.push(reason)).ok());
+            first.unwrap_or_else(Settings::cpu)
+        } else {
+            named(name)?
+        };
+        let id = settings.info.id();
+        let engine = Engine::new(Settings { config, ..settings }).map_err(|error| error.of(id))?;
+        Ok(Self(Arc::new(Opened { engine, passed_over })))
     }
 
     /// The processor.
@@ -96,8 +112,11 @@ impl Device {
         Inventory::of(gpus().map(|found| Ok(found?.info)).chain([Ok(cpu::describe())]))
     }
 
+    /// For settings that cannot fail: the CPU's own, and those of tests.
     pub(crate) fn with(settings: Settings) -> Self {
-        Self(Arc::new(Opened { engine: Engine::new(settings), passed_over: Vec::new() }))
+        let engine =
+            Engine::new(settings).expect("the settings ask nothing of a driver that fails");
+        Self(Arc::new(Opened { engine, passed_over: Vec::new() }))
     }
 
     pub(crate) fn engine(&self) -> &Engine {
@@ -116,21 +135,41 @@ impl Device {
 
     /// The state of the memory pool.
     pub fn memory_stats(&self) -> MemoryStats {
-        self.engine().pool.stats()
+        self.engine().runtime.pool.stats()
     }
 
-    /// How many kernels have been launched, compiled and loaded.
+    /// Gives the memory that no tensor is in back to the driver, down to the
+    /// [reservation](Config::reserve), and tells how many bytes that was. It may wait for the device.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// device.ones([1 << 20], warploom::DType::F32)?.eval()?;
+    /// assert!(device.trim() >= 4 << 20);
+    /// assert_eq!(device.memory_stats().reserved, 0);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    pub fn trim(&self) -> usize {
+        self.engine().runtime.trim()
+    }
+
+    /// [`Device::trim`], after moving tensors out of memory that they leave mostly empty. Other
+    /// threads and streams can go on using them meanwhile.
+    pub fn defragment(&self) -> Result<usize> {
+        self.engine().runtime.pool.defragment().map_err(|error| error.of("defragment"))
+    }
+
+    /// How many kernels have been launched, found, compiled and evicted.
     pub fn kernel_stats(&self) -> KernelStats {
         self.engine().kernel_stats()
     }
 
-    /// Waits for the work that has been queued. Tensors that are still pending stay so.
-    pub fn synchronize(&self) -> Result<()> {
-        self.engine().synchronize()
+    /// Unloads the kernels in memory. [`DiskCache::clear`](crate::DiskCache::clear) deletes those on disk.
+    pub fn clear_kernels(&self) {
+        self.engine().kernels.clear();
     }
 
-    /// Runs `work`, and gives the time that the device spent on what it queued: between
-    /// timestamps on a GPU, and by the clock on the CPU.
+    /// Runs `work`, and gives the time that the device spent on what it gave the current
+    /// stream: between timestamps on a GPU, and by the clock on the CPU.
     ///
     /// ```
     /// # let device = warploom::Device::cpu();

@@ -32,12 +32,16 @@ pub enum ErrorKind {
     Unsupported,
     /// The driver or the device is missing.
     Unavailable,
-    /// The device has too little free memory. It remains usable.
+    /// The device has too little free memory, or has reached its limit. It remains usable.
     OutOfMemory,
     /// A kernel's source, or an expression for [`Tensor::map`](crate::Tensor::map), is invalid.
     Source,
     /// The driver or its compiler failed.
     Driver,
+    /// The time allowed for a wait ran out. The work goes on.
+    Timeout,
+    /// A job of a [`StreamPool`](crate::StreamPool) panicked.
+    Panicked,
     /// A file cannot be read or written.
     Io,
     /// A file's content is invalid.

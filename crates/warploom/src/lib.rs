@@ -24,6 +24,12 @@
 //! - Dtypes combine as in PyTorch. NaN and infinity behave as in NumPy on every device, and the
 //!   same device gives the same bits on every run. Nothing is silently narrowed or moved to the CPU.
 //!
+//! # Long-running programs
+//!
+//! A [`Config`] caps a device's memory and its kernel cache. A [`Stream`] or a [`StreamPool`] runs
+//! work side by side, a [`Pending`] result can be awaited, and [`Device::record`] turns a repeated
+//! step into one launch.
+//!
 //! # Features
 //!
 //! None needs anything installed to build. `cuda`, `hip`, `opencl` and `wgpu` are the drivers, and
@@ -52,6 +58,8 @@ mod backend;
 
 mod runtime;
 
+mod config;
+
 mod codegen;
 mod cpu;
 
@@ -61,12 +69,15 @@ mod graph;
 
 mod device;
 mod inventory;
+mod stream;
 mod tensor;
 
 mod ops;
 
 pub mod io;
+mod jobs;
 mod kernel;
+mod replay;
 
 mod measure;
 #[cfg(any(test, feature = "selftest"))]
@@ -79,13 +90,20 @@ mod tests;
 
 pub use half::{bf16, f16};
 
-pub use crate::backend::{DeviceInfo, DeviceKind, Driver, MatrixUnit, Precision};
+pub use crate::backend::{DeviceInfo, DeviceKind, Driver, MatrixUnit, Precision, Priority};
+pub use crate::config::Config;
 pub use crate::device::Device;
 pub use crate::dtype::{DType, Element};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::inventory::{Card, Inventory};
+pub use crate::jobs::{Job, StreamPool};
 pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
 pub use crate::ops::{Axes, Gelu, Norm, Operand, Random, Reduce, Sizes, Slice, Slices, Variance};
-pub use crate::runtime::{DiskCache, KernelStats, MemoryStats};
+pub use crate::replay::Replay;
+pub use crate::runtime::{
+    DiskCache, Eviction, KernelStats, MemoryStats, Pending, Placement, Schedule, StreamState,
+    StreamStats,
+};
 pub use crate::scalar::Scalar;
-pub use crate::tensor::Tensor;
+pub use crate::stream::Stream;
+pub use crate::tensor::{HostBuffer, Tensor};

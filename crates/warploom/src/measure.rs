@@ -23,8 +23,9 @@ impl Device {
     /// cache. It takes about a second, and up to 2 GiB.
     pub fn measure_bandwidth(&self) -> Result<f64> {
         let engine = self.engine();
-        let bytes =
-            (engine.pool.capacity() / 16).min(1 << 30).min(engine.settings.limits.binding_bytes);
+        let bytes = (engine.runtime.pool.capacity() / 16)
+            .min(1 << 30)
+            .min(engine.settings.limits.binding_bytes);
         let source = self.ones([bytes / 4], DType::F32)?;
         source.eval()?;
         let rate = self.best_rate(|copies| (0..copies).try_for_each(|_| source.copy()?.eval()))?;

@@ -1,6 +1,7 @@
 //! `warploom bench`. docs/performance.md tells the method.
 
 mod cases;
+mod runtime;
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -36,12 +37,10 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
-    if let Some(prefix) = options
-        .prefixes
-        .iter()
-        .find(|prefix| !CASES.iter().any(|case| case.name.starts_with(*prefix)))
-    {
-        let names: Vec<_> = CASES.iter().map(|case| case.name).collect();
+    let names = CASES.iter().map(|case| case.name).chain(runtime::CASES.iter().map(|case| case.0));
+    let (names, name): (Vec<_>, _) = (names.collect(), device);
+    let is_unknown = |prefix: &&String| !names.iter().any(|name| name.starts_with(*prefix));
+    if let Some(prefix) = options.prefixes.iter().find(is_unknown) {
         return Err(Failure::Usage(format!(
             "no case starts with {prefix:?}; the cases are {}",
             names.join(", ")
@@ -55,9 +54,8 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     let prefixes = if options.prefixes.is_empty() { &usual[..] } else { &options.prefixes };
 
     eprintln!("timing {}: {}", info.id(), info.name);
-    for case in
-        CASES.iter().filter(|case| prefixes.iter().any(|prefix| case.name.starts_with(prefix)))
-    {
+    let is_wanted = |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    for case in CASES.iter().filter(|case| is_wanted(case.name)) {
         let failure = |cause: &str| Failure::Work(format!("{}: {cause}", case.name).into());
         let measured = measure(case, &device).map_err(|error| failure(error.message()))?;
         let (ms, work) = measured.ok_or_else(|| failure("the result is wrong"))?;
@@ -72,6 +70,21 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
                 .map(|rate| format!("{rate:10.1} GB/s"))
                 .or(speed.map(|rate| format!("{rate:10.1} GFLOP/s")));
             writeln!(out, "{:24}{ms:10.4} ms{}", case.name, rate.unwrap_or_default())?;
+        }
+    }
+    for (case, measure) in runtime::CASES.iter().filter(|case| is_wanted(case.0)) {
+        let failure = |cause: &str| Failure::Work(format!("{case}: {cause}").into());
+        // Each has a pool of its own, from empty.
+        let figures = measure(&open(name, &[])?).map_err(|error| failure(error.message()))?;
+        let figures = figures.ok_or_else(|| failure("the result is wrong"))?;
+        if options.json {
+            let mut line = json!({ "case": case, "device": info.id(), "card": info.name });
+            figures.into_iter().for_each(|(name, value)| line[name] = value.into());
+            writeln!(out, "{line}")?;
+        } else {
+            let figures: Vec<_> =
+                figures.iter().map(|(name, it)| format!("{name} {it:.3}")).collect();
+            writeln!(out, "{case:24}{}", figures.join(", "))?;
         }
     }
     Ok(())

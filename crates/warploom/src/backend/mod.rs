@@ -1,6 +1,7 @@
 //! Drivers. A backend allocates, copies, compiles and launches; it knows no ops.
 //!
-//! Each backend has one queue, and runs what it is given in the order given, from any thread.
+//! A queue runs what it is given in the order given, from any thread. Queues are ordered against
+//! each other by marks alone.
 
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
@@ -10,6 +11,7 @@ mod info;
 mod limits;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod queue;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 pub(crate) mod rtc;
 mod source;
@@ -22,6 +24,8 @@ use std::time::Duration;
 
 pub use info::{DeviceInfo, DeviceKind, Driver, MatrixUnit, Precision};
 pub(crate) use limits::Limits;
+pub use queue::Priority;
+pub(crate) use queue::{Bindings, Command, Pinned, Script};
 pub(crate) use source::{Code, Parameter, Signature, Source, Unit};
 
 use crate::error::{Result, error};
@@ -50,18 +54,63 @@ pub(crate) struct Region<'a> {
     pub(crate) bytes: usize,
 }
 
-/// A device's memory.
+impl Region<'_> {
+    pub(crate) fn part(self, offset: usize, bytes: usize) -> Self {
+        assert!(offset + bytes <= self.bytes, "a part lies within its region");
+        Self { offset: self.offset + offset, bytes, ..self }
+    }
+}
+
+/// A device's memory and its queues. The defaults suit one whose queues are all the same.
 pub(crate) trait Memory: Send + Sync {
     /// Whether one buffer can serve several tensors.
     fn splits(&self) -> bool;
 
+    /// Whether its queues run side by side. If not, all work runs in the order given, and a copy
+    /// is done with the host's memory when the call returns.
+    fn overlaps(&self) -> bool {
+        false
+    }
+
+    /// A buffer, which can be dropped while queued work uses it.
     fn allocate(&self, bytes: usize) -> Result<Handle>;
 
-    /// Queues a copy of `data` to the start of `to`, a block that nothing has used yet.
-    fn upload(&self, to: Region, data: &[u8]) -> Result<()>;
+    /// Memory that must not be dropped while queued work uses it. Its size is not zero.
+    fn pin(&self, bytes: usize) -> Result<Pinned> {
+        Pinned::ordinary(bytes)
+    }
 
-    /// Waits for the work queued so far, and copies `from`.
-    fn download(&self, from: Region, into: &mut [u8]) -> Result<()>;
+    fn queue(&self, _priority: Priority) -> Result<Handle> {
+        Ok(Arc::new(()))
+    }
+
+    /// Queues a copy from the host, into a block that nothing has read yet.
+    ///
+    /// # Safety
+    /// `from` has as many bytes as `to`. Where queues overlap they are pinned, and stay as they are
+    /// until a later mark has passed.
+    unsafe fn upload(&self, queue: &Handle, to: Region, from: *const u8) -> Result<()>;
+
+    /// Queues a copy to the host.
+    ///
+    /// # Safety
+    /// As for [`Self::upload`], and nothing else reads those bytes meanwhile.
+    unsafe fn download(&self, queue: &Handle, from: Region, to: *mut u8) -> Result<()>;
+
+    /// Queues a copy between two regions of one size, in whole words, which do not overlap.
+    fn copy(&self, queue: &Handle, from: Region, to: Region) -> Result<()>;
+
+    /// A mark behind what the queue has been given so far.
+    fn mark(&self, queue: &Handle) -> Result<Handle>;
+
+    /// Has what the queue is given from now on wait for another queue's mark.
+    fn follow(&self, _queue: &Handle, _mark: &Handle) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the work before the mark has ended, which it has if the call `waits`. This is where
+    /// a failure of that work shows.
+    fn has_passed(&self, mark: &Handle, waits: bool) -> Result<bool>;
 }
 
 /// A GPU.
@@ -83,20 +132,25 @@ pub(crate) trait Backend: Memory {
     /// Queues `grid` workgroups. The arguments and the buffers are those of the source's signature.
     fn launch(
         &self,
+        queue: &Handle,
         kernel: &Handle,
         arguments: &[u8],
         buffers: &[Region],
         grid: [u32; 3],
     ) -> Result<()>;
 
+    /// Queues each of the script's launches.
+    fn replay(&self, queue: &Handle, script: &Script, buffers: &[Region]) -> Result<()> {
+        script.commands.iter().try_for_each(|it| {
+            self.launch(queue, &it.kernel, &it.arguments, &it.regions(buffers), it.grid)
+        })
+    }
+
     /// Queues a fill with zeros.
-    fn clear(&self, region: Region) -> Result<()>;
+    fn clear(&self, queue: &Handle, region: Region) -> Result<()>;
 
-    /// Waits for the work queued so far.
-    fn synchronize(&self) -> Result<()>;
-
-    /// The time between device timestamps around what `queue` queues.
-    fn time(&self, queue: &mut dyn FnMut()) -> Result<Duration>;
+    /// The time between device timestamps around what `work` gives the queue.
+    fn time(&self, queue: &Handle, work: &mut dyn FnMut()) -> Result<Duration>;
 }
 
 /// A GPU that a driver has found, but not opened.

@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 use warploom_wgsl::{Formula, Shader};
 
 pub(crate) use self::port::Port;
-use crate::backend::{Limits, Source, padded};
+use crate::backend::{Bindings, Limits, Source, padded};
 use crate::dtype::Lane;
 use crate::error::{Bytes, Result, ensure, from_wgsl};
 use crate::expr::Program;
@@ -85,7 +85,7 @@ pub(crate) struct Encoded {
     pub(crate) key: Vec<u8>,
     pub(crate) arguments: Vec<u8>,
     /// A buffer of the task, an offset and a size in bytes. The scratch, if any, follows them.
-    pub(crate) bindings: SmallVec<[[usize; 3]; 4]>,
+    pub(crate) bindings: Bindings,
     pub(crate) grid: [u32; 3],
 }
 

@@ -4,13 +4,13 @@ use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
-use rayon::prelude::*;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::backend::{Handle, Memory, Region, own};
 use crate::error::{Bytes, Result, ensure, error};
+use crate::runtime::host_copy;
 
-/// The size of a huge page. Buffers start on one, and threads share a copy in such pieces.
+/// The size of a huge page. Buffers start on one.
 const PAGE: usize = 2 << 20;
 
 /// From this size on, free memory is checked first: the system would grant the request, and kill
@@ -68,15 +68,6 @@ pub(crate) fn words(region: Region<'_>) -> &[AtomicU32] {
     unsafe { std::slice::from_raw_parts(address(region).cast(), region.bytes / 4) }
 }
 
-fn copy(from: &[u8], to: &mut [u8]) {
-    if from.len() <= PAGE {
-        return to.copy_from_slice(from);
-    }
-    to.par_chunks_mut(PAGE)
-        .zip(from.par_chunks(PAGE))
-        .for_each(|(to, from)| to.copy_from_slice(from));
-}
-
 impl Memory for Heap {
     fn splits(&self) -> bool {
         true
@@ -101,15 +92,32 @@ impl Memory for Heap {
         Ok(Arc::new(buffer))
     }
 
-    fn upload(&self, to: Region, data: &[u8]) -> Result<()> {
-        // SAFETY: the region lies in a block that only the caller has.
-        copy(data, unsafe { std::slice::from_raw_parts_mut(address(to), to.bytes) });
+    unsafe fn upload(&self, _: &Handle, to: Region, from: *const u8) -> Result<()> {
+        // SAFETY: the region lies in a block that only the caller has, who vouches for the rest.
+        unsafe { host_copy(from, address(to), to.bytes) };
         Ok(())
     }
 
-    fn download(&self, from: Region, into: &mut [u8]) -> Result<()> {
-        // SAFETY: the region lies in a block, and a block that can be read is not being written.
-        copy(unsafe { std::slice::from_raw_parts(address(from), from.bytes) }, into);
+    unsafe fn download(&self, _: &Handle, from: Region, to: *mut u8) -> Result<()> {
+        // SAFETY: a block that can be read is not being written, and the caller vouches for the rest.
+        unsafe { host_copy(address(from), to, from.bytes) };
         Ok(())
+    }
+
+    /// On this thread alone, since the pool is locked meanwhile.
+    fn copy(&self, _: &Handle, from: Region, to: Region) -> Result<()> {
+        assert_eq!(from.bytes, to.bytes);
+        // SAFETY: the regions lie apart in their buffers, and the pool lends neither meanwhile.
+        unsafe { address(to).copy_from_nonoverlapping(address(from), to.bytes) };
+        Ok(())
+    }
+
+    /// Work runs at the call.
+    fn mark(&self, _: &Handle) -> Result<Handle> {
+        Ok(Arc::new(()))
+    }
+
+    fn has_passed(&self, _: &Handle, _: bool) -> Result<bool> {
+        Ok(true)
     }
 }

@@ -19,7 +19,7 @@ pub(crate) use self::simd::{fold, vectorized};
 pub(crate) use self::value::{Value, with_lane, with_type};
 use crate::error::{Bytes, Result, error};
 use crate::expr::{Leaf, Program};
-use crate::runtime::Block;
+use crate::runtime::Held;
 
 /// The elements that are worth a thread's waking.
 pub(crate) const GRAIN: usize = 64 * BLOCK;
@@ -27,7 +27,7 @@ pub(crate) const GRAIN: usize = 64 * BLOCK;
 /// The buffers of one task. Those that its store writes are the task's alone.
 pub(crate) struct Host<'a> {
     buffers: Vec<*mut u8>,
-    _blocks: std::marker::PhantomData<&'a Block>,
+    _blocks: std::marker::PhantomData<&'a Held>,
 }
 
 // SAFETY: threads only read shared buffers, and write disjoint ranges through `Writer`s.
@@ -43,8 +43,8 @@ pub(crate) struct Writer<'a> {
 }
 
 impl<'a> Host<'a> {
-    pub(crate) fn new(blocks: impl Iterator<Item = &'a Block>) -> Self {
-        let buffers = blocks.map(|block| heap::address(block.region(0, 0))).collect();
+    pub(crate) fn new(blocks: &'a [Held]) -> Self {
+        let buffers = blocks.iter().map(|block| heap::address(block.region())).collect();
         Self { buffers, _blocks: std::marker::PhantomData }
     }
 

@@ -13,7 +13,7 @@ impl Engine {
     /// Runs nothing and allocates nothing.
     pub(crate) fn explain(&self, node: &Arc<Node>) -> Result<String> {
         let limits = &self.settings.limits;
-        let passes = schedule(node, None, limits)?;
+        let passes = schedule(node, None, &self.settings)?;
         let (total, mut text, mut sources) = (passes.len(), String::new(), String::new());
         let noun = if total == 1 { "pass" } else { "passes" };
         let _ = writeln!(text, "{total} {noun} on {}", self.settings.info.id());

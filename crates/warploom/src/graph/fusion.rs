@@ -35,8 +35,8 @@ pub(super) struct Group {
     budget: usize,
     /// Whether more than conversions may join.
     open: bool,
-    /// The unit that stores the head, unless the group is an operand.
-    unit: Option<usize>,
+    /// The unit that it is a part of.
+    unit: usize,
 }
 
 pub(super) struct Member {
@@ -57,6 +57,8 @@ pub(super) struct Unit {
     pub(super) operands: std::ops::Range<usize>,
     /// Whether the op's own result is stored as well as the root.
     pub(super) keeps_result: bool,
+    /// How many nodes it computes.
+    size: usize,
 }
 
 /// A group's reading of a node.
@@ -77,14 +79,16 @@ pub(super) struct Fusion<'a> {
     pub(super) units: Vec<Unit>,
     uses: Vec<SmallVec<[Use; 1]>>,
     limits: &'a Limits,
+    /// The most nodes in a unit.
+    most: usize,
 }
 
 impl<'a> Fusion<'a> {
     /// `pending` is a walk from one node, which is stored.
-    pub(super) fn new(pending: &'a [Pending], limits: &'a Limits) -> Self {
+    pub(super) fn new(pending: &'a [Pending], limits: &'a Limits, most: usize) -> Self {
         let uses = vec![SmallVec::new(); pending.len()];
         let (groups, units) = (Vec::with_capacity(1), Vec::with_capacity(1));
-        let mut fusion = Self { pending, groups, units, uses, limits };
+        let mut fusion = Self { pending, groups, units, uses, limits, most };
         for (index, Pending { recipe, .. }) in pending.iter().enumerate() {
             let uses = std::mem::take(&mut fusion.uses[index]);
             match recipe.work {
@@ -100,7 +104,7 @@ impl<'a> Fusion<'a> {
         (self.limits.bindings.saturating_sub(3) / groups).min(MOST_BINDINGS)
     }
 
-    fn add_group(&mut self, budget: usize, open: bool, unit: Option<usize>) -> usize {
+    fn add_group(&mut self, budget: usize, open: bool, unit: usize) -> usize {
         self.groups.push(Group {
             members: Vec::with_capacity(2),
             frontier: SmallVec::new(),
@@ -121,7 +125,15 @@ impl<'a> Fusion<'a> {
         // `admit` weighs one use against a group's budget, so each must be in another group.
         let apart =
             || uses.iter().enumerate().all(|(i, a)| uses[..i].iter().all(|b| a.group != b.group));
-        if !wanted_again && (uses.len() == 1 || (repeatable && !uses.is_empty() && apart())) {
+        let has_room = |used: &Use| {
+            let unit = self.groups[used.group].unit;
+            let joining = uses.iter().filter(|other| self.groups[other.group].unit == unit).count();
+            self.units[unit].size + joining <= self.most
+        };
+        if !wanted_again
+            && uses.iter().all(has_room)
+            && (uses.len() == 1 || (repeatable && !uses.is_empty() && apart()))
+        {
             let joined: Option<SmallVec<[_; 1]>> =
                 uses.iter().map(|used| self.admit(index, used)).collect();
             if let Some(members) = joined {
@@ -133,13 +145,14 @@ impl<'a> Fusion<'a> {
             }
         }
         let layout = Layout::packed(&recipe.shape);
-        let group = self.add_group(self.budget(1), true, Some(self.units.len()));
+        let group = self.add_group(self.budget(1), true, self.units.len());
         self.units.push(Unit {
             root: index,
             head: Some(group),
             op: None,
             operands: 0..0,
             keeps_result: false,
+            size: 0,
         });
         let inputs = recipe.views().map(|view| view.layout.clone()).collect();
         self.join(group, Member { pending: index, layout, inputs }, false);
@@ -178,6 +191,7 @@ impl<'a> Fusion<'a> {
             self.read(&view.node, Use { group, layout: layout.clone(), held, fresh });
         }
         self.groups[group].members.push(member);
+        self.units[self.groups[group].unit].size += 1;
     }
 
     fn read(&mut self, node: &Arc<Node>, used: Use) {
@@ -207,14 +221,16 @@ impl<'a> Fusion<'a> {
             [used] if op.fuses_store() && used.layout.covers(pending.node.extent) => {
                 let group = &self.groups[used.group];
                 let fits = group.bindings() - self.limits.pages(pending.node.bytes()) <= budget;
-                group.unit.filter(|&unit| fits && self.units[unit].op.is_none())
+                let Unit { op: other, size, .. } = self.units[group.unit];
+                (fits && other.is_none() && size < self.most).then_some(group.unit)
             }
             _ => None,
         };
         let first = self.groups.len();
         for (operand, input) in inputs.iter().enumerate() {
             let Input::View(view) = input else { unreachable!("an op's operands are tensors") };
-            let group = self.add_group(budget, op.fuses_loads(operand), None);
+            let group =
+                self.add_group(budget, op.fuses_loads(operand), reader.unwrap_or(self.units.len()));
             self.read(
                 &view.node,
                 Use { group, layout: view.layout.clone(), held: false, fresh: true },
@@ -224,11 +240,17 @@ impl<'a> Fusion<'a> {
         match reader {
             Some(unit) => {
                 let keeps_result = uses[0].held || pending.is_held();
-                self.units[unit] = Unit { op, operands, keeps_result, ..self.units[unit] };
+                let size = self.units[unit].size + 1;
+                self.units[unit] = Unit { op, operands, keeps_result, size, ..self.units[unit] };
             }
-            None => {
-                self.units.push(Unit { root: index, head: None, op, operands, keeps_result: false })
-            }
+            None => self.units.push(Unit {
+                root: index,
+                head: None,
+                op,
+                operands,
+                keeps_result: false,
+                size: 1,
+            }),
         }
     }
 }

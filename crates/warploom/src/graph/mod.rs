@@ -7,10 +7,18 @@
 mod backlog;
 mod check;
 mod engine;
+mod execute;
 mod explain;
 mod fusion;
 mod node;
 mod pass;
+mod replay;
+mod scope;
+mod settings;
+mod tape;
 
-pub(crate) use engine::{Engine, Settings};
+pub(crate) use engine::Engine;
+pub(crate) use execute::{Custom, Dispatch};
 pub(crate) use node::{Input, Node, Recipe, View, Work};
+pub(crate) use replay::Recorded;
+pub(crate) use settings::Settings;

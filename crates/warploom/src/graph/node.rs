@@ -9,12 +9,13 @@ use smallvec::SmallVec;
 
 use super::backlog::Backlog;
 use super::check::Checks;
+use super::tape::Tape;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::expr::Func;
 use crate::layout::{Dims, Layout};
 use crate::op::Op;
-use crate::runtime::Block;
+use crate::runtime::{Block, Stream};
 use crate::scalar::Scalar;
 
 pub(crate) struct Node {
@@ -25,6 +26,8 @@ pub(crate) struct Node {
     pub(crate) extent: usize,
     /// Whether it has been computed inside another node's pass, without being stored.
     pub(super) was_fused: AtomicBool,
+    /// The recording that it was made in, outside which it means nothing.
+    pub(super) tape: Option<Arc<Tape>>,
     state: Mutex<State>,
 }
 
@@ -33,6 +36,8 @@ pub(super) enum State {
     Pending(Arc<Recipe>),
     /// The work that fills the block has been queued.
     Ready(Arc<Stored>),
+    /// The work that fills this buffer of its tape has been recorded.
+    Traced(usize),
     Failed(Error),
 }
 
@@ -56,6 +61,8 @@ pub(crate) struct Recipe {
     pub(super) work: Work,
     pub(super) inputs: SmallVec<[Input; 2]>,
     pub(super) backlog: Backlog,
+    /// The stream that was current when it was made, if one was.
+    pub(super) stream: Option<Arc<Stream>>,
 }
 
 pub(crate) enum Work {
@@ -82,10 +89,10 @@ impl Recipe {
         inputs: SmallVec<[Input; 2]>,
     ) -> Self {
         let (caller, shape) = (Location::caller(), Dims::from_slice(shape));
-        Self { name, caller, shape, work, inputs, backlog: Backlog::default() }
+        Self { name, caller, shape, work, inputs, backlog: Backlog::default(), stream: None }
     }
 
-    pub(super) fn views(&self) -> impl Iterator<Item = &View> {
+    pub(super) fn views(&self) -> impl Iterator<Item = &View> + Clone {
         self.inputs.iter().filter_map(|input| match input {
             Input::View(view) => Some(view),
             _ => None,
@@ -105,7 +112,12 @@ impl Stored {
 }
 
 impl Node {
-    pub(super) fn new(dtype: DType, extent: usize, state: State) -> Arc<Self> {
+    pub(super) fn new(
+        dtype: DType,
+        extent: usize,
+        state: State,
+        tape: Option<Arc<Tape>>,
+    ) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Arc::new(Self {
@@ -113,6 +125,7 @@ impl Node {
             dtype,
             extent,
             was_fused: AtomicBool::new(false),
+            tape,
             state: Mutex::new(state),
         })
     }
@@ -129,7 +142,7 @@ impl Node {
     pub(super) fn recipe(&self) -> Result<Option<Arc<Recipe>>> {
         match &*self.state.lock() {
             State::Pending(recipe) => Ok(Some(recipe.clone())),
-            State::Ready(_) => Ok(None),
+            State::Ready(_) | State::Traced(_) => Ok(None),
             State::Failed(error) => Err(error.clone()),
         }
     }
@@ -139,6 +152,7 @@ impl Node {
         match self.state() {
             State::Ready(stored) => Ok(stored),
             State::Failed(error) => Err(error),
+            State::Traced(_) => Err(Tape::stray()),
             State::Pending(_) => unreachable!("passes run after those that they read"),
         }
     }

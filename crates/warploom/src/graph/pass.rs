@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::fusion::{Fusion, Group, Member, Seen, Unit};
 use super::node::{Input, Node, Pending, Recipe, View, Work, walk};
-use crate::backend::Limits;
+use super::settings::Settings;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::expr::{Action, Leaf, Program, Register};
@@ -38,10 +38,10 @@ impl Pass {
 pub(super) fn schedule(
     node: &Arc<Node>,
     destination: Option<&View>,
-    limits: &Limits,
+    settings: &Settings,
 ) -> Result<Vec<(Pass, Task)>> {
     let pending = walk([node].into_iter())?;
-    let fusion = Fusion::new(&pending, limits);
+    let fusion = Fusion::new(&pending, &settings.limits, settings.config.ops_per_kernel());
     let lower = |unit: &Unit| lower(&fusion, unit, destination.filter(|_| unit.root == 0));
     Ok(fusion.units.iter().map(lower).collect())
 }

@@ -2,16 +2,15 @@
 
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
-use warploom_wgsl::Mapping;
 
 use super::arguments::{self, by_name, missing};
 use super::tensors::{self, Argument};
 use super::{Grid, Kernel, Variant, grid};
-use crate::backend::{Backend, Region, Source};
+use crate::backend::{Region, Source};
 use crate::cpu;
 use crate::dtype::DType;
 use crate::error::{Bytes, Result, ensure, from_wgsl};
-use crate::graph::Engine;
+use crate::graph::{Custom, Dispatch};
 use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 
@@ -157,50 +156,38 @@ impl<'a> Call<'a> {
             *argument =
                 if buffer.writes { Argument::Discarded(zeros) } else { Argument::Input(zeros) };
         }
-        let launch =
-            Launch { name: kernel.name(), variant: &variant, scalars: &scalars, groups: launched };
-        tensors::launch_on(&device, &mut bound, |buffers| match &settings.backend {
-            Some(backend) => launch.on_gpu(engine, backend.as_ref(), buffers, mapping),
-            None => launch.on_cpu(buffers),
-        })
-    }
-}
-
-/// A call that has been checked.
-struct Launch<'a> {
-    name: &'a str,
-    variant: &'a Variant,
-    scalars: &'a [u8],
-    groups: [u32; 3],
-}
-
-impl Launch<'_> {
-    fn on_gpu(
-        &self,
-        engine: &Engine,
-        backend: &dyn Backend,
-        buffers: &[Region],
-        mapping: Mapping,
-    ) -> Result<()> {
         let source = || {
-            let shader = self.variant.specialized.shader(mapping).map_err(from_wgsl)?;
-            Source::wgsl(self.name, shader, &engine.settings.limits)
+            let shader = specialized.shader(mapping).map_err(from_wgsl)?;
+            Source::wgsl(kernel.name(), shader, &settings.limits)
         };
-        let key = [&self.variant.key[..], &[mapping.share as u8, mapping.folded.into()]].concat();
-        let kernel = engine.kernels.get(backend, &key, source)?;
-        backend.launch(&kernel, self.scalars, buffers, self.groups)
+        let key = [&variant.key[..], &[mapping.share as u8, mapping.folded.into()]].concat();
+        let interpret = |buffers: &[Region]| interpret(&variant, &scalars, buffers, launched);
+        let custom = match settings.backend {
+            Some(_) => Custom::Gpu(Dispatch {
+                key: &key,
+                source: &source,
+                arguments: &scalars,
+                grid: launched,
+            }),
+            None => Custom::Cpu(&interpret),
+        };
+        tensors::launch_on(&device, &mut bound, custom)
     }
+}
 
-    fn on_cpu(&self, buffers: &[Region]) -> Result<()> {
-        let (interpreter, [x, y, z]) = (self.variant.interpreter()?, self.groups);
-        let words =
-            self.scalars.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes).into());
-        let scalars: Vec<_> = words.collect();
-        let bindings: Vec<_> =
-            [&scalars[..]].into_iter().chain(buffers.iter().copied().map(cpu::words)).collect();
-        (0..x * y * z).into_par_iter().for_each(|group| {
-            interpreter.run(&bindings, [group % x, group / x % y, group / x / y])
-        });
-        Ok(())
-    }
+fn interpret(
+    variant: &Variant,
+    scalars: &[u8],
+    buffers: &[Region],
+    [x, y, z]: [u32; 3],
+) -> Result<()> {
+    let interpreter = variant.interpreter()?;
+    let words = scalars.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes).into());
+    let scalars: Vec<_> = words.collect();
+    let bindings: Vec<_> =
+        [&scalars[..]].into_iter().chain(buffers.iter().copied().map(cpu::words)).collect();
+    (0..x * y * z)
+        .into_par_iter()
+        .for_each(|group| interpreter.run(&bindings, [group % x, group / x % y, group / x / y]));
+    Ok(())
 }

@@ -21,6 +21,9 @@ pub use self::grid::Grid;
 pub use self::native::{NativeCall, NativeKernel};
 use crate::error::{Result, from_wgsl};
 
+/// The sets of constants that a kernel keeps. One that comes back is checked again, not compiled.
+const MOST_VARIANTS: usize = 256;
+
 /// A compute shader in WGSL, which runs on every device. A clone shares it.
 ///
 /// Its `storage` variables are tensors, its `uniform` variables scalar parameters, and its overrides
@@ -112,7 +115,11 @@ impl Kernel {
         }
         let specialized = self.0.program.specialize(constants).map_err(from_wgsl)?;
         let variant = Variant { specialized, key: key.clone(), interpreter: OnceLock::new() };
-        Ok(self.0.variants.lock().entry(key).or_insert(Arc::new(variant)).clone())
+        let mut variants = self.0.variants.lock();
+        if variants.len() >= MOST_VARIANTS {
+            variants.clear();
+        }
+        Ok(variants.entry(key).or_insert(Arc::new(variant)).clone())
     }
 }
 

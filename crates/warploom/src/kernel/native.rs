@@ -7,10 +7,11 @@ use super::tensors::{self, Argument};
 use crate::backend::{Code, Driver, Parameter, Signature, Source, Unit};
 use crate::dtype::Element;
 use crate::error::{Result, ensure};
+use crate::graph::{Custom, Dispatch};
 use crate::tensor::Tensor;
 
 /// A kernel in CUDA C, HIP, OpenCL C or Metal, for that one driver. Nothing checks what it does, so
-/// running it is `unsafe`. It shares the pool, the kernel cache and the queue with everything else.
+/// running it is `unsafe`. It shares the pool, the kernel cache and the streams with everything else.
 ///
 /// ```no_run
 /// use warploom::{Device, Driver, NativeKernel};
@@ -131,7 +132,7 @@ impl<'a> NativeCall<'a> {
         } = self;
         let names: Vec<_> = (1..=tensors.len()).map(|number| format!("tensor {number}")).collect();
         let device = tensors::device(names.iter().map(String::as_str).zip(&tensors))?;
-        let (engine, settings) = (device.engine(), &device.engine().settings);
+        let settings = &device.engine().settings;
         let is_known = [Driver::Cuda, Driver::Hip, Driver::OpenCl, Driver::Metal].contains(driver);
         ensure!(is_known, Unsupported, "{driver} takes no native source; write a Kernel in WGSL");
         ensure!(
@@ -159,17 +160,17 @@ impl<'a> NativeCall<'a> {
             Unsupported,
             "a grid of {groups:?} workgroups is longer than the {most:?} that {driver} allows"
         );
-        let Some(backend) = settings.backend.as_deref().filter(|_| !groups.contains(&0)) else {
+        if groups.contains(&0) {
             return Ok(());
-        };
+        }
 
         let signature = Signature { workgroup, parameters };
         let key = [identity.as_bytes(), format!("{signature:?}").as_bytes()].concat();
-        let source =
-            || Ok(Source { name: entry.clone(), code: Code::Native(unit.clone()), signature });
-        let kernel = engine.kernels.get(backend, &key, source)?;
-        tensors::launch_on(&device, &mut tensors, |buffers| {
-            backend.launch(&kernel, &scalars, buffers, groups)
-        })
+        let source = || {
+            let (name, code) = (entry.clone(), Code::Native(unit.clone()));
+            Ok(Source { name, code, signature: signature.clone() })
+        };
+        let dispatch = Dispatch { key: &key, source: &source, arguments: &scalars, grid: groups };
+        tensors::launch_on(&device, &mut tensors, Custom::Gpu(dispatch))
     }
 }

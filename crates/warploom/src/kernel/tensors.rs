@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use crate::backend::{Region, padded};
+use crate::backend::padded;
 use crate::device::Device;
 use crate::error::{Bytes, Result, ensure, error};
-use crate::graph::Node;
+use crate::graph::Custom;
 use crate::tensor::Tensor;
 
 pub(super) enum Argument<'a> {
@@ -88,40 +88,23 @@ pub(super) fn check_limits<'a>(
     Ok(())
 }
 
-/// Computes the arguments, packed from the start of their buffers, and has `launch` run on those.
+/// Computes the arguments, packed from the start of their buffers, and runs `kernel` on those.
 /// An output is copied first if anything else could see the change.
 #[track_caller]
-pub(super) fn launch_on(
-    device: &Device,
-    arguments: &mut [Argument],
-    launch: impl FnOnce(&[Region]) -> Result<()>,
-) -> Result<()> {
-    let is_plain =
-        |tensor: &Tensor| tensor.view.layout.is_packed() && tensor.view.layout.offset == 0;
+pub(super) fn launch_on(device: &Device, arguments: &mut [Argument], kernel: Custom) -> Result<()> {
     // Inputs come first, since once they have run they let go of the outputs that they were made from.
     for argument in arguments.iter_mut() {
         if let Argument::Input(tensor) | Argument::Discarded(tensor) = argument {
-            if !is_plain(tensor) {
-                *tensor = tensor.copy()?;
-            }
+            tensor.make_plain()?;
             device.engine().launch(&tensor.view.node)?;
         }
     }
     for argument in arguments.iter_mut() {
         if let Argument::Output(tensor) = argument {
-            if !is_plain(tensor) {
-                **tensor = tensor.copy()?;
-            }
+            tensor.make_plain()?;
             tensor.own(&[])?;
         }
     }
-    let nodes: SmallVec<[(&Node, bool); 4]> =
-        arguments.iter().map(|it| (&*it.tensor().view.node, it.writes())).collect();
-    device.engine().launch_on(&nodes, |blocks| {
-        let regions = blocks
-            .iter()
-            .zip(&*arguments)
-            .map(|(block, argument)| block.region(0, padded(argument.bytes())));
-        launch(&regions.collect::<SmallVec<[_; 4]>>())
-    })
+    let nodes = arguments.iter().map(|it| (&it.tensor().view.node, it.bytes(), it.writes()));
+    device.engine().launch_on(&nodes.collect::<SmallVec<[_; 4]>>(), kernel)
 }

@@ -104,8 +104,10 @@ impl Device {
         input: Input,
     ) -> Result<Tensor> {
         check_shape(shape).map_err(|e| e.of(name))?;
-        let (bytes, memory) =
-            (shape.iter().product::<usize>() * dtype.size(), self.engine().pool.capacity());
+        let (bytes, memory) = (
+            shape.iter().product::<usize>() * dtype.size(),
+            self.info().memory.unwrap_or(usize::MAX),
+        );
         ensure!(
             bytes <= memory,
             OutOfMemory,

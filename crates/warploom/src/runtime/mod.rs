@@ -1,13 +1,67 @@
-//! What stands between the ops and a backend: pooled memory and cached kernels. It knows no
-//! tensors.
+//! What stands between the ops and a backend: pooled memory, cached kernels, streams and replay.
+//! It knows no tensors.
 
-mod cache;
-mod disk;
-mod placement;
-mod pool;
+mod kernels;
+mod lane;
+mod memory;
+mod replay;
+mod stream;
+#[cfg(test)]
+mod traces;
 
-pub(crate) use cache::KernelCache;
-pub use cache::KernelStats;
-pub use disk::DiskCache;
-pub use pool::MemoryStats;
-pub(crate) use pool::{Block, Pool};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+pub(crate) use self::kernels::{CacheConfig, KernelBatch, KernelCache};
+pub use self::kernels::{DiskCache, Eviction, KernelStats};
+use self::lane::Lanes;
+pub(crate) use self::memory::{Block, Held, Pool, PoolConfig};
+pub use self::memory::{MemoryStats, Placement};
+pub(crate) use self::replay::{Buffer, Routine};
+use self::stream::Staging;
+pub(crate) use self::stream::{HostBlock, Scheduler, Stream, Ticket, host_copy, promise};
+pub use self::stream::{Pending, Schedule, StreamState, StreamStats};
+use crate::backend::Memory;
+use crate::error::Result;
+
+/// What the streams of a device share.
+pub(crate) struct Runtime {
+    pub(crate) pool: Arc<Pool>,
+    /// Idle staging memory. A copy takes some out, so that no lock is held while it waits.
+    staging: Mutex<Vec<Staging>>,
+    streams: Mutex<Vec<Weak<Stream>>>,
+    pub(crate) lanes: Arc<Lanes>,
+}
+
+impl Runtime {
+    pub(crate) fn new(
+        memory: Arc<dyn Memory>,
+        config: PoolConfig,
+        device_bytes: usize,
+    ) -> Result<Arc<Self>> {
+        let lanes = Lanes::new(memory);
+        let pool = Pool::new(lanes.clone(), config, device_bytes)?;
+        Ok(Arc::new(Self { pool, staging: Mutex::default(), streams: Mutex::default(), lanes }))
+    }
+
+    /// Whether there is more than one stream.
+    fn is_shared(&self) -> bool {
+        self.streams.lock().iter().filter(|stream| stream.strong_count() > 0).nth(1).is_some()
+    }
+
+    /// Gives idle memory back, pinned memory too, and tells the bytes of the device's.
+    pub(crate) fn trim(&self) -> usize {
+        let staging = std::mem::take(&mut *self.staging.lock());
+        drop(staging);
+        self.pool.trim()
+    }
+
+    /// A call that waits for all that any stream has been given so far.
+    pub(crate) fn waiter(&self) -> impl FnOnce() -> Result<()> + Send + use<> {
+        let streams = self.streams.lock().clone();
+        let backlogs: Vec<_> = streams.iter().filter_map(|it| it.upgrade()?.backlog()).collect();
+        let lanes = self.lanes.waiter(self.lanes.ends());
+        move || backlogs.into_iter().try_for_each(Pending::wait).and_then(|()| lanes())
+    }
+}

@@ -1,17 +1,21 @@
-//! The tensor, and how values get in and out of it. The ops are in `ops`.
+//! The tensor. The ops are in `ops`.
 
 mod display;
+mod host;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod transfer;
 
 use std::fmt;
+use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
+pub use self::host::HostBuffer;
 use crate::device::Device;
-use crate::dtype::{DType, Element};
+use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::graph::{Input, Recipe, View, Work};
+use crate::graph::{Input, Node, Recipe, View, Work};
 use crate::layout::{Layout, check_shape};
 use crate::op::Op;
 
@@ -36,46 +40,33 @@ pub struct Tensor {
     pub(crate) view: View,
 }
 
+impl Device {
+    pub(crate) fn tensor(&self, node: Arc<Node>, layout: Layout) -> Tensor {
+        Tensor { device: self.clone(), view: View { node, layout } }
+    }
+
+    /// Compiles the kernels that reading these pending tensors would need, side by side, and runs
+    /// nothing. Tensors of other sizes mostly take the same kernels. For updates in place and for a
+    /// [`Kernel`](crate::Kernel), [record](Device::record) a step instead.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = device.empty([8, 512], warploom::DType::F32)?;
+    /// device.precompile(&[&x.softmax(-1)?, &x.matmul(&x.t())?])?;
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn precompile(&self, tensors: &[&Tensor]) -> Result<()> {
+        let mut packed = Vec::new();
+        for tensor in tensors {
+            ensure!(tensor.device == *self, Argument, "precompile: a tensor is of another device");
+            packed.push(tensor.contiguous()?);
+        }
+        self.engine().precompile(packed.iter().map(|tensor| &tensor.view.node))
+    }
+}
+
 impl Tensor {
-    /// A tensor of `values`, which are in row-major order.
-    pub fn from_slice<T: Element>(
-        values: &[T],
-        shape: impl AsRef<[usize]>,
-        device: &Device,
-    ) -> Result<Self> {
-        Self::upload(bytemuck::cast_slice(values), T::DTYPE, shape.as_ref(), device)
-            .map_err(|e| e.of("from_slice"))
-    }
-
-    /// A tensor of little-endian elements in row-major order. Any byte but zero is a true `bool`.
-    pub fn from_bytes(
-        bytes: &[u8],
-        dtype: DType,
-        shape: impl AsRef<[usize]>,
-        device: &Device,
-    ) -> Result<Self> {
-        let flags = (dtype == DType::Bool)
-            .then(|| bytes.iter().map(|&byte| byte.min(1)).collect::<Vec<_>>());
-        Self::upload(flags.as_deref().unwrap_or(bytes), dtype, shape.as_ref(), device)
-            .map_err(|e| e.of("from_bytes"))
-    }
-
-    fn upload(bytes: &[u8], dtype: DType, shape: &[usize], device: &Device) -> Result<Self> {
-        check_shape(shape)?;
-        device.check_dtype(dtype)?;
-        let layout = Layout::packed(shape);
-        let (count, given) = (layout.count(), bytes.len() as f64 / dtype.size() as f64);
-        ensure!(
-            count * dtype.size() == bytes.len(),
-            Shape,
-            "the shape {shape:?} has {count} elements, not {given}"
-        );
-        Ok(Self {
-            view: View { node: device.engine().upload(dtype, bytes)?, layout },
-            device: device.clone(),
-        })
-    }
-
     /// The size along each axis.
     pub fn shape(&self) -> &[usize] {
         &self.view.layout.shape
@@ -107,56 +98,6 @@ impl Tensor {
         self.device.engine().evaluate(&self.view.node)
     }
 
-    /// The elements in row-major order. `T` must be the tensor's own type; see [`Tensor::astype`].
-    #[track_caller]
-    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        let (own, asked) = (self.dtype(), T::DTYPE);
-        ensure!(
-            own == asked,
-            DType,
-            "to_vec: the tensor holds {own}, not {asked}; convert it with astype"
-        );
-        Ok(T::from_stored(self.download()?))
-    }
-
-    /// The one element of a tensor of any shape.
-    #[track_caller]
-    pub fn item<T: Element>(&self) -> Result<T> {
-        ensure!(
-            self.size() == 1,
-            Shape,
-            "item: the shape {:?} does not have one element",
-            self.shape()
-        );
-        Ok(self.to_vec()?[0])
-    }
-
-    /// The elements' little-endian bytes, in row-major order.
-    #[track_caller]
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        self.download()
-    }
-
-    #[track_caller]
-    fn download<T: bytemuck::Pod>(&self) -> Result<Vec<T>> {
-        let packed = self.contiguous()?;
-        packed.eval()?;
-        let mut values = crate::cpu::scratch(self.size() * self.dtype().size() / size_of::<T>())?;
-        let into = bytemuck::cast_slice_mut(&mut values);
-        self.device.engine().download(&packed.view.node, packed.view.layout.offset, into)?;
-        Ok(values)
-    }
-
-    /// The same values on `device`, by way of the host.
-    #[track_caller]
-    pub fn to_device(&self, device: &Device) -> Result<Self> {
-        if *device == self.device {
-            return Ok(self.clone());
-        }
-        Self::upload(&self.to_bytes()?, self.dtype(), self.shape(), device)
-            .map_err(|e| e.of("to_device"))
-    }
-
     /// The same values in row-major order without gaps. It copies only if they are not so already.
     #[track_caller]
     pub fn contiguous(&self) -> Result<Self> {
@@ -179,9 +120,18 @@ impl Tensor {
         self.device.engine().explain(&self.contiguous()?.view.node)
     }
 
+    /// Copies it, unless it is packed from the start of its buffer.
+    #[track_caller]
+    pub(crate) fn make_plain(&mut self) -> Result<()> {
+        if !self.view.layout.is_packed() || self.view.layout.offset != 0 {
+            *self = self.copy()?;
+        }
+        Ok(())
+    }
+
     /// Another view of the same node.
     pub(crate) fn viewed(&self, layout: Layout) -> Self {
-        Self { device: self.device.clone(), view: View { node: self.view.node.clone(), layout } }
+        self.device.tensor(self.view.node.clone(), layout)
     }
 
     #[track_caller]
@@ -222,7 +172,7 @@ impl Tensor {
             check_shape(shape).and(device.check_dtype(dtype)).and(device.check_dtype(computes_in));
         checked.map_err(|e| e.of(name))?;
         let node = device.engine().defer(dtype, Recipe::new(name, shape, work, inputs))?;
-        Ok(Self { device: device.clone(), view: View { node, layout: Layout::packed(shape) } })
+        Ok(device.tensor(node, Layout::packed(shape)))
     }
 
     pub(crate) fn check_device(&self, name: &str, other: &Self) -> Result<()> {

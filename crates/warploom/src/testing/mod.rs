@@ -1,18 +1,18 @@
 //! Devices and random choices for the tests.
 
-mod guard;
 mod record;
+mod tap;
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use self::guard::Guarded;
 pub(crate) use self::record::{Recorded, recorded};
+pub(crate) use self::tap::{Mode, Tap};
 use crate::backend::{Backend, Limits};
 use crate::graph::Settings;
 use crate::selftest::Case;
 pub(crate) use crate::selftest::Random;
-use crate::{Device, DeviceKind, Driver};
+use crate::{Config, Device, DeviceKind, Driver};
 
 /// Says that a test cannot run here. Under CI that is a failure.
 pub(crate) fn skip(why: impl std::fmt::Display) {
@@ -52,6 +52,22 @@ pub(crate) fn settings() -> Vec<Settings> {
 /// The CPU and each GPU, with an empty pool and an empty cache.
 pub(crate) fn devices() -> Vec<Device> {
     settings().into_iter().map(Device::with).collect()
+}
+
+/// [`devices`], configured.
+pub(crate) fn devices_with(config: &Config) -> Vec<Device> {
+    let configure = |settings| Device::with(Settings { config: config.clone(), ..settings });
+    settings().into_iter().map(configure).collect()
+}
+
+/// Each GPU behind a lazy tap, with its buffers split if it can split them.
+pub(crate) fn lazy_devices(config: &Config) -> Vec<(Arc<Tap>, Device)> {
+    let tapped = |settings: Settings| {
+        let mode = Mode { is_lazy: true, splits: is_slow(&settings), guards: false };
+        let (tap, settings) = Tap::on(settings, mode);
+        (tap, Device::with(Settings { config: config.clone(), ..settings }))
+    };
+    gpu_settings().into_iter().map(tapped).collect()
 }
 
 /// Whether a device takes so long over each kernel that it only gets a sample of them: PoCL does.

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use crate::graph::Settings;
-use crate::testing::{gpu_settings, is_slow};
-use crate::{DType, Device, DiskCache, Driver};
+use crate::testing::{Mode, Tap, gpu_settings, is_slow};
+use crate::{Config, DType, Device, DiskCache, Driver, Eviction, Tensor};
 
 #[test]
 fn a_thousand_lengths_compile_a_handful_of_kernels() {
@@ -97,5 +97,102 @@ fn processes_can_fill_one_cache_together() {
         std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| run(root.path())))));
         assert_eq!(DiskCache::under(root.path()).usage().unwrap().0, 1);
         assert_eq!(run(root.path()), (0, 1));
+    }
+}
+
+/// Work that takes one of several kernels, of which the second is by far the largest.
+fn kernel(device: &Device, which: usize) -> Tensor {
+    let x = Tensor::from_slice(&[1f32], [1], device).unwrap();
+    match which {
+        0 => x + 1,
+        1 => x.sin().unwrap().erf().unwrap().log1p().unwrap(),
+        2 => x - 1,
+        3 => x * 2,
+        _ => -x,
+    }
+}
+
+#[test]
+fn each_policy_evicts_its_own_choice_from_memory_and_from_disk() {
+    let stores =
+        |it: &Settings| ![Driver::Metal, Driver::Dx12].contains(&it.info.driver) && !is_slow(it);
+    for backend in gpu_settings().into_iter().filter(stores).filter_map(|it| it.backend) {
+        let open = |config, disk| {
+            Device::with(Settings { config, disk, ..Settings::gpu(backend.clone()) })
+        };
+        // The oldest is 0, the largest 1, the least recent 2, and the least frequent 3.
+        let uses = [0, 1, 2, 2, 3, 0, 1];
+        let (whole, root) = (open(Config::new(), None), tempfile::tempdir().unwrap());
+        (0..5).for_each(|which| kernel(&whole, which).eval().unwrap());
+        let policies =
+            [Eviction::Oldest, Eviction::Largest, Eviction::LeastRecent, Eviction::LeastFrequent];
+        for (victim, eviction) in policies.into_iter().enumerate() {
+            let limit = whole.kernel_stats().cached_bytes - 100;
+            let device = open(Config::new().eviction(eviction).kernel_cache_limit(limit), None);
+            uses.iter().chain(&[4]).for_each(|&which| kernel(&device, which).eval().unwrap());
+            let stats = device.kernel_stats();
+            assert_eq!((stats.hits, stats.misses, stats.evictions, stats.cached), (3, 5, 1, 4));
+            (0..5)
+                .filter(|&it| it != victim)
+                .for_each(|which| kernel(&device, which).eval().unwrap());
+            assert!(
+                device.kernel_stats().misses == 5 && stats.cached_bytes <= limit,
+                "{eviction:?}"
+            );
+
+            let disk = DiskCache::under(root.path());
+            let process = |limit, which| {
+                let device = open(
+                    Config::new().eviction(eviction).disk_cache_limit(limit),
+                    Some(disk.clone()),
+                );
+                kernel(&device, which).eval().map(|()| device.kernel_stats()).unwrap()
+            };
+            disk.clear().unwrap();
+            uses.into_iter().for_each(|which| _ = process(u64::MAX, which));
+            let limit = disk.usage().unwrap().1;
+            assert!(process(limit, 4).disk_evictions >= 1 && disk.usage().unwrap().1 <= limit);
+            // A driver's binaries may all be of one size.
+            assert!(
+                eviction == Eviction::Largest || process(limit, victim).compiled == 1,
+                "{eviction:?}"
+            );
+            assert_eq!(process(0, 4).loaded, 0);
+        }
+    }
+}
+
+#[test]
+fn kernels_compile_ahead_of_their_use_and_again_once_cleared() {
+    for device in gpu_settings().into_iter().map(Device::with) {
+        let tensors = [0, 2, 0].map(|which| kernel(&device, which));
+        device.precompile(&tensors.each_ref()).unwrap();
+        assert_eq!((device.kernel_stats().compiled, device.kernel_stats().launches), (2, 0));
+        tensors.iter().for_each(|tensor| tensor.eval().unwrap());
+        device.clear_kernels();
+        let stats = device.kernel_stats();
+        assert_eq!((stats.compiled, stats.hits, stats.cached, stats.cached_bytes), (2, 3, 0, 0));
+        assert_eq!(
+            (kernel(&device, 0).item::<f32>().unwrap(), device.kernel_stats().compiled),
+            (2.0, 3)
+        );
+    }
+}
+
+#[test]
+fn threads_share_one_compilation_and_hold_up_no_other() {
+    for (tap, settings) in gpu_settings().into_iter().map(|it| Tap::on(it, Mode::default())) {
+        let device = Device::with(settings);
+        tap.compiler.shut(true);
+        std::thread::scope(|scope| {
+            (0..4).for_each(|_| _ = scope.spawn(|| kernel(&device, 0).eval().unwrap()));
+            while device.kernel_stats().hits < 3 || tap.sources.lock().is_empty() {
+                std::thread::yield_now();
+            }
+            let other = kernel(&device, 3).item::<f32>();
+            tap.compiler.shut(false);
+            assert_eq!(other.unwrap(), 2.0);
+        });
+        assert_eq!(device.kernel_stats().compiled, 2);
     }
 }

@@ -3,13 +3,17 @@
 
 mod cache;
 mod compile;
+mod control;
 mod devices;
 mod errors;
+mod faults;
 mod formula;
 mod fusion;
 mod large;
 mod memory;
 mod property;
+mod replay;
 mod semantics;
+mod streams;
 mod table;
 mod threads;

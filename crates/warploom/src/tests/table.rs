@@ -1,12 +1,12 @@
 //! The self-test's table, under each setting that changes which code runs.
 
-use crate::Device;
 use crate::backend::Limits;
 use crate::graph::Settings;
 use crate::selftest::{Case, cases};
 use crate::testing::{
-    Guarded, gpu_settings, is_sampled, is_slow, is_structural, settings, widened,
+    Mode, Tap, gpu_settings, is_sampled, is_slow, is_structural, settings, widened,
 };
+use crate::{Config, Device};
 
 /// Runs on poisoned, guarded buffers. A slow device gets the corpus, and a sample of the rest that
 /// differs from test to test.
@@ -18,11 +18,13 @@ fn run(settings: Settings, wanted: fn(&Case) -> bool) {
     let is_due = |name: &str| {
         !is_slow || name.starts_with("kernel/") || is_sampled(&format!("{seed:?} {name}"), 12)
     };
-    let guarded = Guarded::new(settings.memory.clone());
-    let device = Device::with(Settings { memory: guarded.clone(), pooling: false, ..settings });
+    let (guarded, settings) = Tap::on(settings, Mode { guards: true, ..Mode::default() });
+    let device =
+        Device::with(Settings { config: settings.config.clone().pooling(false), ..settings });
     let mut failures = Vec::new();
     for case in cases().iter().filter(|case| wanted(case) && is_due(case.name())) {
         failures.extend(case.run(&device).err().map(|error| format!("{}: {error}", case.name())));
+        device.synchronize().unwrap();
         assert!(guarded.is_intact(), "{device:?}: {} writes past a buffer", case.name());
     }
     assert!(failures.is_empty(), "{device:?}:\n{}", failures.join("\n"));
@@ -72,4 +74,9 @@ fn small_limits_change_no_result() {
 fn wide_indices_change_no_result() {
     let able = gpu_settings().into_iter().filter(|settings| settings.limits.wide_index);
     able.for_each(|settings| run(widened(settings), is_structural));
+}
+
+#[test]
+fn without_fusion_no_result_changes() {
+    run(Settings { config: Config::new().fusion(false), ..Settings::cpu() }, is_structural);
 }

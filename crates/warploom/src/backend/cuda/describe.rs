@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice_attribute::*;
-use parking_lot::Mutex;
 
-use super::driver::{Card, Queue};
-use super::launcher::Launcher;
+use super::driver::{Card, Context};
 use super::{Cuda, nvrtc};
 use crate::backend::info::pci_address;
 use crate::backend::{DeviceInfo, DeviceKind, Driver, Found, Limits, MatrixUnit, Precision};
@@ -70,9 +68,7 @@ fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Foun
     Ok(Found {
         info: info.clone(),
         open: Box::new(move || {
-            let queue = Queue::new(card)?;
-            let (launcher, staging) = (Launcher::new(&queue), Mutex::default());
-            Ok(Arc::new(Cuda { info, limits, nvrtc, queue, launcher, staging }))
+            Ok(Arc::new(Cuda { info, limits, nvrtc, context: Context::retain(card)? }))
         }),
     })
 }

@@ -1,13 +1,12 @@
 //! Owned objects of the CUDA driver API.
 
-use std::cell::Cell;
-use std::ffi::{CStr, c_void};
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::ffi::CStr;
+use std::sync::{Arc, OnceLock, Weak};
 
 use cudarc::driver::sys;
+use parking_lot::Mutex;
 
+use super::queue::Queue;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 
 pub(super) fn check(status: sys::CUresult) -> Result<()> {
@@ -78,178 +77,132 @@ impl Card {
     }
 }
 
-thread_local! {
-    /// Whether this is a launcher's thread, which must not wait for itself.
-    static REPAYS: Cell<bool> = const { Cell::new(false) };
-}
-
-/// A device's primary context, which other libraries in the process share, and a stream of our own.
-pub(super) struct Queue {
+/// A device's primary context, which other libraries in the process share.
+pub(super) struct Context {
     card: Card,
-    context: sys::CUcontext,
-    stream: sys::CUstream,
-    /// How many launches have been handed to the launcher's thread, and how many it has issued.
-    handed: AtomicU64,
-    issued: AtomicU64,
-    /// The first of those that failed. What came after it is wrong too, so it is final.
-    failure: OnceLock<Error>,
+    raw: sys::CUcontext,
+    queues: Mutex<Vec<Weak<Queue>>>,
+    /// The first launch that failed on a launcher's thread. Work on any queue may have depended on
+    /// it, so it is final.
+    pub(super) failure: OnceLock<Error>,
 }
 
-impl Queue {
-    pub(super) fn new(card: Card) -> Result<Arc<Self>> {
+impl Context {
+    pub(super) fn retain(card: Card) -> Result<Arc<Self>> {
         // SAFETY: the device is valid, and `drop` releases the context.
-        let context = query(|out| unsafe { sys::cuDevicePrimaryCtxRetain(out, card.0) })?;
-        let mut queue = Self {
-            card,
-            context,
-            stream: null_mut(),
-            handed: 0.into(),
-            issued: 0.into(),
-            failure: OnceLock::new(),
-        };
-        queue.enter()?;
-        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: the context is current.
-        queue.stream = query(|out| unsafe { sys::cuStreamCreate(out, flags) })?;
-        Ok(Arc::new(queue))
+        let raw = query(|out| unsafe { sys::cuDevicePrimaryCtxRetain(out, card.0) })?;
+        Ok(Arc::new(Self { card, raw, queues: Mutex::default(), failure: OnceLock::new() }))
     }
 
-    /// Makes the context current on this thread, as every call needs, and gives the stream, with
-    /// all that has been launched on it.
-    pub(super) fn enter(&self) -> Result<sys::CUstream> {
-        self.make_current()?;
-        self.catch_up(0)?;
-        Ok(self.stream)
-    }
-
-    fn make_current(&self) -> Result<()> {
+    /// Makes it current on this thread, as every call needs.
+    pub(super) fn enter(&self) -> Result<()> {
         // SAFETY: the context lives as long as `self`.
-        check(unsafe { sys::cuCtxSetCurrent(self.context) })
+        check(unsafe { sys::cuCtxSetCurrent(self.raw) })
     }
 
-    /// Notes a launch that [`Self::repay`] will be given.
-    pub(super) fn owe(&self) {
-        self.handed.fetch_add(1, Ordering::AcqRel);
-    }
-
-    pub(super) fn owed(&self) -> u64 {
-        self.handed.load(Ordering::Acquire).saturating_sub(self.issued.load(Ordering::Acquire))
-    }
-
-    /// Has `issue` start `count` of the launches that are owed. Only one thread ever does.
-    pub(super) fn repay(&self, count: usize, issue: impl FnOnce(sys::CUstream) -> Result<()>) {
-        REPAYS.set(true);
-        if let Err(error) = self.enter().and_then(issue) {
-            self.failure.get_or_init(|| error);
-        }
-        self.issued.fetch_add(count as u64, Ordering::AcqRel);
-    }
-
-    /// Waits until at most `slack` of the launches owed so far remain.
-    pub(super) fn catch_up(&self, slack: u64) -> Result<()> {
-        let goal = self.handed.load(Ordering::Acquire).saturating_sub(slack);
-        while self.issued.load(Ordering::Acquire) < goal && !REPAYS.get() {
-            std::thread::yield_now();
-        }
+    pub(super) fn health(&self) -> Result<()> {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// It waits even after a failure, since objects are destroyed on the strength of it.
-    pub(super) fn synchronize(&self) -> Result<()> {
-        let entered = self.enter();
-        // SAFETY: the stream lives as long as `self`.
-        entered.and(check(unsafe { sys::cuStreamSynchronize(self.stream) }))
+    pub(super) fn register(&self, queue: &Arc<Queue>) {
+        let mut queues = self.queues.lock();
+        queues.retain(|queue| queue.strong_count() > 0);
+        queues.push(Arc::downgrade(queue));
+    }
+
+    /// Waits for our queues, and for no other library's.
+    fn drain(&self) {
+        let queues = self.queues.lock().clone();
+        queues.iter().filter_map(Weak::upgrade).for_each(|queue| queue.drain());
     }
 }
 
-impl Drop for Queue {
+impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: everything made on this queue holds it, so nothing is left to use it.
-        unsafe {
-            if self.make_current().is_ok() && !self.stream.is_null() {
-                let _ = sys::cuStreamDestroy_v2(self.stream);
-            }
-            let _ = sys::cuDevicePrimaryCtxRelease_v2(self.card.0);
-        }
+        // SAFETY: everything made in the context holds it, so nothing is left to use it.
+        let _ = unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.card.0) };
     }
 }
 
-/// A driver object that is destroyed once the work queued before its drop has run.
+/// A driver object, which is destroyed when dropped.
 pub(super) struct Owned<T: Copy> {
     pub(super) raw: T,
-    queue: Arc<Queue>,
+    pub(super) context: Arc<Context>,
     destroy: unsafe fn(T) -> sys::CUresult,
+    /// Whether the work queued before its drop must end first.
+    outlives_work: bool,
 }
 
 // SAFETY: the driver API is thread-safe, and each use first makes the context current.
-unsafe impl Send for Queue {}
+unsafe impl Send for Context {}
 // SAFETY: as above.
-unsafe impl Sync for Queue {}
+unsafe impl Sync for Context {}
 // SAFETY: as above.
 unsafe impl<T: Copy> Send for Owned<T> {}
 // SAFETY: as above.
 unsafe impl<T: Copy> Sync for Owned<T> {}
 
 impl<T: Copy> Owned<T> {
+    /// Memory or code, whose drop waits for the work that may use it.
     pub(super) fn new(
-        queue: &Arc<Queue>,
+        context: &Arc<Context>,
         create: impl FnOnce(*mut T) -> sys::CUresult,
         destroy: unsafe fn(T) -> sys::CUresult,
     ) -> Result<Self> {
-        queue.enter()?;
-        Ok(Self { raw: query(create)?, queue: queue.clone(), destroy })
+        let mut owned = Self::detached(context, create, destroy)?;
+        owned.outlives_work = true;
+        Ok(owned)
+    }
+
+    /// An object that the driver itself keeps for as long as work uses it.
+    pub(super) fn detached(
+        context: &Arc<Context>,
+        create: impl FnOnce(*mut T) -> sys::CUresult,
+        destroy: unsafe fn(T) -> sys::CUresult,
+    ) -> Result<Self> {
+        context.enter()?;
+        Ok(Self { raw: query(create)?, context: context.clone(), destroy, outlives_work: false })
     }
 }
 
 impl<T: Copy> Drop for Owned<T> {
     fn drop(&mut self) {
-        let _ = self.queue.synchronize();
-        // SAFETY: the context is current, and no queued work is left to use the object.
-        let _ = unsafe { (self.destroy)(self.raw) };
+        if self.outlives_work {
+            self.context.drain();
+        }
+        // SAFETY: the context is current, and no queued work is left to miss the object.
+        let _ = self.context.enter().map(|()| unsafe { (self.destroy)(self.raw) });
     }
 }
 
 pub(super) type Buffer = Owned<sys::CUdeviceptr>;
 
-impl Buffer {
-    pub(super) fn allocate(queue: &Arc<Queue>, bytes: usize) -> Result<Self> {
-        // SAFETY: `new` makes the context current.
-        Self::new(queue, |out| unsafe { sys::cuMemAlloc_v2(out, bytes) }, sys::cuMemFree_v2)
-    }
-}
-
-/// Page-locked host memory.
-pub(super) type Pinned = Owned<*mut c_void>;
-
-impl Pinned {
-    pub(super) fn pin(queue: &Arc<Queue>, bytes: usize) -> Result<Self> {
-        // SAFETY: `new` makes the context current.
-        Self::new(queue, |out| unsafe { sys::cuMemHostAlloc(out, bytes, 0) }, sys::cuMemFreeHost)
-    }
-}
-
 pub(super) type Event = Owned<sys::CUevent>;
 
 impl Event {
-    pub(super) fn create(queue: &Arc<Queue>) -> Result<Self> {
-        // SAFETY: `new` makes the context current.
-        Self::new(queue, |out| unsafe { sys::cuEventCreate(out, 0) }, sys::cuEventDestroy_v2)
+    /// An event behind the work that `queue` has so far. One that is `timed` costs more.
+    pub(super) fn record(queue: &Queue, timed: bool) -> Result<Self> {
+        let flags = if timed { 0 } else { sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
+        // SAFETY: `detached` makes the context current, and the stream is of that context.
+        unsafe {
+            let create = |out| sys::cuEventCreate(out, flags);
+            let event = Self::detached(queue.context(), create, sys::cuEventDestroy_v2)?;
+            check(sys::cuEventRecord(event.raw, queue.enter()?)).map(|()| event)
+        }
     }
 
-    pub(super) fn record(&self) -> Result<()> {
-        // SAFETY: the event and the stream are of the current context.
-        check(unsafe { sys::cuEventRecord(self.raw, self.queue.enter()?) })
-    }
-
-    /// Returns at once if the event was never recorded.
-    pub(super) fn wait(&self) -> Result<()> {
-        self.queue.enter()?;
+    pub(super) fn has_passed(&self, waits: bool) -> Result<bool> {
+        self.context.enter()?;
+        let ask = if waits { sys::cuEventSynchronize } else { sys::cuEventQuery };
         // SAFETY: the event is of the current context.
-        check(unsafe { sys::cuEventSynchronize(self.raw) })
+        match unsafe { ask(self.raw) } {
+            sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            status => check(status).and(self.context.health()).map(|()| true),
+        }
     }
 
     pub(super) fn milliseconds_since(&self, start: &Self) -> Result<f32> {
-        self.wait()?;
+        self.has_passed(true)?;
         // SAFETY: both events are of the current context.
         query(|out| unsafe { sys::cuEventElapsedTime(out, start.raw, self.raw) })
     }

@@ -1,4 +1,4 @@
-//! Kernels, and two ways to start them: one at a time, or a chain of them as one graph.
+//! Kernels, and how one is started.
 
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::sys;
 use smallvec::SmallVec;
 
-use super::driver::{Owned, Queue, check};
+use super::driver::{Context, Owned, check};
 use crate::backend::rtc::c_string;
 use crate::backend::{Handle, Signature, Source, own};
 use crate::error::Result;
@@ -26,12 +26,16 @@ unsafe impl Sync for Kernel {}
 impl Kernel {
     /// # Safety
     /// `image` is a whole cubin, or PTX that ends in a zero byte.
-    pub(super) unsafe fn load(queue: &Arc<Queue>, image: &[u8], source: &Source) -> Result<Self> {
+    pub(super) unsafe fn load(
+        context: &Arc<Context>,
+        image: &[u8],
+        source: &Source,
+    ) -> Result<Self> {
         let name = c_string(source.entry())?;
         // SAFETY: the caller vouches for the image, and `new` makes the context current.
         unsafe {
             let load = |out| sys::cuModuleLoadData(out, image.as_ptr().cast());
-            let module = Owned::new(queue, load, sys::cuModuleUnload)?;
+            let module = Owned::new(context, load, sys::cuModuleUnload)?;
             let mut function = null_mut();
             match sys::cuModuleGetFunction(&mut function, module.raw, name.as_ptr()) {
                 sys::CUresult::CUDA_ERROR_NOT_FOUND => return Err(source.missing_entry()),
@@ -44,7 +48,7 @@ impl Kernel {
 
 /// A kernel with all that it needs to start.
 pub(super) struct Launch {
-    kernel: Handle,
+    pub(super) kernel: Handle,
     grid: [u32; 3],
     arguments: SmallVec<[u8; 64]>,
     buffers: SmallVec<[sys::CUdeviceptr; 4]>,
@@ -69,7 +73,7 @@ impl Launch {
     }
 
     /// Calls the driver with this launch in its terms. The driver copies what it keeps.
-    fn described(
+    pub(super) fn described(
         &self,
         call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> sys::CUresult,
     ) -> Result<()> {
@@ -111,60 +115,5 @@ impl Launch {
                 null_mut(),
             )
         })
-    }
-}
-
-/// A graph of [`Chain::LENGTH`] launches in a row. Rewriting its nodes and starting it costs the
-/// driver less than starting each.
-pub(super) struct Chain {
-    executable: Owned<sys::CUgraphExec>,
-    _graph: Owned<sys::CUgraph>,
-    nodes: Vec<sys::CUgraphNode>,
-    /// The kernels that the graph names, then those that the executable does.
-    kernels: Vec<Handle>,
-}
-
-impl Chain {
-    pub(super) const LENGTH: usize = 32;
-
-    pub(super) fn new(queue: &Arc<Queue>, launches: &[Launch; Self::LENGTH]) -> Result<Self> {
-        // SAFETY: `Owned::new` makes the context current, and each node depends on one made before.
-        unsafe {
-            let graph = Owned::new(queue, |out| sys::cuGraphCreate(out, 0), sys::cuGraphDestroy)?;
-            let mut nodes = Vec::new();
-            for launch in launches {
-                let (before, mut node) = (&nodes[nodes.len().saturating_sub(1)..], null_mut());
-                let after = if before.is_empty() { std::ptr::null() } else { before.as_ptr() };
-                launch.described(|it| {
-                    sys::cuGraphAddKernelNode_v2(&mut node, graph.raw, after, before.len(), it)
-                })?;
-                nodes.push(node);
-            }
-            let instantiate = |out| sys::cuGraphInstantiateWithFlags(out, graph.raw, 0);
-            let executable = Owned::new(queue, instantiate, sys::cuGraphExecDestroy)?;
-            let kernels =
-                launches.iter().chain(launches).map(|launch| launch.kernel.clone()).collect();
-            Ok(Self { executable, _graph: graph, nodes, kernels })
-        }
-    }
-
-    /// The stream's context is current. After an error, none of the launches has started.
-    pub(super) fn issue(
-        &mut self,
-        launches: &[Launch; Self::LENGTH],
-        stream: sys::CUstream,
-    ) -> Result<()> {
-        let executable = self.executable.raw;
-        for ((launch, &node), kernel) in
-            launches.iter().zip(&self.nodes).zip(&mut self.kernels[Self::LENGTH..])
-        {
-            // SAFETY: the node is of this graph. A change does not touch the starts before it.
-            launch.described(|it| unsafe {
-                sys::cuGraphExecKernelNodeSetParams_v2(executable, node, it)
-            })?;
-            kernel.clone_from(&launch.kernel);
-        }
-        // SAFETY: each node is a launch that was vouched for.
-        check(unsafe { sys::cuGraphLaunch(executable, stream) })
     }
 }

@@ -4,14 +4,16 @@
 //! back, handing them over lets the two overlap, and whatever piles up meanwhile starts in
 //! [`Chain`]s. A lone launch is never handed over, since waking a thread would only delay it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use cudarc::driver::sys;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::driver::Queue;
-use super::launch::{Chain, Launch};
+use super::graph::Chain;
+use super::launch::Launch;
+use super::queue::Queue;
 use crate::error::Result;
 
 /// Launches this close together are part of a burst.
@@ -20,13 +22,16 @@ const GAP: Duration = Duration::from_micros(25);
 /// How many launches make a burst.
 const BURST: usize = 16;
 
+/// The launches in a chain.
+const CHAIN: usize = 32;
+
 /// The launches that may be handed over and not yet issued.
 const MOST_OWED: u64 = 1024;
 
 pub(super) struct Launcher {
     shared: Arc<Shared>,
-    /// With one core there is nothing to overlap, and no thread.
-    thread: Option<JoinHandle<()>>,
+    /// Started by the first burst. With one core there is nothing to overlap, and no thread.
+    thread: OnceLock<Option<JoinHandle<()>>>,
 }
 
 struct Shared {
@@ -46,19 +51,25 @@ struct State {
 }
 
 impl Launcher {
-    pub(super) fn new(queue: &Arc<Queue>) -> Self {
-        let shared = Arc::new(Shared {
-            queue: queue.clone(),
-            state: Mutex::default(),
-            woken: Condvar::new(),
-        });
-        let (served, builder) =
-            (shared.clone(), std::thread::Builder::new().name("warploom-launcher".into()));
-        let useful = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
-        Self {
-            shared,
-            thread: useful.then(|| builder.spawn(move || served.serve()).ok()).flatten(),
-        }
+    pub(super) fn new(queue: Arc<Queue>) -> Self {
+        let shared = Shared { queue, state: Mutex::default(), woken: Condvar::new() };
+        Self { shared: Arc::new(shared), thread: OnceLock::new() }
+    }
+
+    /// The queue, for anything but a launch. That must wait for the thread, so it ends a burst.
+    pub(super) fn interrupt(&self) -> &Queue {
+        self.shared.state.lock().streak = None;
+        &self.shared.queue
+    }
+
+    fn has_thread(&self) -> bool {
+        let start = || {
+            let (served, builder) =
+                (self.shared.clone(), std::thread::Builder::new().name("warploom-launcher".into()));
+            let useful = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+            useful.then(|| builder.spawn(move || served.serve()).ok()).flatten()
+        };
+        self.thread.get_or_init(start).is_some()
     }
 
     pub(super) fn launch(&self, launch: Launch) -> Result<()> {
@@ -69,7 +80,7 @@ impl Launcher {
                 .streak
                 .filter(|(end, _)| end.elapsed() < GAP)
                 .map_or(0, |(_, length)| length + 1);
-            if streak < BURST || self.thread.is_none() {
+            if streak < BURST || !self.has_thread() {
                 drop(locked);
                 launch.issue(queue.enter()?)?;
                 state.lock().streak = Some((Instant::now(), streak));
@@ -112,12 +123,16 @@ impl Shared {
         let singly = |launches: &[Launch], stream| {
             launches.iter().try_for_each(|launch| launch.issue(stream))
         };
-        let (whole, rest) = batch.as_chunks::<{ Chain::LENGTH }>();
+        let (whole, rest) = batch.as_chunks::<CHAIN>();
+        let together = |chain: &mut Chain, launches: &[Launch], stream: sys::CUstream| {
+            launches.iter().enumerate().try_for_each(|(at, launch)| chain.replace(at, launch))?;
+            chain.start(stream)
+        };
         for launches in whole {
             self.queue.repay(launches.len(), |stream| {
-                match chain.get_or_insert_with(|| Chain::new(&self.queue, launches)) {
+                match chain.get_or_insert_with(|| Chain::new(self.queue.context(), launches)) {
                     Ok(chain) => {
-                        chain.issue(launches, stream).or_else(|_| singly(launches, stream))
+                        together(chain, launches, stream).or_else(|_| singly(launches, stream))
                     }
                     Err(_) => singly(launches, stream),
                 }
@@ -131,6 +146,6 @@ impl Drop for Launcher {
     fn drop(&mut self) {
         self.shared.state.lock().closed = true;
         self.shared.woken.notify_one();
-        let _ = self.thread.take().map(JoinHandle::join);
+        let _ = self.thread.take().flatten().map(JoinHandle::join);
     }
 }

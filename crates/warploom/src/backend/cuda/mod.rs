@@ -2,52 +2,44 @@
 
 mod describe;
 mod driver;
+mod graph;
 mod launch;
 mod launcher;
 pub(crate) mod nvrtc;
+mod queue;
 mod search;
-mod staging;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::sys;
-use parking_lot::Mutex;
 
 pub(super) use self::describe::find;
-use self::driver::{Buffer, Event, Queue, check};
+use self::driver::{Buffer, Context, Event, Owned, check};
+use self::graph::Chains;
 use self::launch::{Kernel, Launch};
 use self::launcher::Launcher;
-use self::staging::Staging;
+use self::queue::Queue;
 use super::rtc::Compiler;
-use super::{Backend, DeviceInfo, Handle, Limits, Memory, Region, Source, own};
+use super::{
+    Backend, DeviceInfo, Handle, Limits, Memory, Pinned, Priority, Region, Script, Source, own,
+};
 use crate::error::Result;
-
-/// The driver stages an upload this small by itself, without waiting for the queue.
-const INLINE_UPLOAD: usize = 64 << 10;
 
 struct Cuda {
     info: DeviceInfo,
     limits: Limits,
     nvrtc: Compiler,
-    queue: Arc<Queue>,
-    launcher: Launcher,
-    /// Idle staging buffers. A copy takes one out, so that no lock is held while it waits.
-    staging: Mutex<Vec<Staging>>,
+    context: Arc<Context>,
 }
 
 fn address(region: &Region) -> sys::CUdeviceptr {
     own::<Buffer>(region.buffer).raw + region.offset as u64
 }
 
-impl Cuda {
-    fn staged(&self, copy: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
-        let idle = self.staging.lock().pop();
-        let mut staging = idle.map_or_else(|| Staging::new(&self.queue), Ok)?;
-        let copied = copy(&mut staging);
-        self.staging.lock().push(staging);
-        copied
-    }
+/// Makes a call that is given the queue's stream, behind all that has been launched on it.
+fn on(queue: &Handle, call: impl FnOnce(sys::CUstream) -> sys::CUresult) -> Result<()> {
+    check(call(own::<Launcher>(queue).interrupt().enter()?))
 }
 
 impl Memory for Cuda {
@@ -55,26 +47,60 @@ impl Memory for Cuda {
         true
     }
 
+    fn overlaps(&self) -> bool {
+        true
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Handle> {
-        Ok(Arc::new(Buffer::allocate(&self.queue, bytes)?))
+        // SAFETY: `new` makes the context current.
+        let allocate = |out| unsafe { sys::cuMemAlloc_v2(out, bytes) };
+        Ok(Arc::new(Buffer::new(&self.context, allocate, sys::cuMemFree_v2)?))
     }
 
-    fn upload(&self, to: Region, data: &[u8]) -> Result<()> {
-        assert!(data.len() <= to.bytes);
-        // SAFETY: the region has room. The driver has copied pageable memory when it returns.
-        unsafe {
-            if data.len() > INLINE_UPLOAD {
-                return self.staged(|staging| staging.upload(address(&to), data));
-            }
-            let stream = self.queue.enter()?;
-            check(sys::cuMemcpyHtoDAsync_v2(address(&to), data.as_ptr().cast(), data.len(), stream))
-        }
+    fn pin(&self, bytes: usize) -> Result<Pinned> {
+        // SAFETY: `detached` makes the context current.
+        let allocate = |out| unsafe { sys::cuMemHostAlloc(out, bytes, 0) };
+        let memory = Owned::detached(&self.context, allocate, sys::cuMemFreeHost)?;
+        Pinned::new(memory.raw.cast(), bytes, Arc::new(memory))
     }
 
-    fn download(&self, from: Region, into: &mut [u8]) -> Result<()> {
-        assert_eq!(into.len(), from.bytes);
-        // SAFETY: the region holds that many bytes.
-        self.staged(|staging| unsafe { staging.download(address(&from), into) })
+    fn queue(&self, priority: Priority) -> Result<Handle> {
+        Ok(Arc::new(Launcher::new(Queue::new(&self.context, priority)?)))
+    }
+
+    unsafe fn upload(&self, queue: &Handle, to: Region, from: *const u8) -> Result<()> {
+        // SAFETY: a region lies within its buffer, and the caller vouches for the host's side.
+        on(queue, |stream| unsafe {
+            sys::cuMemcpyHtoDAsync_v2(address(&to), from.cast(), to.bytes, stream)
+        })
+    }
+
+    unsafe fn download(&self, queue: &Handle, from: Region, to: *mut u8) -> Result<()> {
+        // SAFETY: a region lies within its buffer, and the caller vouches for the host's side.
+        on(queue, |stream| unsafe {
+            sys::cuMemcpyDtoHAsync_v2(to.cast(), address(&from), from.bytes, stream)
+        })
+    }
+
+    fn copy(&self, queue: &Handle, from: Region, to: Region) -> Result<()> {
+        assert_eq!(from.bytes, to.bytes);
+        // SAFETY: each region lies within its buffer.
+        on(queue, |stream| unsafe {
+            sys::cuMemcpyDtoDAsync_v2(address(&to), address(&from), to.bytes, stream)
+        })
+    }
+
+    fn mark(&self, queue: &Handle) -> Result<Handle> {
+        Ok(Arc::new(Event::record(own::<Launcher>(queue).interrupt(), false)?))
+    }
+
+    fn follow(&self, queue: &Handle, mark: &Handle) -> Result<()> {
+        // SAFETY: the event is of the stream's context.
+        on(queue, |stream| unsafe { sys::cuStreamWaitEvent(stream, own::<Event>(mark).raw, 0) })
+    }
+
+    fn has_passed(&self, mark: &Handle, waits: bool) -> Result<bool> {
+        own::<Event>(mark).has_passed(waits)
     }
 }
 
@@ -98,11 +124,12 @@ impl Backend for Cuda {
 
     fn load(&self, source: &Source, binary: &[u8]) -> Result<Handle> {
         // SAFETY: the binary is NVRTC's whole output; the cache verifies what it reads back.
-        Ok(Arc::new(unsafe { Kernel::load(&self.queue, binary, source) }?))
+        Ok(Arc::new(unsafe { Kernel::load(&self.context, binary, source) }?))
     }
 
     fn launch(
         &self,
+        queue: &Handle,
         kernel: &Handle,
         arguments: &[u8],
         buffers: &[Region],
@@ -111,25 +138,29 @@ impl Backend for Cuda {
         // SAFETY: a shader stays in its bindings, which were made for its signature. Whoever
         // launches native code has vouched for the same.
         let launch = unsafe { Launch::new(kernel, grid, arguments, buffers.iter().map(address)) };
-        self.launcher.launch(launch)
+        own::<Launcher>(queue).launch(launch)
     }
 
-    fn clear(&self, region: Region) -> Result<()> {
+    fn replay(&self, queue: &Handle, script: &Script, buffers: &[Region]) -> Result<()> {
+        let stream = own::<Launcher>(queue).interrupt().enter()?;
+        let mut prepared = script.prepared.lock();
+        let chains = prepared.get_or_insert_with(|| Box::new(Chains::default()));
+        let chains: &mut Chains = chains.downcast_mut().expect("a script stays with its device");
+        // SAFETY: each command is a launch as above.
+        unsafe { chains.prepare(&self.context, &script.commands, buffers) }?.start(stream)
+    }
+
+    fn clear(&self, queue: &Handle, region: Region) -> Result<()> {
         // SAFETY: a region lies within its buffer.
-        check(unsafe {
-            sys::cuMemsetD8Async(address(&region), 0, region.bytes, self.queue.enter()?)
+        on(queue, |stream| unsafe {
+            sys::cuMemsetD8Async(address(&region), 0, region.bytes, stream)
         })
     }
 
-    fn synchronize(&self) -> Result<()> {
-        self.queue.synchronize()
-    }
-
-    fn time(&self, queue: &mut dyn FnMut()) -> Result<Duration> {
-        let (start, end) = (Event::create(&self.queue)?, Event::create(&self.queue)?);
-        start.record()?;
-        queue();
-        end.record()?;
-        Ok(Duration::from_secs_f64(f64::from(end.milliseconds_since(&start)?) / 1e3))
+    fn time(&self, queue: &Handle, work: &mut dyn FnMut()) -> Result<Duration> {
+        let timestamp = || Event::record(own::<Launcher>(queue).interrupt(), true);
+        let start = timestamp()?;
+        work();
+        Ok(Duration::from_secs_f64(f64::from(timestamp()?.milliseconds_since(&start)?) / 1e3))
     }
 }

@@ -15,9 +15,12 @@ type Strings = *const *const c_char;
 
 pub(super) const ERROR_OUT_OF_MEMORY: Status = 2;
 pub(super) const ERROR_NOT_FOUND: Status = 500;
+pub(super) const ERROR_NOT_READY: Status = 600;
+pub(super) const EVENT_DISABLE_TIMING: c_uint = 2;
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(super) const HOST_TO_DEVICE: c_int = 1;
 pub(super) const DEVICE_TO_HOST: c_int = 2;
+pub(super) const DEVICE_TO_DEVICE: c_int = 3;
 
 /// `hipDeviceProp_tR0600`, with gaps for what we do not read.
 #[derive(Clone, Copy)]
@@ -90,18 +93,23 @@ library! {
         hipGetDeviceCount(*mut c_int);
         hipGetDevicePropertiesR0600(*mut Properties, c_int);
         hipSetDevice(c_int);
-        hipStreamCreateWithFlags(*mut Object, c_uint);
-        hipStreamSynchronize(Object);
+        hipDeviceSynchronize();
+        hipDeviceGetStreamPriorityRange(*mut c_int, *mut c_int);
+        hipStreamCreateWithPriority(*mut Object, c_uint, c_int);
+        hipStreamWaitEvent(Object, Object, c_uint);
         hipStreamDestroy(Object);
         hipMalloc(*mut Object, usize);
         hipFree(Object);
-        hipMemcpyWithStream(Object, *const c_void, usize, c_int, Object);
+        hipHostMalloc(*mut Object, usize, c_uint);
+        hipHostFree(Object);
+        hipMemcpyAsync(Object, *const c_void, usize, c_int, Object);
         hipMemsetAsync(Object, c_int, usize, Object);
         hipModuleLoadData(*mut Object, *const c_void);
         hipModuleGetFunction(*mut Object, Object, *const c_char);
         hipModuleUnload(Object);
         hipModuleLaunchKernel(Object, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Object, *mut Object, *mut Object);
-        hipEventCreate(*mut Object);
+        hipEventCreateWithFlags(*mut Object, c_uint);
+        hipEventQuery(Object);
         hipEventRecord(Object, Object);
         hipEventSynchronize(Object);
         hipEventElapsedTime(*mut f32, Object, Object);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::api::{Properties, Rtc, Runtime};
-use super::driver::Queue;
+use super::driver::Card;
 use super::{Hip, search};
 use crate::backend::info::pci_address;
 use crate::backend::{DeviceInfo, DeviceKind, Driver, Found, Limits, MatrixUnit, Precision};
@@ -86,7 +86,12 @@ fn describe(runtime: Arc<Runtime>, rtc: &Rtc, device: i32) -> Result<Found> {
     Ok(Found {
         info: info.clone(),
         open: Box::new(move || {
-            Ok(Arc::new(Hip { info, limits, hiprtc, queue: Queue::new(runtime, device)? }))
+            Ok(Arc::new(Hip {
+                info,
+                limits,
+                hiprtc,
+                card: Arc::new(Card { runtime, index: device }),
+            }))
         }),
     })
 }

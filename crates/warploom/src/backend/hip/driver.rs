@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use super::api::{ERROR_OUT_OF_MEMORY, Object, Runtime, STREAM_NON_BLOCKING, Status};
+use super::api::{ERROR_OUT_OF_MEMORY, Object, Runtime, Status};
 use crate::error::{Error, ErrorKind, Result};
 
 impl Runtime {
@@ -28,75 +28,70 @@ impl Runtime {
     }
 }
 
-/// A device, and a stream of our own on it.
-pub(super) struct Queue {
+/// A device of a runtime.
+pub(super) struct Card {
     pub(super) runtime: Arc<Runtime>,
-    device: c_int,
-    stream: Object,
+    pub(super) index: c_int,
 }
 
-impl Queue {
-    pub(super) fn new(runtime: Arc<Runtime>, device: c_int) -> Result<Arc<Self>> {
-        // SAFETY: the device exists, and `drop` destroys the stream.
-        let stream = unsafe {
-            runtime.check((runtime.hipSetDevice)(device))?;
-            runtime.query(|out| (runtime.hipStreamCreateWithFlags)(out, STREAM_NON_BLOCKING))?
-        };
-        Ok(Arc::new(Self { runtime, device, stream }))
-    }
-
-    /// Makes a call that is given the stream, with the device current on this thread.
-    pub(super) fn call(&self, call: impl FnOnce(&Runtime, Object) -> Status) -> Result<()> {
+impl Card {
+    /// The runtime, with the device current on this thread.
+    pub(super) fn enter(&self) -> Result<&Runtime> {
         // SAFETY: the device exists.
-        self.runtime.check(unsafe { (self.runtime.hipSetDevice)(self.device) })?;
-        self.runtime.check(call(&self.runtime, self.stream))
+        self.runtime.check(unsafe { (self.runtime.hipSetDevice)(self.index) })?;
+        Ok(&self.runtime)
     }
 
-    pub(super) fn synchronize(&self) -> Result<()> {
-        // SAFETY: the stream lives as long as `self`.
-        self.call(|hip, stream| unsafe { (hip.hipStreamSynchronize)(stream) })
-    }
-}
-
-impl Drop for Queue {
-    fn drop(&mut self) {
-        // SAFETY: everything made on this queue holds it, so nothing is left to use it.
-        let _ = self.call(|hip, stream| unsafe { (hip.hipStreamDestroy)(stream) });
+    pub(super) fn call(&self, call: impl FnOnce(&Runtime) -> Status) -> Result<()> {
+        self.runtime.check(call(self.enter()?))
     }
 }
 
-/// An object that is destroyed once the work queued before its drop has run.
+/// An object of the runtime, which is destroyed when dropped.
 pub(super) struct Owned {
     pub(super) raw: Object,
-    queue: Arc<Queue>,
+    card: Arc<Card>,
     destroy: unsafe extern "C" fn(Object) -> Status,
+    /// Whether the work queued before its drop must end first.
+    outlives_work: bool,
 }
 
 // SAFETY: the runtime is thread-safe, and each use first makes the device current.
-unsafe impl Send for Queue {}
-// SAFETY: as above.
-unsafe impl Sync for Queue {}
-// SAFETY: as above.
 unsafe impl Send for Owned {}
 // SAFETY: as above.
 unsafe impl Sync for Owned {}
 
 impl Owned {
+    /// Memory or code, whose drop waits for the work that may use it.
     pub(super) fn new(
-        queue: &Arc<Queue>,
+        card: &Arc<Card>,
+        create: impl FnOnce(*mut Object) -> Status,
+        destroy: unsafe extern "C" fn(Object) -> Status,
+    ) -> Result<Self> {
+        let mut owned = Self::detached(card, create, destroy)?;
+        owned.outlives_work = true;
+        Ok(owned)
+    }
+
+    /// An object that the runtime itself keeps for as long as work uses it.
+    pub(super) fn detached(
+        card: &Arc<Card>,
         create: impl FnOnce(*mut Object) -> Status,
         destroy: unsafe extern "C" fn(Object) -> Status,
     ) -> Result<Self> {
         let mut raw = null_mut();
-        queue.call(|_, _| create(&mut raw))?;
-        Ok(Self { raw, queue: queue.clone(), destroy })
+        card.call(|_| create(&mut raw))?;
+        Ok(Self { raw, card: card.clone(), destroy, outlives_work: false })
     }
 }
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        let _ = self.queue.synchronize();
-        // SAFETY: no queued work is left to use the object.
-        let _ = self.queue.call(|_, _| unsafe { (self.destroy)(self.raw) });
+        if self.outlives_work {
+            // SAFETY: it only waits.
+            let _ = self.card.call(|hip| unsafe { (hip.hipDeviceSynchronize)() });
+        }
+        // SAFETY: no queued work is left to miss the object.
+        let _ = self.card.call(|_| unsafe { (self.destroy)(self.raw) });
     }
 }

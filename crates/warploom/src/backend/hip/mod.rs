@@ -14,18 +14,23 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use self::api::{DEVICE_TO_HOST, ERROR_NOT_FOUND, HOST_TO_DEVICE, Object};
+use self::api::{
+    DEVICE_TO_DEVICE, DEVICE_TO_HOST, ERROR_NOT_FOUND, ERROR_NOT_READY, EVENT_DISABLE_TIMING,
+    HOST_TO_DEVICE, Object, STREAM_NON_BLOCKING,
+};
 pub(super) use self::describe::find;
-use self::driver::{Owned, Queue};
+use self::driver::{Card, Owned};
 use super::rtc::{Compiler, c_string};
-use super::{Backend, DeviceInfo, Handle, Limits, Memory, Region, Signature, Source, own};
+use super::{
+    Backend, DeviceInfo, Handle, Limits, Memory, Pinned, Priority, Region, Signature, Source, own,
+};
 use crate::error::Result;
 
 struct Hip {
     info: DeviceInfo,
     limits: Limits,
     hiprtc: Compiler,
-    queue: Arc<Queue>,
+    card: Arc<Card>,
 }
 
 struct Kernel {
@@ -41,34 +46,38 @@ unsafe impl Send for Kernel {}
 // SAFETY: as above.
 unsafe impl Sync for Kernel {}
 
+fn raw(handle: &Handle) -> Object {
+    own::<Owned>(handle).raw
+}
+
 fn address(region: &Region) -> Object {
-    own::<Owned>(region.buffer).raw.wrapping_byte_add(region.offset)
+    raw(region.buffer).wrapping_byte_add(region.offset)
 }
 
 impl Hip {
     /// # Safety
-    /// Both sides have that many bytes, and are where `direction` says.
-    unsafe fn copy(
+    /// Both sides have that many bytes until the copy ends, and are where `direction` says.
+    unsafe fn transfer(
         &self,
-        to: *mut c_void,
-        from: *const c_void,
+        queue: &Handle,
+        (to, from): (*mut c_void, *const c_void),
         bytes: usize,
         direction: i32,
     ) -> Result<()> {
-        // SAFETY: the caller vouches for the memory, and the copy has ended when the call returns.
-        self.queue.call(|hip, stream| unsafe {
-            (hip.hipMemcpyWithStream)(to, from, bytes, direction, stream)
-        })
+        // SAFETY: the caller vouches for the memory.
+        self.card
+            .call(|hip| unsafe { (hip.hipMemcpyAsync)(to, from, bytes, direction, raw(queue)) })
     }
 
-    /// An event behind the work queued so far.
-    fn timestamp(&self) -> Result<Owned> {
-        let hip = &self.queue.runtime;
+    /// An event behind the work that the queue has so far.
+    fn event(&self, queue: &Handle, flags: u32) -> Result<Handle> {
+        let hip = &self.card.runtime;
         // SAFETY: the event is made on the stream's device.
         unsafe {
-            let event =
-                Owned::new(&self.queue, |out| (hip.hipEventCreate)(out), hip.hipEventDestroy)?;
-            self.queue.call(|hip, stream| (hip.hipEventRecord)(event.raw, stream)).map(|()| event)
+            let create = |out| (hip.hipEventCreateWithFlags)(out, flags);
+            let event = Owned::detached(&self.card, create, hip.hipEventDestroy)?;
+            hip.check((hip.hipEventRecord)(event.raw, raw(queue)))?;
+            Ok(Arc::new(event))
         }
     }
 }
@@ -78,26 +87,70 @@ impl Memory for Hip {
         true
     }
 
+    fn overlaps(&self) -> bool {
+        true
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Handle> {
-        let hip = &self.queue.runtime;
+        let hip = &self.card.runtime;
         // SAFETY: it only writes the pointer.
-        Ok(Arc::new(Owned::new(
-            &self.queue,
-            |out| unsafe { (hip.hipMalloc)(out, bytes) },
-            hip.hipFree,
-        )?))
+        let allocate = |out| unsafe { (hip.hipMalloc)(out, bytes) };
+        Ok(Arc::new(Owned::new(&self.card, allocate, hip.hipFree)?))
     }
 
-    fn upload(&self, to: Region, data: &[u8]) -> Result<()> {
-        assert!(data.len() <= to.bytes);
-        // SAFETY: the region has room.
-        unsafe { self.copy(address(&to), data.as_ptr().cast(), data.len(), HOST_TO_DEVICE) }
+    fn pin(&self, bytes: usize) -> Result<Pinned> {
+        let hip = &self.card.runtime;
+        // SAFETY: it only writes the pointer.
+        let allocate = |out| unsafe { (hip.hipHostMalloc)(out, bytes, 0) };
+        let memory = Owned::detached(&self.card, allocate, hip.hipHostFree)?;
+        Pinned::new(memory.raw.cast(), bytes, Arc::new(memory))
     }
 
-    fn download(&self, from: Region, into: &mut [u8]) -> Result<()> {
-        assert_eq!(into.len(), from.bytes);
-        // SAFETY: the region holds that many bytes.
-        unsafe { self.copy(into.as_mut_ptr().cast(), address(&from), into.len(), DEVICE_TO_HOST) }
+    fn queue(&self, priority: Priority) -> Result<Handle> {
+        let (hip, mut least, mut greatest) = (self.card.enter()?, 0, 0);
+        // SAFETY: the calls only write through their pointers.
+        unsafe {
+            hip.check((hip.hipDeviceGetStreamPriorityRange)(&mut least, &mut greatest))?;
+            let priority = priority.within(least, greatest);
+            let create =
+                |out| (hip.hipStreamCreateWithPriority)(out, STREAM_NON_BLOCKING, priority);
+            Ok(Arc::new(Owned::new(&self.card, create, hip.hipStreamDestroy)?))
+        }
+    }
+
+    unsafe fn upload(&self, queue: &Handle, to: Region, from: *const u8) -> Result<()> {
+        // SAFETY: a region lies within its buffer, and the caller vouches for the host's side.
+        unsafe { self.transfer(queue, (address(&to), from.cast()), to.bytes, HOST_TO_DEVICE) }
+    }
+
+    unsafe fn download(&self, queue: &Handle, from: Region, to: *mut u8) -> Result<()> {
+        // SAFETY: a region lies within its buffer, and the caller vouches for the host's side.
+        unsafe { self.transfer(queue, (to.cast(), address(&from)), from.bytes, DEVICE_TO_HOST) }
+    }
+
+    fn copy(&self, queue: &Handle, from: Region, to: Region) -> Result<()> {
+        assert_eq!(from.bytes, to.bytes);
+        // SAFETY: each region lies within its buffer.
+        unsafe { self.transfer(queue, (address(&to), address(&from)), to.bytes, DEVICE_TO_DEVICE) }
+    }
+
+    fn mark(&self, queue: &Handle) -> Result<Handle> {
+        self.event(queue, EVENT_DISABLE_TIMING)
+    }
+
+    fn follow(&self, queue: &Handle, mark: &Handle) -> Result<()> {
+        // SAFETY: the event and the stream are of this device.
+        self.card.call(|hip| unsafe { (hip.hipStreamWaitEvent)(raw(queue), raw(mark), 0) })
+    }
+
+    fn has_passed(&self, mark: &Handle, waits: bool) -> Result<bool> {
+        let hip = self.card.enter()?;
+        let ask = if waits { hip.hipEventSynchronize } else { hip.hipEventQuery };
+        // SAFETY: the event has been recorded on this device.
+        match unsafe { ask(raw(mark)) } {
+            ERROR_NOT_READY => Ok(false),
+            status => hip.check(status).map(|()| true),
+        }
     }
 }
 
@@ -120,11 +173,11 @@ impl Backend for Hip {
     }
 
     fn load(&self, source: &Source, binary: &[u8]) -> Result<Handle> {
-        let (hip, image, name) = (&self.queue.runtime, binary.to_vec(), c_string(source.entry())?);
+        let (hip, image, name) = (&self.card.runtime, binary.to_vec(), c_string(source.entry())?);
         // SAFETY: the image is hiprtc's whole output; the cache verifies what it reads back.
         unsafe {
             let module = Owned::new(
-                &self.queue,
+                &self.card,
                 |out| (hip.hipModuleLoadData)(out, image.as_ptr().cast()),
                 hip.hipModuleUnload,
             )?;
@@ -140,6 +193,7 @@ impl Backend for Hip {
 
     fn launch(
         &self,
+        queue: &Handle,
         kernel: &Handle,
         arguments: &[u8],
         buffers: &[Region],
@@ -152,7 +206,7 @@ impl Backend for Hip {
         let parameters = pointers.as_mut_ptr().cast();
         // SAFETY: a shader stays in its bindings, which were made for its signature. Whoever launches
         // native code has vouched for the same. The runtime copies the parameters.
-        self.queue.call(|hip, stream| unsafe {
+        self.card.call(|hip| unsafe {
             (hip.hipModuleLaunchKernel)(
                 *function,
                 x,
@@ -162,33 +216,28 @@ impl Backend for Hip {
                 height,
                 depth,
                 0,
-                stream,
+                raw(queue),
                 parameters,
                 null_mut(),
             )
         })
     }
 
-    fn clear(&self, region: Region) -> Result<()> {
+    fn clear(&self, queue: &Handle, region: Region) -> Result<()> {
         // SAFETY: a region lies within its buffer.
-        self.queue.call(|hip, stream| unsafe {
-            (hip.hipMemsetAsync)(address(&region), 0, region.bytes, stream)
+        self.card.call(|hip| unsafe {
+            (hip.hipMemsetAsync)(address(&region), 0, region.bytes, raw(queue))
         })
     }
 
-    fn synchronize(&self) -> Result<()> {
-        self.queue.synchronize()
-    }
-
-    fn time(&self, queue: &mut dyn FnMut()) -> Result<Duration> {
-        let start = self.timestamp()?;
-        queue();
-        let (end, hip) = (self.timestamp()?, &self.queue.runtime);
+    fn time(&self, queue: &Handle, work: &mut dyn FnMut()) -> Result<Duration> {
+        let start = self.event(queue, 0)?;
+        work();
+        let (end, hip) = (self.event(queue, 0)?, &self.card.runtime);
+        self.has_passed(&end, true)?;
         // SAFETY: both events have been recorded on this device.
-        let milliseconds = unsafe {
-            self.queue.call(|hip, _| (hip.hipEventSynchronize)(end.raw))?;
-            hip.query(|out| (hip.hipEventElapsedTime)(out, start.raw, end.raw))?
-        };
+        let milliseconds =
+            hip.query(|out| unsafe { (hip.hipEventElapsedTime)(out, raw(&start), raw(&end)) })?;
         Ok(Duration::from_secs_f64(f64::from(milliseconds).max(0.0) / 1e3))
     }
 }

@@ -153,6 +153,7 @@ fn describe(index: usize, device: Device) -> Result<Found> {
             ["-cl-fp32-correctly-rounded-divide-sqrt", "-DEXACT_DIVISION"].map(String::from),
         );
     }
+    let priorities = has("cl_khr_priority_hints") && major >= 2;
     let mut options = Options { plain: common.clone(), subgroups: common };
     options.plain.push("-cl-std=CL1.2".into());
     options.subgroups.extend([
@@ -162,7 +163,9 @@ fn describe(index: usize, device: Device) -> Result<Found> {
     options.subgroups.extend(requires.then(|| "-DREQUIRE_SUBGROUP_SIZE".into()));
     Ok(Found {
         info: info.clone(),
-        open: Box::new(move || Ok(Arc::new(OpenCl::open(device, info, limits, options)?))),
+        open: Box::new(move || {
+            Ok(Arc::new(OpenCl::open(device, info, limits, options, priorities)?))
+        }),
     })
 }
 

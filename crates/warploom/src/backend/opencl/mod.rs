@@ -1,42 +1,31 @@
 //! Any vendor's device through OpenCL. Kernels are translated to OpenCL C, which the driver compiles.
 
 mod describe;
+mod memory;
+mod queue;
 
-use std::collections::VecDeque;
-use std::ptr::{null, null_mut};
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ptr::null;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use opencl3::command_queue::{self, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
+use opencl3::command_queue as commands;
 use opencl3::context::Context;
 use opencl3::device::Device;
 use opencl3::error_codes::{self, ClError};
-use opencl3::event::Event;
-use opencl3::memory::{CL_MEM_READ_WRITE, ClMem};
+use opencl3::memory::ClMem;
 use opencl3::program::Program;
-use opencl3::types::{CL_BLOCKING, cl_mem};
+use opencl3::types::cl_mem;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use warploom_wgsl::{Dialect, Feature};
 
 use self::describe::Options;
 pub(super) use self::describe::find;
+use self::queue::{Queue, event};
 use super::{
-    Backend, Code, DeviceInfo, Handle, Limits, Memory, Parameter, Region, Signature, Source, Unit,
-    own,
+    Backend, Code, DeviceInfo, Handle, Limits, Parameter, Region, Signature, Source, Unit, own,
 };
 use crate::error::{Error, ErrorKind, Result, ensure};
-
-/// The launches that may be running or waiting, before another waits for the oldest.
-const IN_FLIGHT: usize = 1024;
-
-/// Sending the queue to the device costs more than a launch, so it waits for this many workgroups.
-const FULL_GROUPS: u64 = 4096;
-
-/// The workgroups that a launch itself counts for.
-const LAUNCH_GROUPS: u64 = 64;
 
 type Buffer = opencl3::memory::Buffer<u8>;
 
@@ -57,13 +46,13 @@ struct OpenCl {
     info: DeviceInfo,
     limits: Limits,
     options: Options,
+    /// Whether a queue can be given a priority.
+    priorities: bool,
     device: Device,
-    /// In order, so that what is queued runs as it was given.
-    queue: CommandQueue,
+    /// For what allocating and pinning need, so that they wait behind no work.
+    service: Arc<Queue>,
+    queues: Mutex<Vec<Weak<Queue>>>,
     context: Context,
-    in_flight: Mutex<VecDeque<Event>>,
-    /// The workgroups that were queued since the queue was last sent.
-    unsent: AtomicU64,
 }
 
 struct Kernel {
@@ -73,20 +62,24 @@ struct Kernel {
 }
 
 impl OpenCl {
-    fn open(device: Device, info: DeviceInfo, limits: Limits, options: Options) -> Result<Self> {
+    fn open(
+        device: Device,
+        info: DeviceInfo,
+        limits: Limits,
+        options: Options,
+        priorities: bool,
+    ) -> Result<Self> {
         let context = check(Context::from_device(&device))?;
-        // Its successor needs OpenCL 2.0. It is deprecated if any crate in the build asks for that.
-        #[allow(deprecated)]
-        let queue = check(CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE))?;
+        let service = Arc::new(Queue::new(&context, None)?);
         Ok(Self {
             info,
             limits,
             options,
+            priorities,
             device,
-            queue,
+            service,
+            queues: Mutex::default(),
             context,
-            in_flight: Mutex::default(),
-            unsent: 0.into(),
         })
     }
 
@@ -109,60 +102,6 @@ impl OpenCl {
             object => Mutex::new(check(object)?),
         };
         Ok(Arc::new(Kernel { object, signature: source.signature.clone() }))
-    }
-
-    fn marker(&self) -> Result<Event> {
-        // SAFETY: it waits for no event.
-        check(unsafe { self.queue.enqueue_marker_with_wait_list(&[]) })
-    }
-}
-
-impl Memory for OpenCl {
-    /// A kernel's pointer is to the start of a buffer, and a sub-buffer for each would cost more.
-    fn splits(&self) -> bool {
-        false
-    }
-
-    fn allocate(&self, bytes: usize) -> Result<Handle> {
-        let allocate = || {
-            // SAFETY: no memory of the host's is given.
-            let buffer = check(unsafe {
-                Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes, null_mut())
-            })?;
-            let buffer: Handle = Arc::new(buffer);
-            // Drivers allocate at first use, and a lack of memory must show now.
-            self.clear(Region { buffer: &buffer, offset: 0, bytes: bytes.min(4) })?;
-            Ok(buffer)
-        };
-        // A dropped buffer's memory returns only once the work that uses it has ended.
-        allocate().or_else(|_: Error| self.synchronize().and_then(|()| allocate()))
-    }
-
-    fn upload(&self, to: Region, data: &[u8]) -> Result<()> {
-        let (queue, buffer, bytes) =
-            (self.queue.get(), own::<Buffer>(to.buffer).get(), data.as_ptr().cast());
-        // SAFETY: the driver checks the range, and has read `data` when a blocking write returns.
-        let event = unsafe {
-            command_queue::enqueue_write_buffer(
-                queue,
-                buffer,
-                CL_BLOCKING,
-                to.offset,
-                data.len(),
-                bytes,
-                0,
-                null(),
-            )
-        };
-        check(event).map(|event| drop(Event::new(event)))
-    }
-
-    fn download(&self, from: Region, into: &mut [u8]) -> Result<()> {
-        // SAFETY: the driver checks the range, and has filled `into` when a blocking read returns.
-        check(unsafe {
-            self.queue.enqueue_read_buffer(own(from.buffer), CL_BLOCKING, from.offset, into, &[])
-        })
-        .map(drop)
     }
 }
 
@@ -199,12 +138,13 @@ impl Backend for OpenCl {
 
     fn launch(
         &self,
+        queue: &Handle,
         kernel: &Handle,
         arguments: &[u8],
         buffers: &[Region],
         grid: [u32; 3],
     ) -> Result<()> {
-        let Kernel { object, signature } = own(kernel);
+        let (Kernel { object, signature }, queue) = (own(kernel), own::<Queue>(queue));
         let (mut parts, mut handles) = (Vec::new(), SmallVec::<[cl_mem; 4]>::new());
         for &Region { buffer, offset, bytes } in buffers {
             if offset > 0 {
@@ -232,66 +172,34 @@ impl Backend for OpenCl {
         }
         // SAFETY: a shader stays in its bindings, which were made for its signature. Whoever launches
         // native code has vouched for the same.
-        let event = unsafe {
-            self.queue.enqueue_nd_range_kernel(
-                object.get(),
-                3,
-                null(),
-                global.as_ptr(),
-                local.as_ptr(),
-                &[],
-            )
+        let queued = unsafe {
+            let (enqueue, kernel) = (commands::enqueue_nd_range_kernel, object.get());
+            enqueue(queue.raw, kernel, 3, null(), global.as_ptr(), local.as_ptr(), 0, null())
         };
         drop(object);
         // A kernel that needs many registers may get fewer threads than the device has.
-        let is_too_large = matches!(event, Err(ClError(error_codes::CL_INVALID_WORK_GROUP_SIZE)));
         ensure!(
-            !is_too_large,
+            queued != Err(error_codes::CL_INVALID_WORK_GROUP_SIZE),
             Unsupported,
             "the driver cannot run it in workgroups of {local:?}; use smaller ones"
         );
-        let event = check(event)?;
-
-        let mut in_flight = self.in_flight.lock();
-        in_flight.push_back(event);
-        let overdue = (in_flight.len() > IN_FLIGHT).then(|| in_flight.pop_front()).flatten();
-        drop(in_flight);
-        let groups = grid.iter().map(|&count| u64::from(count)).product::<u64>() + LAUNCH_GROUPS;
-        if self.unsent.fetch_add(groups, Relaxed) + groups >= FULL_GROUPS {
-            self.unsent.store(0, Relaxed);
-            check(self.queue.flush())?;
-        }
-        overdue.map_or(Ok(()), |event| check(event.wait()))
+        queue.launched(event(queued)?, grid.iter().map(|&count| u64::from(count)).product())
     }
 
-    fn clear(&self, Region { buffer, offset, bytes }: Region) -> Result<()> {
-        let (queue, buffer, zero) =
-            (self.queue.get(), own::<Buffer>(buffer).get(), std::ptr::from_ref(&0u8).cast());
+    fn clear(&self, queue: &Handle, region: Region) -> Result<()> {
+        let (queue, fill) = (own::<Queue>(queue).raw, commands::enqueue_fill_buffer);
+        let (object, zero) = (memory::object(region), std::ptr::from_ref(&0u8).cast());
         // SAFETY: the driver checks the range, and copies the pattern.
-        let event = unsafe {
-            command_queue::enqueue_fill_buffer(queue, buffer, zero, 1, offset, bytes, 0, null())
-        };
-        check(event).map(|event| drop(Event::new(event)))
+        event(unsafe { fill(queue, object, zero, 1, region.offset, region.bytes, 0, null()) })
+            .map(drop)
     }
 
-    fn synchronize(&self) -> Result<()> {
-        let ended = std::mem::take(&mut *self.in_flight.lock());
-        check(self.queue.finish()).map(|()| drop(ended))
-    }
-
-    fn time(&self, queue: &mut dyn FnMut()) -> Result<Duration> {
-        let start = self.marker()?;
-        queue();
-        let end = self.marker()?;
+    fn time(&self, queue: &Handle, work: &mut dyn FnMut()) -> Result<Duration> {
+        let start = own::<Queue>(queue).marker()?;
+        work();
+        let end = own::<Queue>(queue).marker()?;
         check(end.wait())?;
         let [start, end] = [start, end].map(|event| check(event.profiling_command_end()));
         Ok(Duration::from_nanos(end?.saturating_sub(start?)))
-    }
-}
-
-impl Drop for OpenCl {
-    /// Some drivers crash if the process ends while they compile or run what was queued.
-    fn drop(&mut self) {
-        let _ = self.queue.finish();
     }
 }

@@ -1,4 +1,4 @@
-//! Vulkan, Metal and DX12, through wgpu.
+//! Vulkan, Metal and DX12, through wgpu, which has one queue.
 
 mod adapter;
 mod batch;
@@ -110,6 +110,11 @@ impl Wgpu {
         self.health().and(polled.map(drop).map_err(driver_error))
     }
 
+    fn synchronize(&self) -> Result<()> {
+        let submission = self.batch.lock().submit();
+        self.wait(submission)
+    }
+
     /// Reads bytes from any offset, through a staging buffer.
     fn read(&self, from: &wgpu::Buffer, offset: usize, into: &mut [u8]) -> Result<()> {
         let skip = offset % WORD;
@@ -174,7 +179,9 @@ impl Memory for Wgpu {
         Ok(Arc::new(self.buffer(bytes, usage).or_else(retry)?))
     }
 
-    fn upload(&self, to: Region, data: &[u8]) -> Result<()> {
+    unsafe fn upload(&self, _: &Handle, to: Region, from: *const u8) -> Result<()> {
+        // SAFETY: the caller vouches for the bytes.
+        let data = unsafe { std::slice::from_raw_parts(from, to.bytes) };
         for (index, chunk) in data.chunks(CHUNK).enumerate() {
             let (words, rest) = chunk.split_at(chunk.len() / WORD * WORD);
             let mut last = [0; WORD];
@@ -194,10 +201,35 @@ impl Memory for Wgpu {
         Ok(())
     }
 
-    fn download(&self, from: Region, into: &mut [u8]) -> Result<()> {
+    unsafe fn download(&self, _: &Handle, from: Region, to: *mut u8) -> Result<()> {
+        // SAFETY: the caller vouches for the bytes.
+        let into = unsafe { std::slice::from_raw_parts_mut(to, from.bytes) };
         let mut chunks = into.chunks_mut(CHUNK).enumerate();
         chunks.try_for_each(|(index, chunk)| {
             self.read(own(from.buffer), from.offset + index * CHUNK, chunk)
+        })
+    }
+
+    fn copy(&self, _: &Handle, from: Region, to: Region) -> Result<()> {
+        let (source, target, bytes) = (own(from.buffer), own(to.buffer), from.bytes as u64);
+        let (start, end) = (from.offset as u64, to.offset as u64);
+        self.record(|batch| {
+            batch.encoder().copy_buffer_to_buffer(source, start, target, end, bytes)
+        })
+    }
+
+    fn mark(&self, _: &Handle) -> Result<Handle> {
+        let submission = self.batch.lock().submit();
+        self.health().map(|()| Arc::new(submission) as Handle)
+    }
+
+    fn has_passed(&self, mark: &Handle, waits: bool) -> Result<bool> {
+        let submission_index = own::<Option<wgpu::SubmissionIndex>>(mark).clone();
+        let timeout = (!waits).then_some(Duration::ZERO);
+        let polled = self.device.poll(wgpu::PollType::Wait { submission_index, timeout });
+        self.health().and(match polled {
+            Err(wgpu::PollError::Timeout) => Ok(false),
+            polled => polled.map(|_| true).map_err(driver_error),
         })
     }
 }
@@ -248,6 +280,7 @@ impl Backend for Wgpu {
 
     fn launch(
         &self,
+        _: &Handle,
         kernel: &Handle,
         arguments: &[u8],
         buffers: &[Region],
@@ -256,17 +289,12 @@ impl Backend for Wgpu {
         self.record(|batch| batch.launch(kernel, arguments, buffers, grid))
     }
 
-    fn clear(&self, region: Region) -> Result<()> {
+    fn clear(&self, _: &Handle, region: Region) -> Result<()> {
         let (offset, bytes) = (region.offset as u64, Some(region.bytes as u64));
         self.record(|batch| batch.encoder().clear_buffer(own(region.buffer), offset, bytes))
     }
 
-    fn synchronize(&self) -> Result<()> {
-        let submission = self.batch.lock().submit();
-        self.wait(submission)
-    }
-
-    fn time(&self, queue: &mut dyn FnMut()) -> Result<Duration> {
+    fn time(&self, _: &Handle, work: &mut dyn FnMut()) -> Result<Duration> {
         ensure!(
             self.device.features().contains(Features::TIMESTAMP_QUERY),
             Unsupported,
@@ -293,7 +321,7 @@ impl Backend for Wgpu {
             batch.timers += 1;
             stamp(batch, 0);
         })?;
-        queue();
+        work();
         self.record(|batch| {
             batch.timers -= 1;
             stamp(batch, 1);

@@ -124,7 +124,8 @@ impl Tensor {
                 device.engine().launch(&view.node)?;
             }
         }
-        if shared(self) || self.view.layout.repeats() {
+        let is_outside = device.engine().is_outside_recording(&self.view.node);
+        if shared(self) || self.view.layout.repeats() || is_outside {
             let copy = self.copy()?;
             device.engine().launch(&copy.view.node)?;
             *self = copy;

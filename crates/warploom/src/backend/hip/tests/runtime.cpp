@@ -1,8 +1,8 @@
 // A stand-in for libamdhip64 and libhiprtc, built on ROCm's own headers.
 //
 // It has two cards, one with wavefronts of 64 and one of 32. It refuses a call that names another
-// device's object, or memory that was not allocated. Its compiler is the host's, with `device.h` in
-// front of the source, so that kernels really run.
+// device's object, or memory that was not allocated or pinned. Its compiler is the host's, with
+// `device.h` in front of the source, so that kernels really run.
 
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
@@ -24,6 +24,7 @@ constexpr size_t MEMORY = 256 << 20;
 struct Object {
   int device;
   size_t bytes;
+  bool pinned = false;
 };
 
 std::mutex mutex;
@@ -34,12 +35,12 @@ thread_local int current = -1;
 #define REQUIRE(condition) if (!(condition)) return hipErrorInvalidValue
 
 // Whether these bytes lie in one object of the current device.
-bool is_own(const void* pointer, size_t bytes = 1) {
+bool is_own(const void* pointer, size_t bytes = 1, bool pinned = false) {
   auto start = static_cast<const char*>(pointer);
   auto after = objects.upper_bound(start);
   if (after == objects.begin()) return false;
   auto& [base, object] = *std::prev(after);
-  return object.device == current && start + bytes <= base + object.bytes;
+  return object.device == current && object.pinned == pinned && start + bytes <= base + object.bytes;
 }
 
 template <class T> hipError_t create(T** out, size_t bytes = 8) {
@@ -49,9 +50,9 @@ template <class T> hipError_t create(T** out, size_t bytes = 8) {
   return hipSuccess;
 }
 
-hipError_t destroy(void* pointer) {
+hipError_t destroy(void* pointer, bool pinned = false) {
   LOCK;
-  REQUIRE(is_own(pointer) && objects.erase(static_cast<char*>(pointer)));
+  REQUIRE(is_own(pointer, 1, pinned) && objects.erase(static_cast<char*>(pointer)));
   free(pointer);
   return hipSuccess;
 }
@@ -82,14 +83,17 @@ extern "C" const char* mock_fact(const char* name) {
   {#name, std::to_string(offsetof(hipDeviceProp_tR0600, name)) + "+" + std::to_string(sizeof(hipDeviceProp_tR0600::name))}
   static const std::map<std::string, std::string> facts = {
       FUNCTION(hipInit), FUNCTION(hipGetErrorString), FUNCTION(hipRuntimeGetVersion), FUNCTION(hipGetDeviceCount),
-      FUNCTION(hipGetDevicePropertiesR0600), FUNCTION(hipSetDevice), FUNCTION(hipStreamCreateWithFlags),
-      FUNCTION(hipStreamSynchronize), FUNCTION(hipStreamDestroy), FUNCTION(hipMalloc, hipError_t, void**, size_t), FUNCTION(hipFree),
-      FUNCTION(hipMemcpyWithStream), FUNCTION(hipMemsetAsync), FUNCTION(hipModuleLoadData), FUNCTION(hipModuleGetFunction),
-      FUNCTION(hipModuleUnload), FUNCTION(hipModuleLaunchKernel), FUNCTION(hipEventCreate), FUNCTION(hipEventRecord),
+      FUNCTION(hipGetDevicePropertiesR0600), FUNCTION(hipSetDevice), FUNCTION(hipDeviceSynchronize),
+      FUNCTION(hipDeviceGetStreamPriorityRange), FUNCTION(hipStreamCreateWithPriority), FUNCTION(hipStreamWaitEvent),
+      FUNCTION(hipHostMalloc, hipError_t, void**, size_t, unsigned), FUNCTION(hipHostFree), FUNCTION(hipEventQuery),
+      FUNCTION(hipStreamDestroy), FUNCTION(hipMalloc, hipError_t, void**, size_t), FUNCTION(hipFree),
+      FUNCTION(hipMemcpyAsync), FUNCTION(hipMemsetAsync), FUNCTION(hipModuleLoadData), FUNCTION(hipModuleGetFunction),
+      FUNCTION(hipModuleUnload), FUNCTION(hipModuleLaunchKernel), FUNCTION(hipEventCreateWithFlags), FUNCTION(hipEventRecord),
       FUNCTION(hipEventSynchronize), FUNCTION(hipEventElapsedTime), FUNCTION(hipEventDestroy), FUNCTION(hiprtcVersion),
       FUNCTION(hiprtcCreateProgram), FUNCTION(hiprtcCompileProgram), FUNCTION(hiprtcDestroyProgram),
       FUNCTION(hiprtcGetProgramLogSize), FUNCTION(hiprtcGetProgramLog), FUNCTION(hiprtcGetCodeSize), FUNCTION(hiprtcGetCode),
       CONSTANT(hipSuccess), CONSTANT(HIPRTC_SUCCESS), CONSTANT(hipErrorOutOfMemory), CONSTANT(hipErrorNotFound),
+      CONSTANT(hipErrorNotReady), CONSTANT(hipEventDisableTiming), CONSTANT(hipMemcpyDeviceToDevice),
       CONSTANT(hipStreamNonBlocking), CONSTANT(hipMemcpyHostToDevice), CONSTANT(hipMemcpyDeviceToHost),
       FIELD(name), FIELD(uuid), FIELD(totalGlobalMem), FIELD(sharedMemPerBlock), FIELD(warpSize), FIELD(maxThreadsPerBlock),
       FIELD(maxThreadsDim), FIELD(maxGridSize), FIELD(multiProcessorCount), FIELD(integrated), FIELD(pciBusID),
@@ -134,15 +138,19 @@ hipError_t hipSetDevice(int device) {
   return current = device, hipSuccess;
 }
 
-hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
+hipError_t hipDeviceSynchronize() { return current >= 0 ? hipSuccess : hipErrorInvalidValue; }
+
+hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest) { return *least = 1, *greatest = -1, hipSuccess; }
+
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
   LOCK;
-  REQUIRE(flags == hipStreamNonBlocking);
+  REQUIRE(flags == hipStreamNonBlocking && -1 <= priority && priority <= 1);
   return create(stream);
 }
 
-hipError_t hipStreamSynchronize(hipStream_t stream) {
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
   LOCK;
-  return is_own(stream) ? hipSuccess : hipErrorInvalidValue;
+  return is_own(stream) && is_own(event) && flags == 0 ? hipSuccess : hipErrorInvalidValue;
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream) { return destroy(stream); }
@@ -154,10 +162,18 @@ hipError_t hipMalloc(void** pointer, size_t bytes) {
 
 hipError_t hipFree(void* pointer) { return destroy(pointer); }
 
-hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t stream) {
+hipError_t hipHostMalloc(void** pointer, size_t bytes, unsigned flags) {
   LOCK;
-  REQUIRE(is_own(stream) && is_own(to, bytes) == (kind == hipMemcpyHostToDevice));
-  REQUIRE(is_own(from, bytes) == (kind == hipMemcpyDeviceToHost));
+  REQUIRE(flags == hipHostMallocDefault && create(pointer, bytes) == hipSuccess);
+  return objects[static_cast<char*>(*pointer)].pinned = true, hipSuccess;
+}
+
+hipError_t hipHostFree(void* pointer) { return destroy(pointer, true); }
+
+hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t stream) {
+  LOCK;
+  REQUIRE(is_own(stream) && is_own(to, bytes, kind == hipMemcpyDeviceToHost));
+  REQUIRE(is_own(from, bytes, kind == hipMemcpyHostToDevice));
   return memcpy(to, from, bytes), hipSuccess;
 }
 
@@ -194,8 +210,9 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y,
   return launch(grid, block, parameters) == (current == 0 ? 64 : 32) ? hipSuccess : hipErrorNoBinaryForGpu;
 }
 
-hipError_t hipEventCreate(hipEvent_t* event) {
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
   LOCK;
+  REQUIRE(flags == hipEventDefault || flags == hipEventDisableTiming);
   return create(event);
 }
 
@@ -209,6 +226,12 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
 hipError_t hipEventSynchronize(hipEvent_t event) {
   LOCK;
   return is_own(event) ? hipSuccess : hipErrorInvalidValue;
+}
+
+// Work runs at the call, but every other query says that it has not ended.
+hipError_t hipEventQuery(hipEvent_t event) {
+  static std::atomic<int> queries;
+  return queries++ % 2 ? hipEventSynchronize(event) : hipErrorNotReady;
 }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {

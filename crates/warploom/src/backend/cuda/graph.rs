@@ -1,0 +1,107 @@
+//! Launches in a row as one graph, which costs the driver less to start than each of them does.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+
+use super::address;
+use super::driver::{Context, Owned, check};
+use super::launch::Launch;
+use crate::backend::{Command, Handle, Region};
+use crate::error::Result;
+
+pub(super) struct Chain {
+    executable: Owned<sys::CUgraphExec>,
+    _graph: Owned<sys::CUgraph>,
+    nodes: Vec<sys::CUgraphNode>,
+    /// The kernels that the graph names, then those that the executable does.
+    kernels: Vec<Handle>,
+}
+
+// SAFETY: the nodes are parts of the graph, which only the chain's owner touches.
+unsafe impl Send for Chain {}
+
+impl Chain {
+    pub(super) fn new(context: &Arc<Context>, launches: &[Launch]) -> Result<Self> {
+        // SAFETY: `detached` makes the context current, and each node depends on one made before.
+        unsafe {
+            let create = |out| sys::cuGraphCreate(out, 0);
+            let graph = Owned::detached(context, create, sys::cuGraphDestroy)?;
+            let mut nodes = Vec::new();
+            for launch in launches {
+                let (before, mut node) = (&nodes[nodes.len().saturating_sub(1)..], null_mut());
+                let after = if before.is_empty() { std::ptr::null() } else { before.as_ptr() };
+                launch.described(|it| {
+                    sys::cuGraphAddKernelNode_v2(&mut node, graph.raw, after, before.len(), it)
+                })?;
+                nodes.push(node);
+            }
+            let instantiate = |out| sys::cuGraphInstantiateWithFlags(out, graph.raw, 0);
+            let executable = Owned::detached(context, instantiate, sys::cuGraphExecDestroy)?;
+            let kernels =
+                launches.iter().chain(launches).map(|launch| launch.kernel.clone()).collect();
+            Ok(Self { executable, _graph: graph, nodes, kernels })
+        }
+    }
+
+    /// Puts `launch` at this place, for the starts to come. The context is current.
+    pub(super) fn replace(&mut self, place: usize, launch: &Launch) -> Result<()> {
+        // SAFETY: the node is of this graph. A change does not touch the starts before it.
+        launch.described(|it| unsafe {
+            sys::cuGraphExecKernelNodeSetParams_v2(self.executable.raw, self.nodes[place], it)
+        })?;
+        self.kernels[self.nodes.len() + place].clone_from(&launch.kernel);
+        Ok(())
+    }
+
+    /// The stream's context is current.
+    pub(super) fn start(&self, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: each node is a launch that was vouched for.
+        check(unsafe { sys::cuGraphLaunch(self.executable.raw, stream) })
+    }
+}
+
+/// A script's chains, each with the addresses that it was last given, the latest used first.
+///
+/// A loop's inputs and results take turns among a few blocks, so a few chains spare it all changes.
+#[derive(Default)]
+pub(super) struct Chains(Vec<(Vec<sys::CUdeviceptr>, Chain)>);
+
+impl Chains {
+    const MOST: usize = 4;
+
+    /// # Safety
+    /// Each command, on these buffers, is a launch that [`Launch::new`] allows.
+    pub(super) unsafe fn prepare(
+        &mut self,
+        context: &Arc<Context>,
+        commands: &[Command],
+        buffers: &[Region],
+    ) -> Result<&Chain> {
+        let addresses: Vec<_> = buffers.iter().map(address).collect();
+        let launch = |command @ Command { kernel, grid, arguments, .. }: &Command| {
+            let regions = command.regions(buffers);
+            // SAFETY: the caller vouches for it.
+            unsafe { Launch::new(kernel, *grid, arguments, regions.iter().map(address)) }
+        };
+        let chain = match self.0.iter().position(|(known, _)| *known == addresses) {
+            Some(place) => self.0.remove(place).1,
+            None if self.0.len() < Self::MOST => {
+                Chain::new(context, &commands.iter().map(launch).collect::<Vec<_>>())?
+            }
+            None => {
+                let (old, mut chain) = self.0.remove(Self::MOST - 1);
+                let moved = |&[buffer, ..]: &[usize; 3]| old[buffer] != addresses[buffer];
+                for (place, command) in commands.iter().enumerate() {
+                    if command.bindings.iter().any(moved) {
+                        chain.replace(place, &launch(command))?;
+                    }
+                }
+                chain
+            }
+        };
+        self.0.insert(0, (addresses, chain));
+        Ok(&self.0[0].1)
+    }
+}

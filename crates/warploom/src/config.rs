@@ -1,0 +1,151 @@
+//! What a device is opened with.
+
+use std::ops::{Bound, RangeBounds};
+use std::time::Duration;
+
+use crate::error::{Bytes, Result, ensure};
+use crate::runtime::{CacheConfig, Eviction, Placement, PoolConfig};
+
+/// How a device manages its memory, its kernels and fusion. `docs/runtime.md` tells more.
+///
+/// ```
+/// use std::time::Duration;
+/// use warploom::{Config, Device};
+///
+/// let config = Config::new().memory_limit(2 << 30).idle_timeout(Duration::from_secs(30));
+/// let device = Device::best_with(config)?;
+/// # Ok::<(), warploom::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Config {
+    pub(crate) pool: PoolConfig,
+    pub(crate) cache: CacheConfig,
+    fusion: bool,
+    most_fused: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (pool, cache) = Default::default();
+        Self { pool, cache, fusion: true, most_fused: usize::MAX }
+    }
+}
+
+impl Config {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The most bytes that the pool takes from the driver. By default that is the device's memory.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.pool.limit = bytes;
+        self
+    }
+
+    /// Takes this many bytes when the device is opened, and keeps them through trims and timeouts.
+    pub fn reserve(mut self, bytes: usize) -> Self {
+        self.pool.reservation = bytes;
+        self
+    }
+
+    /// The sizes of tensor, in bytes, whose memory is pooled. Any other is taken from the driver
+    /// when it is needed, and given back at once. By default all are pooled.
+    pub fn pooled_sizes(mut self, bytes: impl RangeBounds<usize>) -> Self {
+        let least = match bytes.start_bound() {
+            Bound::Included(&least) => least,
+            Bound::Excluded(below) => below.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let most = match bytes.end_bound() {
+            Bound::Included(&most) => most,
+            Bound::Excluded(above) => above.saturating_sub(1),
+            Bound::Unbounded => usize::MAX,
+        };
+        self.pool.pooled = least..=most;
+        self
+    }
+
+    /// With `false` no size is pooled, which is slow, but lets a sanitiser see overruns.
+    pub fn pooling(mut self, pooling: bool) -> Self {
+        self.pool.pooling = pooling;
+        self
+    }
+
+    /// Has a thread give back the memory that has gone unused for this long. By default it is kept.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.pool.idle_timeout = Some(timeout);
+        self
+    }
+
+    /// Where the pool puts tensors.
+    pub fn placement(mut self, placement: Placement) -> Self {
+        self.pool.placement = placement;
+        self
+    }
+
+    /// The [fragmentation](crate::MemoryStats::fragmentation), from 0 to 1, past which the pool
+    /// defragments before it grows, or once it is idle. The default is 0.15, and 1 means never.
+    pub fn defragment_above(mut self, fragmentation: f64) -> Self {
+        self.pool.threshold = fragmentation;
+        self
+    }
+
+    /// The most bytes of kernels that stay loaded. The default is 256 MiB.
+    pub fn kernel_cache_limit(mut self, bytes: usize) -> Self {
+        self.cache.memory_bytes = bytes;
+        self
+    }
+
+    /// The most bytes that the [`DiskCache`](crate::DiskCache) is left with when this device adds to
+    /// it. The default is 1 GiB. With 0 the disk is neither read nor written.
+    pub fn disk_cache_limit(mut self, bytes: u64) -> Self {
+        self.cache.disk_bytes = bytes;
+        self
+    }
+
+    /// Which kernel leaves either cache when it is full.
+    pub fn eviction(mut self, eviction: Eviction) -> Self {
+        self.cache.eviction = eviction;
+        self
+    }
+
+    /// With `false` each op is a kernel of its own, and stores its result.
+    pub fn fusion(self, fusion: bool) -> Self {
+        Self { fusion, ..self }
+    }
+
+    /// The most ops in one kernel, as [`Tensor::explain`](crate::Tensor::explain) lists them.
+    pub fn max_fused_ops(self, ops: usize) -> Self {
+        Self { most_fused: ops, ..self }
+    }
+
+    pub(crate) fn ops_per_kernel(&self) -> usize {
+        if self.fusion { self.most_fused } else { 1 }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let PoolConfig { limit, reservation, pooling, ref pooled, threshold, .. } = self.pool;
+        ensure!(
+            reservation <= limit,
+            Argument,
+            "reserve: {} is more than the memory limit of {}",
+            Bytes(reservation),
+            Bytes(limit)
+        );
+        ensure!(pooling || reservation == 0, Argument, "reserve: a reservation needs pooling");
+        ensure!(
+            !pooled.is_empty(),
+            Argument,
+            "pooled_sizes: the range is empty; use pooling(false)"
+        );
+        ensure!(
+            (0.0..=1.0).contains(&threshold),
+            Argument,
+            "defragment_above: {threshold} is not from 0 to 1"
+        );
+        ensure!(self.most_fused > 0, Argument, "max_fused_ops: a kernel has at least one op");
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! What an engine is made of.
+
+use std::sync::Arc;
+
+use warploom_wgsl::Feature;
+
+use crate::backend::{Backend, DeviceInfo, Limits, Memory};
+use crate::config::Config;
+use crate::cpu::{self, Heap};
+use crate::dtype::DType;
+use crate::runtime::DiskCache;
+
+/// Tests change parts of it.
+pub(crate) struct Settings {
+    pub(crate) info: DeviceInfo,
+    pub(crate) memory: Arc<dyn Memory>,
+    /// The CPU has none.
+    pub(crate) backend: Option<Arc<dyn Backend>>,
+    pub(crate) limits: Limits,
+    pub(crate) config: Config,
+    pub(crate) disk: Option<DiskCache>,
+    /// Which of an op's candidates runs, counting round from its best guess.
+    pub(crate) candidate: usize,
+}
+
+impl Settings {
+    pub(crate) fn cpu() -> Self {
+        let (info, memory) = (cpu::describe(), Arc::new(Heap));
+        let limits = Limits { shared_bytes: cpu::WORKGROUP_BYTES, ..Limits::POINTERS };
+        Self {
+            info,
+            memory,
+            backend: None,
+            limits,
+            config: Config::new(),
+            disk: None,
+            candidate: 0,
+        }
+    }
+
+    /// Whether a user's kernel can use `feature`.
+    pub(crate) fn has(&self, feature: Feature) -> bool {
+        match feature {
+            Feature::F16 => true,
+            Feature::F64 => self.info.dtypes.contains(&DType::F64),
+            Feature::I64 => self.info.dtypes.contains(&DType::I64),
+            Feature::Subgroups => self.info.subgroup_sizes.is_some(),
+            Feature::SubgroupBarrier => {
+                self.has(Feature::Subgroups) && self.limits.subgroup_barrier
+            }
+        }
+    }
+
+    pub(crate) fn gpu(backend: Arc<dyn Backend>) -> Self {
+        let (info, memory, limits) = (backend.info().clone(), backend.clone(), backend.limits());
+        Self {
+            info,
+            memory,
+            backend: Some(backend),
+            limits,
+            config: Config::new(),
+            disk: DiskCache::locate(),
+            candidate: 0,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A piece of device memory, and the work that uses it.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::arena::Span;
+use super::pool::Pool;
+use crate::backend::{Handle, Region};
+use crate::error::Result;
+use crate::runtime::lane::{Lane, Point};
+
+/// It returns to its pool when dropped, and the pool may move it whenever it is not [`Held`].
+pub(crate) struct Block {
+    pub(super) pool: Arc<Pool>,
+    pub(super) slot: Arc<Mutex<Slot>>,
+}
+
+/// Where a block is. The pool's lock is taken before this one.
+pub(super) struct Slot {
+    pub(super) span: Span,
+    /// The bytes that were asked for.
+    pub(super) asked: usize,
+    /// Until the block is freed.
+    pub(super) buffer: Option<Handle>,
+    pub(super) holds: usize,
+    pub(super) writer: Option<Point>,
+    /// Each lane's last use since then, or of this memory before it was this block's.
+    pub(super) readers: SmallVec<[Point; 1]>,
+}
+
+impl Slot {
+    pub(super) fn uses(&self) -> impl Iterator<Item = &Point> {
+        self.writer.iter().chain(&self.readers)
+    }
+
+    pub(super) fn note(&mut self, point: Point, writes: bool) {
+        if writes {
+            self.readers.clear();
+            self.writer = Some(point);
+        } else if let Some(last) =
+            self.readers.iter_mut().find(|it| it.lane.index == point.lane.index)
+        {
+            last.count = last.count.max(point.count);
+        } else {
+            self.readers.push(point);
+        }
+    }
+}
+
+/// A block that stays where it is, for the queueing of a command. It must not outlive the block.
+pub(crate) struct Held {
+    slot: Arc<Mutex<Slot>>,
+    buffer: Handle,
+    span: Span,
+    writes: bool,
+    /// The end of the last command that used it, which the block learns when this is dropped.
+    pub(in crate::runtime) used: Option<Point>,
+}
+
+impl Block {
+    /// Holds it, and has `lane` wait for the other lanes' work that a read or a write must follow.
+    /// Those waits are counted in `waits`.
+    pub(in crate::runtime) fn hold(
+        &self,
+        lane: &Lane,
+        writes: bool,
+        waits: &mut u64,
+    ) -> Result<Held> {
+        let mut slot = self.slot.lock();
+        slot.holds += 1;
+        let buffer = slot.buffer.clone().expect("a block has a buffer until it is dropped");
+        let held = Held { slot: self.slot.clone(), buffer, span: slot.span, writes, used: None };
+        let before = slot.writer.iter().chain(slot.readers.iter().filter(|_| writes));
+        let before: SmallVec<[Point; 2]> =
+            before.filter(|point| !lane.is_after(&point.lane, point.count)).cloned().collect();
+        drop(slot);
+        for point in &before {
+            *waits += u64::from(lane.follow(point)?);
+        }
+        Ok(held)
+    }
+
+    /// The end of the work that gave it its values, if any did.
+    pub(crate) fn writer(&self) -> Option<Point> {
+        self.slot.lock().writer.clone()
+    }
+}
+
+impl Held {
+    pub(crate) fn region(&self) -> Region<'_> {
+        Region { buffer: &self.buffer, offset: self.span.offset, bytes: self.span.bytes }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let mut slot = self.slot.lock();
+        slot.holds -= 1;
+        if let Some(point) = self.used.take() {
+            slot.note(point, self.writes);
+        }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.pool.free(&self.slot);
+    }
+}

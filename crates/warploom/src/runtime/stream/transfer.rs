@@ -1,0 +1,280 @@
+//! Copies between the host and a device.
+//!
+//! Where queues overlap, ordinary memory goes through a ring of pinned pieces, so that the host fills
+//! or drains one while others are on the bus.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use parking_lot::Mutex;
+use rayon::prelude::*;
+
+use super::{Stream, submit};
+use crate::backend::Pinned;
+use crate::error::Result;
+use crate::runtime::lane::{Lane, Point};
+use crate::runtime::{Block, Runtime};
+
+/// A copy up to this size has small pieces, and as an upload goes ahead of the kernels in their lane.
+const SMALL: usize = 64 << 10;
+
+/// The bytes of a ring's pieces, for small copies and for large ones.
+const PIECES: [usize; 2] = [4 * SMALL, 8 << 20];
+
+const RING: usize = 4;
+
+/// Copies within the host's memory. One core cannot keep up with a bus.
+///
+/// # Safety
+/// Both sides have that many bytes and lie apart, and nothing else uses `to` meanwhile.
+pub(crate) unsafe fn host_copy(from: *const u8, to: *mut u8, bytes: usize) {
+    const SHARE: usize = 512 << 10;
+    // Threads of their own, since those of rayon's global pool may all be waiting for this copy.
+    static THREADS: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let builder = rayon::ThreadPoolBuilder::new().thread_name(|_| "warploom-copy".into());
+        builder.num_threads(cores.min(16)).build().ok()
+    });
+    // SAFETY: the caller vouches for both.
+    let (from, to) = unsafe {
+        (std::slice::from_raw_parts(from, bytes), std::slice::from_raw_parts_mut(to, bytes))
+    };
+    match (bytes > 2 * SHARE).then(|| THREADS.as_ref()).flatten() {
+        Some(threads) => threads.install(|| {
+            let shares = to.par_chunks_mut(SHARE).zip(from.par_chunks(SHARE));
+            shares.for_each(|(to, from)| to.copy_from_slice(from));
+        }),
+        None => to.copy_from_slice(from),
+    }
+}
+
+/// Pinned memory, and the copies that may still be using it.
+pub(crate) struct HostBlock {
+    pub(crate) memory: Pinned,
+    uses: Mutex<Vec<Point>>,
+}
+
+impl HostBlock {
+    fn note(&self, point: Point) {
+        let mut uses = self.uses.lock();
+        uses.retain(|known| known.lane.index != point.lane.index || known.count > point.count);
+        uses.push(point);
+    }
+
+    /// Waits for those copies. If the device has failed, its next read says so.
+    pub(crate) fn settle(&mut self) {
+        self.uses.get_mut().drain(..).for_each(|point| point.outlast());
+    }
+
+    fn at(&self, offset: usize) -> *mut u8 {
+        self.memory.start.as_ptr().wrapping_add(offset)
+    }
+}
+
+impl Drop for HostBlock {
+    fn drop(&mut self) {
+        self.settle();
+    }
+}
+
+/// The pinned pieces of one lane, the longest unused first.
+pub(in crate::runtime) struct Staging {
+    lane: usize,
+    piece: usize,
+    ring: VecDeque<HostBlock>,
+    /// How much of the last piece is taken.
+    filled: usize,
+}
+
+impl Staging {
+    /// Room that no copy is using. It is in the ring's last piece, at the offset given.
+    fn claim(&mut self, stream: &Stream, bytes: usize) -> Result<(&HostBlock, usize)> {
+        if self.ring.is_empty() || self.filled + bytes > self.piece {
+            if self.ring.len() < RING {
+                self.ring.push_front(stream.runtime.pin(self.piece)?);
+            }
+            self.ring[0].settle();
+            self.ring.rotate_left(1);
+            self.filled = 0;
+        }
+        let offset = self.filled;
+        self.filled += bytes.next_multiple_of(64);
+        Ok((&self.ring[self.ring.len() - 1], offset))
+    }
+}
+
+impl Runtime {
+    pub(crate) fn pin(&self, bytes: usize) -> Result<HostBlock> {
+        Ok(HostBlock { memory: self.lanes.memory.pin(bytes.max(1))?, uses: Mutex::default() })
+    }
+}
+
+impl Stream {
+    fn lane<'a>(&'a self, slot: &'a OnceLock<Arc<Lane>>) -> Result<&'a Arc<Lane>> {
+        if let Some(lane) =
+            slot.get().or((!self.runtime.lanes.memory.overlaps()).then_some(&self.compute))
+        {
+            return Ok(lane);
+        }
+        if let Err(spare) = slot.set(self.runtime.lanes.take(self.priority())?) {
+            spare.give_back();
+        }
+        Ok(slot.wait())
+    }
+
+    fn staged(
+        &self,
+        lane: &Lane,
+        bytes: usize,
+        copy: impl FnOnce(&mut Staging) -> Result<()>,
+    ) -> Result<()> {
+        let (lane, piece, mut idle) =
+            (lane.index, PIECES[usize::from(bytes > SMALL)], self.runtime.staging.lock());
+        let place = idle.iter().position(|it| (it.lane, it.piece) == (lane, piece));
+        let new = || Staging { lane, piece, ring: VecDeque::new(), filled: 0 };
+        let mut staging = place.map_or_else(new, |place| idle.swap_remove(place));
+        drop(idle);
+        let copied = copy(&mut staging);
+        self.runtime.staging.lock().push(staging);
+        copied
+    }
+
+    /// A new block, which `fill` is given with its lane unless it is empty.
+    fn uploaded(
+        &self,
+        bytes: usize,
+        fill: impl FnOnce(&Arc<Lane>, &Block) -> Result<()>,
+    ) -> Result<Block> {
+        let lane = if bytes > SMALL { self.lane(&self.uploads)? } else { &self.compute };
+        let block = self.runtime.pool.allocate(bytes, lane)?;
+        if bytes > 0 {
+            fill(lane, &block)?;
+            if lane.index != self.compute.index {
+                lane.end().mark()?;
+            }
+            let mut stats = self.stats.lock();
+            stats.uploads += 1;
+            stats.uploaded_bytes += bytes as u64;
+        }
+        Ok(block)
+    }
+
+    /// A block that holds `data`, once what is queued has run.
+    pub(crate) fn upload(&self, data: &[u8]) -> Result<Block> {
+        self.uploaded(data.len(), |lane, block| {
+            if !lane.memory.overlaps() {
+                // SAFETY: the copy is done with `data` when it returns.
+                return unsafe { send(lane, data.as_ptr(), (block, 0, data.len())) };
+            }
+            self.staged(lane, data.len(), |staging| {
+                let size = staging.piece;
+                data.chunks(size).enumerate().try_for_each(|(index, chunk)| {
+                    let (piece, offset) = staging.claim(self, chunk.len())?;
+                    // SAFETY: that part of the piece is idle, and stays as it is until it is settled.
+                    let sent = unsafe {
+                        host_copy(chunk.as_ptr(), piece.at(offset), chunk.len());
+                        send(lane, piece.at(offset), (block, index * size, chunk.len()))
+                    };
+                    piece.note(lane.end());
+                    if data.len() > SMALL { sent.and(lane.end().mark()) } else { sent }
+                })
+            })
+        })
+    }
+
+    /// [`Self::upload`] of the start of `host`, with no copy on the host.
+    pub(crate) fn upload_pinned(&self, host: &HostBlock, bytes: usize) -> Result<Block> {
+        assert!(bytes <= host.memory.bytes);
+        self.uploaded(bytes, |lane, block| {
+            // SAFETY: whoever changes or frees `host` settles it first.
+            let sent = unsafe { send(lane, host.at(0), (block, 0, bytes)) };
+            host.note(lane.end());
+            sent
+        })
+    }
+
+    /// Has `drain` copy on the lane for downloads, and reports any failure before that.
+    fn downloaded(&self, bytes: usize, drain: impl FnOnce(&Arc<Lane>) -> Result<()>) -> Result<()> {
+        if bytes > 0 {
+            drain(self.lane(&self.downloads)?)?;
+            let mut stats = self.stats.lock();
+            stats.downloads += 1;
+            stats.downloaded_bytes += bytes as u64;
+        }
+        self.runtime.lanes.poll()
+    }
+
+    /// Waits for the work that writes `block`, and for no other, and copies it from `start`.
+    pub(crate) fn download(&self, block: &Block, start: usize, into: &mut [u8]) -> Result<()> {
+        self.downloaded(into.len(), |lane| {
+            if !lane.memory.overlaps() {
+                // SAFETY: the copy is done with `into` when it returns.
+                return unsafe { fetch(lane, (block, start, into.len()), into.as_mut_ptr()) }
+                    .map(drop);
+            }
+            self.staged(lane, into.len(), |staging| {
+                let land = |(end, from, chunk): (Point, *mut u8, &mut [u8])| {
+                    // SAFETY: the copy into that part of the piece has ended, and no other has begun.
+                    end.wait().map(|()| unsafe { host_copy(from, chunk.as_mut_ptr(), chunk.len()) })
+                };
+                let (size, mut on_the_way) = (staging.piece, VecDeque::new());
+                for (index, chunk) in into.chunks_mut(size).enumerate() {
+                    if on_the_way.len() == RING {
+                        on_the_way.pop_front().map_or(Ok(()), land)?;
+                    }
+                    let (piece, offset) = staging.claim(self, chunk.len())?;
+                    let part = (block, start + index * size, chunk.len());
+                    // SAFETY: that part of the piece is idle, and stays so until it is settled.
+                    let end = unsafe { fetch(lane, part, piece.at(offset)) };
+                    piece.note(lane.end());
+                    on_the_way.push_back((end?, piece.at(offset), chunk));
+                }
+                on_the_way.into_iter().try_for_each(land)
+            })
+        })
+    }
+
+    /// [`Self::download`] to the start of `host`, with no copy on the host.
+    pub(crate) fn download_pinned(
+        &self,
+        block: &Block,
+        start: usize,
+        host: &mut HostBlock,
+        bytes: usize,
+    ) -> Result<()> {
+        assert!(bytes <= host.memory.bytes);
+        host.settle();
+        self.downloaded(bytes, |lane| {
+            // SAFETY: `host` is idle, and is settled before it is given up.
+            let end = unsafe { fetch(lane, (block, start, bytes), host.at(0)) };
+            host.note(lane.end());
+            host.settle();
+            end.map(drop)
+        })
+    }
+}
+
+/// A block, an offset and a size.
+type Part<'a> = (&'a Block, usize, usize);
+
+/// # Safety
+/// As for [`Memory::upload`](crate::backend::Memory::upload).
+unsafe fn send(lane: &Arc<Lane>, from: *const u8, (block, offset, bytes): Part) -> Result<()> {
+    let sent = submit(lane, [(block, true)], &mut 0, |held| {
+        // SAFETY: the caller vouches for it.
+        unsafe { lane.memory.upload(&lane.queue, held[0].region().part(offset, bytes), from) }
+    });
+    sent.map(drop)
+}
+
+/// Gives the end of the copy, which is marked.
+///
+/// # Safety
+/// As for [`Memory::download`](crate::backend::Memory::download).
+unsafe fn fetch(lane: &Arc<Lane>, (block, offset, bytes): Part, to: *mut u8) -> Result<Point> {
+    let end = submit(lane, [(block, false)], &mut 0, |held| {
+        // SAFETY: the caller vouches for it.
+        unsafe { lane.memory.download(&lane.queue, held[0].region().part(offset, bytes), to) }
+    })?;
+    if lane.memory.overlaps() { end.mark().map(|()| end) } else { Ok(end) }
+}

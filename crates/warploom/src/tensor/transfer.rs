@@ -1,0 +1,204 @@
+//! How values get into a tensor and out of it.
+
+use std::sync::Arc;
+
+use super::{HostBuffer, Tensor};
+use crate::device::Device;
+use crate::dtype::{DType, Element};
+use crate::error::{Result, ensure};
+use crate::layout::{Layout, check_shape};
+use crate::runtime::{Block, Pending, Stream};
+
+impl Tensor {
+    /// A tensor of `values`, which are in row-major order.
+    pub fn from_slice<T: Element>(
+        values: &[T],
+        shape: impl AsRef<[usize]>,
+        device: &Device,
+    ) -> Result<Self> {
+        Self::upload(bytemuck::cast_slice(values), T::DTYPE, shape.as_ref(), device)
+            .map_err(|e| e.of("from_slice"))
+    }
+
+    /// A tensor of little-endian elements in row-major order. Any byte but zero is a true `bool`.
+    pub fn from_bytes(
+        bytes: &[u8],
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        device: &Device,
+    ) -> Result<Self> {
+        let flags = (dtype == DType::Bool)
+            .then(|| bytes.iter().map(|&byte| byte.min(1)).collect::<Vec<_>>());
+        Self::upload(flags.as_deref().unwrap_or(bytes), dtype, shape.as_ref(), device)
+            .map_err(|e| e.of("from_bytes"))
+    }
+
+    /// A tensor of the buffer's values, which are in row-major order. The device fetches them from
+    /// there while the caller goes on; a write to the buffer waits for that.
+    pub fn from_host<T: Element>(
+        buffer: &HostBuffer<T>,
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Self> {
+        let bytes = size_of_val(&**buffer);
+        let upload = |stream: &Stream| stream.upload_pinned(&buffer.block, bytes);
+        Self::uploaded(bytes, T::DTYPE, shape.as_ref(), &buffer.device, upload)
+            .map_err(|e| e.of("from_host"))
+    }
+
+    pub(super) fn upload(
+        bytes: &[u8],
+        dtype: DType,
+        shape: &[usize],
+        device: &Device,
+    ) -> Result<Self> {
+        Self::uploaded(bytes.len(), dtype, shape, device, |stream| stream.upload(bytes))
+    }
+
+    fn uploaded(
+        bytes: usize,
+        dtype: DType,
+        shape: &[usize],
+        device: &Device,
+        upload: impl FnOnce(&Stream) -> Result<Block>,
+    ) -> Result<Self> {
+        check_shape(shape)?;
+        device.check_dtype(dtype)?;
+        let layout = Layout::packed(shape);
+        let (count, given) = (layout.count(), bytes as f64 / dtype.size() as f64);
+        ensure!(
+            count * dtype.size() == bytes,
+            Shape,
+            "the shape {shape:?} has {count} elements, not {given}"
+        );
+        Ok(device.tensor(device.engine().adopt(dtype, count, upload)?, layout))
+    }
+
+    /// The elements in row-major order. `T` must be the tensor's own type; see [`Tensor::astype`].
+    #[track_caller]
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        self.check_element::<T>("to_vec")?;
+        Ok(T::from_stored(self.download()?))
+    }
+
+    /// The one element of a tensor of any shape.
+    #[track_caller]
+    pub fn item<T: Element>(&self) -> Result<T> {
+        ensure!(
+            self.size() == 1,
+            Shape,
+            "item: the shape {:?} does not have one element",
+            self.shape()
+        );
+        Ok(self.to_vec()?[0])
+    }
+
+    /// The elements' little-endian bytes, in row-major order.
+    #[track_caller]
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.download()
+    }
+
+    /// [`Tensor::eval`] as a future, which is ready when the work has ended.
+    ///
+    /// On a GPU the work is queued at the call, which compiles any kernel that is new; see
+    /// [`Device::precompile`]. On the CPU it runs on the stream's thread.
+    pub fn eval_async(&self) -> Pending<()> {
+        let (engine, node) = (self.device.engine(), &self.view.node);
+        if engine.settings.backend.is_none() {
+            return self.later(Self::eval).unwrap_or_else(Pending::failed);
+        }
+        let stream = engine.stream_of(node);
+        let started = engine.check_can_read(node).and_then(|()| engine.start(node));
+        started.map_or_else(Pending::failed, |finish| stream.later(finish))
+    }
+
+    /// [`Tensor::to_vec`] as a future. The work starts as in [`Tensor::eval_async`].
+    #[track_caller]
+    pub fn to_vec_async<T: Element>(&self) -> Pending<Vec<T>> {
+        let checked = self.check_element::<T>("to_vec_async").and(self.packed());
+        checked.and_then(|packed| packed.later(Self::to_vec)).unwrap_or_else(Pending::failed)
+    }
+
+    /// [`Tensor::to_vec_async`] into a buffer of the tensor's size, which the future gives back.
+    #[track_caller]
+    pub fn to_host_async<T: Element>(&self, mut buffer: HostBuffer<T>) -> Pending<HostBuffer<T>> {
+        let checked = self.check_buffer("to_host_async", &buffer).and(self.packed());
+        let read = move |tensor: &Self| {
+            let bytes = size_of_val(&*buffer);
+            tensor.read(|stream, block, start| {
+                stream.download_pinned(block, start, &mut buffer.block, bytes)
+            })?;
+            Ok(buffer)
+        };
+        checked.and_then(|packed| packed.later(read)).unwrap_or_else(Pending::failed)
+    }
+
+    fn check_element<T: Element>(&self, name: &str) -> Result<()> {
+        let (own, asked) = (self.dtype(), T::DTYPE);
+        ensure!(
+            own == asked,
+            DType,
+            "{name}: the tensor holds {own}, not {asked}; convert it with astype"
+        );
+        Ok(())
+    }
+
+    fn check_buffer<T: Element>(&self, name: &str, buffer: &HostBuffer<T>) -> Result<()> {
+        let (own, room) = (self.size(), buffer.len());
+        ensure!(own == room, Shape, "{name}: the tensor has {own} elements, and the buffer {room}");
+        ensure!(buffer.device == self.device, Argument, "{name}: the buffer is another device's");
+        self.check_element::<T>(name)
+    }
+
+    /// [`Tensor::contiguous`], by the stream that this tensor belongs to.
+    #[track_caller]
+    fn packed(&self) -> Result<Self> {
+        let engine = self.device.engine();
+        engine.check_can_read(&self.view.node)?;
+        let _scope = engine.enter(&engine.stream_of(&self.view.node));
+        self.contiguous()
+    }
+
+    /// Starts this tensor's work on a GPU, and has its stream's thread run `job` on it.
+    fn later<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<Pending<T>> {
+        let (engine, node, tensor) = (self.device.engine(), &self.view.node, self.clone());
+        engine.check_can_read(node)?;
+        let stream = engine.stream_of(node);
+        if engine.settings.backend.is_some() {
+            drop(engine.start(node)?);
+        }
+        Ok(Arc::clone(&stream).later(move || {
+            let _scope = tensor.device.engine().enter(&stream);
+            job(&tensor)
+        }))
+    }
+
+    /// Has `copy` read a packed tensor's block, from the byte given.
+    fn read(&self, copy: impl FnOnce(&Stream, &Block, usize) -> Result<()>) -> Result<()> {
+        let start = self.view.layout.offset * self.dtype().size();
+        self.device.engine().read(&self.view.node, |stream, block| copy(stream, block, start))
+    }
+
+    #[track_caller]
+    fn download<T: bytemuck::Pod>(&self) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        self.packed()?.read(|stream, block, start| {
+            values = crate::cpu::scratch(self.size() * self.dtype().size() / size_of::<T>())?;
+            stream.download(block, start, bytemuck::cast_slice_mut(&mut values))
+        })?;
+        Ok(values)
+    }
+
+    /// The same values on `device`, by way of the host.
+    #[track_caller]
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        if *device == self.device {
+            return Ok(self.clone());
+        }
+        Self::upload(&self.to_bytes()?, self.dtype(), self.shape(), device)
+            .map_err(|e| e.of("to_device"))
+    }
+}
