@@ -175,6 +175,7 @@ fn overlap<H: Host>(device: &Device) -> Result<Figures> {
     };
     let upload = stage(&|at| H::upload(&inputs[at % DEPTH], device))?;
     let download = drained(&|_| Ok(resident.clone()))?;
+    let copies = drained(&|at| H::upload(&inputs[at % DEPTH], device))?;
     let turns = (1000.0 * upload.max(download) / stage(&|_| grind.on(&resident, 1000))?) as usize;
     let compute = stage(&|_| grind.on(&resident, turns))?;
     let total = drained(&|at| grind.on(&H::upload(&inputs[at % DEPTH], device)?, turns))?;
@@ -185,7 +186,15 @@ fn overlap<H: Host>(device: &Device) -> Result<Figures> {
         upload.max(compute).max(download),
     );
     Ok(is_right.then(|| {
-        [&stages[..], &[("total_ms", total), ("total_over_slowest", total / slowest)]].concat()
+        [
+            &stages[..],
+            &[
+                ("both_copies_ms", copies),
+                ("total_ms", total),
+                ("total_over_slowest", total / slowest),
+            ],
+        ]
+        .concat()
     }))
 }
 

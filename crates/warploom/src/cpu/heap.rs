@@ -68,6 +68,19 @@ pub(crate) fn words(region: Region<'_>) -> &[AtomicU32] {
     unsafe { std::slice::from_raw_parts(address(region).cast(), region.bytes / 4) }
 }
 
+/// Asks for fewer and larger page faults in memory that is about to be filled.
+pub(crate) fn prefer_huge_pages(start: *mut u8, bytes: usize) {
+    let skipped = start.addr().wrapping_neg() % PAGE;
+    if bytes >= skipped + PAGE {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the advice changes no content.
+        unsafe {
+            let whole = (bytes - skipped) / PAGE * PAGE;
+            libc::madvise(start.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE);
+        }
+    }
+}
+
 impl Memory for Heap {
     fn splits(&self) -> bool {
         true
@@ -84,11 +97,7 @@ impl Memory for Heap {
         let base = unsafe { alloc_zeroed(layout) };
         ensure!(!base.is_null(), OutOfMemory, "the system refuses it");
         let buffer = Buffer { base, layout };
-        #[cfg(target_os = "linux")]
-        // SAFETY: the range is ours, and the advice changes no content.
-        unsafe {
-            libc::madvise(buffer.start().cast(), bytes, libc::MADV_HUGEPAGE);
-        }
+        prefer_huge_pages(buffer.start(), bytes);
         Ok(Arc::new(buffer))
     }
 

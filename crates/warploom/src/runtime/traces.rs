@@ -192,7 +192,7 @@ fn drifting_sizes_reserve_little_more_than_their_peak() {
             excess(stats),
             stats.driver_allocations
         );
-        assert!(!splits || excess(stats) <= 1.25, "{}: {stats:?}", it.name);
+        assert!(excess(stats) <= if splits { 1.25 } else { 1.5 }, "{}: {stats:?}", it.name);
     }
 }
 
@@ -204,9 +204,9 @@ fn a_steady_loop_stops_calling_the_driver() {
             for steps in
                 (0..STEPS).step_by(500).flat_map(|at| [&it.steps[at..][..1], &it.steps[at..][..5]])
             {
-                let rounds = replay(placement, splits, &it.weights, steps, 30);
+                let rounds = replay(placement, splits, &it.weights, steps, 60);
                 let calls = |round: usize| (rounds[round].driver_allocations, rounds[round].moved);
-                assert_eq!(calls(9), calls(29), "{} {placement:?} {splits} {steps:?}", it.name);
+                assert_eq!(calls(29), calls(59), "{} {placement:?} {splits} {steps:?}", it.name);
             }
         }
     }

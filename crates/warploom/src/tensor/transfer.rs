@@ -187,7 +187,9 @@ impl Tensor {
         let mut values = Vec::new();
         self.packed()?.read(|stream, block, start| {
             values = crate::cpu::scratch(self.size() * self.dtype().size() / size_of::<T>())?;
-            stream.download(block, start, bytemuck::cast_slice_mut(&mut values))
+            let into: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
+            crate::cpu::prefer_huge_pages(into.as_mut_ptr(), into.len());
+            stream.download(block, start, into)
         })?;
         Ok(values)
     }

@@ -34,7 +34,7 @@ impl Pool {
         self.trim_locked(Duration::ZERO);
         // Other threads may strand memory as fast as this frees it.
         for _ in 0..2 * self.stats().segments {
-            if !self.compact_one(false)? {
+            if !self.compact_one(0, usize::MAX)? {
                 break;
             }
             self.trim_locked(Duration::ZERO);
@@ -48,28 +48,45 @@ impl Pool {
     }
 
     /// Empties the sparsest segment that can be, or closes the gaps of the reservation. It tells
-    /// whether anything moved. If it is `gentle`, it leaves what a loop seems to need.
-    pub(super) fn compact_one(&self, gentle: bool) -> Result<bool> {
+    /// whether anything moved. Segments that strand no more than `least` bytes are left, and
+    /// so are those whose move would reserve more than `ceiling`.
+    pub(super) fn compact_one(&self, least: usize, ceiling: usize) -> Result<bool> {
         let (lane, mut state) = (self.mover()?, self.state.lock());
         let share = |number: &usize| {
             let segment = &state.arena.segments[number];
             (segment.used as u128 * 1024 / segment.bytes as u128, *number)
         };
         let is_worth = |number: &usize| {
-            let (segment, stranded) = (&state.segments[number], state.arena.stranded_in(*number));
-            stranded > state.arena.segments[number].used / 8
-                && !(gentle && (state.spares(segment) || stranded < MIB))
+            state.arena.stranded_in(*number) > least.max(state.arena.segments[number].used / 8)
         };
         let mut sparse: Vec<usize> = state.segments.keys().copied().filter(is_worth).collect();
         sparse.sort_by_key(share);
         for segment in sparse {
             let stays = state.arena.splits && state.arena.segments[&segment].serves == Serves::All;
-            let compact = if stays { Self::slide } else { Self::evacuate };
-            if compact(self, &mut state, segment, &lane)? {
+            let moved = match stays {
+                true => self.slide(&mut state, segment, &lane)?,
+                false => self.evacuate(&mut state, segment, &lane, ceiling, true)?,
+            };
+            if moved {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// Empties a segment that could hold `block` into a new one, if that is smaller than a segment for
+    /// the block would be. A loop's next turn then finds room for both, and moves nothing.
+    pub(super) fn clear_for(&self, block: usize) -> Result<bool> {
+        let (lane, mut state) = (self.mover()?, self.state.lock());
+        let able = state.arena.segments.iter().filter(|&(&number, it)| {
+            it.bytes >= block
+                && it.used < block
+                && it.serves != Serves::All
+                && state.arena.admits(number, block)
+        });
+        let emptiest = able.map(|(&number, it)| (it.used, number)).min();
+        emptiest
+            .map_or(Ok(false), |(_, it)| self.evacuate(&mut state, it, &lane, usize::MAX, false))
     }
 
     /// Closes the gaps of every segment, which needs no memory to spare.
@@ -98,8 +115,15 @@ impl Pool {
         Ok(moved)
     }
 
-    /// Moves every block to a gap of another segment in use, or else to a new and smaller one.
-    fn evacuate(&self, state: &mut State, segment: usize, lane: &Arc<Lane>) -> Result<bool> {
+    /// Moves every block to a new and smaller segment or, if it `fills`, to a gap of another in use.
+    fn evacuate(
+        &self,
+        state: &mut State,
+        segment: usize,
+        lane: &Arc<Lane>,
+        ceiling: usize,
+        fills: bool,
+    ) -> Result<bool> {
         let mut blocks = state.blocks(segment);
         if blocks.iter().any(|(_, slot)| slot.lock().holds > 0) {
             return Ok(false);
@@ -109,8 +133,11 @@ impl Pool {
         for (span, _) in &blocks {
             let place = state.arena.find(span.bytes, |to| {
                 let other = &state.arena.segments[&to.segment];
-                let stays = other.used > 0 || other.serves == Serves::All && state.arena.splits;
-                (to.segment != segment && stays).then_some(to.offset)
+                // In a far larger segment, the block would strand as much again.
+                let is_alike = other.bytes <= 2 * state.arena.segments[&segment].bytes;
+                let stays =
+                    other.used > 0 && is_alike || other.serves == Serves::All && state.arena.splits;
+                (fills && to.segment != segment && stays).then_some(to.offset)
             });
             place.inspect(|&place| state.arena.take(place));
             places.push(place);
@@ -122,10 +149,12 @@ impl Pool {
         let mut fresh = Span { bytes: 0, segment, offset: 0 };
         if homeless > 0 {
             let (bytes, old) = (state.arena.tight(homeless), &state.arena.segments[&segment]);
-            let (serves, is_smaller) = (old.serves, bytes + bytes / 8 <= old.bytes);
-            let buffer = is_smaller.then(|| self.take(state.stats.reserved, bytes).ok());
+            let is_worth =
+                bytes + bytes / 8 <= old.bytes && state.stats.reserved + bytes <= ceiling;
+            let serves = old.serves;
+            let buffer = is_worth.then(|| self.take(state.stats.reserved, bytes).ok());
             let Some(buffer) = buffer.flatten() else { return Ok(false) };
-            fresh.segment = state.add(buffer, bytes, serves, blocks[0].1.lock().asked);
+            fresh.segment = state.add(buffer, bytes, serves);
         }
         let mut is_empty = true;
         for ((span, slot), place) in blocks.into_iter().zip(places) {

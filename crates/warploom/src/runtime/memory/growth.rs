@@ -1,8 +1,8 @@
 //! When the pool takes memory from the driver, and when it gives some back.
 //!
 //! It aims to reserve at most a quarter more than its peak use, and gives idle segments back to stay
-//! there. A loop that needs more would then free and allocate for ever, so a segment that proves to
-//! be wanted again is spared.
+//! there. A loop that needs more would then free and allocate for ever, so for a steady loop it
+//! only grows.
 
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -22,8 +22,8 @@ const LEAST_SLACK: usize = 32 * MIB;
 /// Up to this many times its peak use, a pool grows rather than have one lane wait for another.
 const OVERLAP: usize = 4;
 
-/// For how many driver allocations a request is remembered, and a recurring segment spared.
-const MEMORY: usize = 256;
+/// The earlier misses that make a loop. Sizes that drift may well stand still for a few steps.
+const STEADY: usize = 5;
 
 /// The buffers of a reservation, where they cannot be split.
 const BALLAST: usize = 64 * MIB;
@@ -36,7 +36,7 @@ impl Pool {
             let bytes = piece.min(wanted - start);
             let buffer = self.take(self.stats().reserved, bytes);
             let buffer = buffer.map_err(|e| e.of(format_args!("reserving {}", Bytes(wanted))))?;
-            self.state.lock().add(buffer, bytes, Serves::All, 0);
+            self.state.lock().add(buffer, bytes, Serves::All);
             Ok(())
         })
     }
@@ -86,22 +86,35 @@ impl Pool {
         if calm.is_some() || !is_patient {
             return Ok(calm);
         }
-        let state = self.state.lock();
+        let mut state = self.state.lock();
         let (block, segment) = state.arena.sizes(bytes);
         let (peak, wanted) =
             (state.peak_placed.max(state.placed + block), state.stats.reserved + segment);
-        let is_only_busy = state.find(block, None).is_some();
+        let (is_only_busy, in_use) = (state.find(block, None).is_some(), state.stats.in_use);
+        let turns = if is_only_busy { 0 } else { state.rhythm.missed(bytes, in_use) };
         drop(state);
+        if turns >= STEADY {
+            // A move is tried once. If the loop still misses, the block needs a segment of its own.
+            let is_cleared = turns == STEADY && self.is_fragmented() && self.clear_for(block)?;
+            return Ok(is_cleared.then(|| self.reuse(bytes, None)).flatten());
+        }
         if is_only_busy {
             let is_enough =
                 wanted > (OVERLAP * peak + 2 * LEAST_SLACK).max(self.config.reservation);
             return Ok(is_enough.then(|| self.reuse(bytes, None)).flatten());
         }
 
-        let budget = (peak + (peak / 4).max(LEAST_SLACK)).max(self.config.reservation);
-        let make_room = || while self.release(|state| state.displace(segment, budget, self)) > 0 {};
+        // It keeps idle segments within a lower bound, since a move needs room for two copies.
+        let bound =
+            |share: usize| (peak + (peak / share).max(LEAST_SLACK)).max(self.config.reservation);
+        let make_room =
+            || while self.release(|state| state.displace(segment, bound(6), self)) > 0 {};
         make_room();
-        while self.is_fragmented() && self.compact_one(true)? {
+        while self.is_fragmented() {
+            let ceiling = bound(4).max(self.stats().reserved + segment);
+            if !self.compact_one(MIB, ceiling)? {
+                break;
+            }
             if let Some(block) = self.reuse(bytes, None) {
                 return Ok(Some(block));
             }
@@ -144,7 +157,7 @@ impl Pool {
             (true, false) => (block, bytes, Serves::Like(block)),
         };
         let (buffer, mut state) = (self.take(reserved, bytes)?, self.state.lock());
-        let segment = state.add(buffer, bytes, serves, asked);
+        let segment = state.add(buffer, bytes, serves);
         Ok(self.lend(&mut state, Span { bytes: block, segment, offset: 0 }, asked))
     }
 
@@ -205,13 +218,7 @@ impl Pool {
 }
 
 impl State {
-    pub(super) fn add(
-        &mut self,
-        buffer: Handle,
-        bytes: usize,
-        serves: Serves,
-        asked: usize,
-    ) -> usize {
+    pub(super) fn add(&mut self, buffer: Handle, bytes: usize, serves: Serves) -> usize {
         let (number, stats) = (self.arena.add(bytes, serves), &mut self.stats);
         stats.reserved += bytes;
         stats.peak_reserved = stats.peak_reserved.max(stats.reserved);
@@ -220,9 +227,7 @@ impl State {
             buffer,
             blocks: Default::default(),
             wake: Wake::new(bytes),
-            asked,
-            recurs: self.displaced.contains(&asked),
-            last_used: stats.driver_allocations,
+            last_used: stats.allocations,
             idle_since: None,
         };
         self.segments.insert(number, segment);
@@ -246,21 +251,9 @@ impl State {
         })
     }
 
-    /// Whether a loop seems to need the segment as it is.
-    pub(super) fn spares(&self, segment: &Segment) -> bool {
-        segment.recurs && self.stats.driver_allocations < segment.last_used + MEMORY as u64
-    }
-
     /// The segment to give back, if `incoming` bytes more would pass the budget.
-    fn displace(&mut self, incoming: usize, budget: usize, pool: &Pool) -> Option<usize> {
-        if self.stats.reserved + incoming <= budget {
-            return None;
-        }
-        let candidates = self.spare(incoming, pool).filter(|it| !self.spares(it.1));
-        let (number, segment) = candidates.min_by_key(|(number, it)| (it.last_used, *number))?;
-        let asked = segment.asked;
-        self.displaced.truncate(MEMORY - 1);
-        self.displaced.push_front(asked);
-        Some(number)
+    fn displace(&self, incoming: usize, budget: usize, pool: &Pool) -> Option<usize> {
+        let stalest = self.spare(incoming, pool).min_by_key(|(number, it)| (it.last_used, *number));
+        stalest.filter(|_| self.stats.reserved + incoming > budget).map(|it| it.0)
     }
 }

@@ -10,6 +10,7 @@ mod compaction;
 mod growth;
 mod placement;
 mod pool;
+mod rhythm;
 mod wake;
 
 use std::ops::RangeInclusive;

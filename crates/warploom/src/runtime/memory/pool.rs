@@ -1,6 +1,5 @@
 //! Lending blocks, and taking them back.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Instant;
 
@@ -9,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::arena::{Arena, Serves, Span};
 use super::block::{Block, Slot};
+use super::rhythm::Rhythm;
 use super::wake::Wake;
 use super::{MemoryStats, PoolConfig, rounded};
 use crate::backend::Handle;
@@ -37,8 +37,7 @@ pub(super) struct State {
     /// The bytes of the blocks in use as the policy rounds them, and the most that they have been.
     pub(super) placed: usize,
     pub(super) peak_placed: usize,
-    /// The requests whose segments were lately given back to make room.
-    pub(super) displaced: VecDeque<usize>,
+    pub(super) rhythm: Rhythm,
 }
 
 /// What the pool knows of a segment, beyond the arena's numbers.
@@ -47,11 +46,7 @@ pub(super) struct Segment {
     /// By offset.
     pub(super) blocks: FxHashMap<usize, Arc<Mutex<Slot>>>,
     pub(super) wake: Wake,
-    /// The request that it was taken for.
-    pub(super) asked: usize,
-    /// Whether it stands in for one that was given back too soon.
-    pub(super) recurs: bool,
-    /// The count of driver allocations when a block last left it.
+    /// The count of allocations when a block last left it.
     pub(super) last_used: u64,
     /// Kept only where there is an idle timeout.
     pub(super) idle_since: Option<Instant>,
@@ -69,7 +64,7 @@ impl Pool {
             stats: MemoryStats::default(),
             placed: 0,
             peak_placed: 0,
-            displaced: VecDeque::new(),
+            rhythm: Rhythm::default(),
         });
         let (growth, mover, watcher) = Default::default();
         let pool = Arc::new(Self { config, device_bytes, growth, state, mover, lanes, watcher });
@@ -117,6 +112,7 @@ impl Pool {
 
     pub(super) fn lend(self: &Arc<Self>, state: &mut State, span: Span, asked: usize) -> Block {
         state.arena.take(span);
+        state.rhythm.served(asked);
         let (stats, segment) = (&mut state.stats, state.segments.get_mut(&span.segment));
         let segment = segment.expect("a span has a segment");
         (stats.allocations, stats.blocks) = (stats.allocations + 1, stats.blocks + 1);
@@ -159,7 +155,7 @@ impl State {
         let is_idle = self.arena.give(slot.span);
         let segment = self.segments.get_mut(&slot.span.segment).expect("a span has a segment");
         segment.blocks.remove(&slot.span.offset);
-        segment.last_used = self.stats.driver_allocations;
+        segment.last_used = self.stats.allocations;
         if pool.lanes.memory.overlaps() {
             slot.uses().for_each(|point| segment.wake.leave(slot.span, point));
         }
