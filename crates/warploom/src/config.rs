@@ -44,7 +44,8 @@ impl Config {
         self
     }
 
-    /// Takes this many bytes when the device is opened, and keeps them through trims and timeouts.
+    /// Takes this many bytes when the device is opened, and keeps as many through trims and timeouts.
+    /// Through wgpu and OpenCL they only hold the room, and are traded for buffers of the sizes needed.
     pub fn reserve(mut self, bytes: usize) -> Self {
         self.pool.reservation = bytes;
         self
@@ -136,7 +137,7 @@ impl Config {
         );
         ensure!(pooling || reservation == 0, Argument, "reserve: a reservation needs pooling");
         ensure!(
-            !pooled.is_empty(),
+            !pooled.is_empty() && *pooled.end() > 0,
             Argument,
             "pooled_sizes: the range is empty; use pooling(false)"
         );

@@ -149,12 +149,14 @@ impl Device {
     /// # Ok::<(), warploom::Error>(())
     /// ```
     pub fn trim(&self) -> usize {
-        self.engine().runtime.trim()
+        self.engine().runtime.unpin();
+        self.engine().runtime.pool.trim()
     }
 
     /// [`Device::trim`], after moving tensors out of memory that they leave mostly empty. Other
     /// threads and streams can go on using them meanwhile.
     pub fn defragment(&self) -> Result<usize> {
+        self.engine().runtime.unpin();
         self.engine().runtime.pool.defragment().map_err(|error| error.of("defragment"))
     }
 

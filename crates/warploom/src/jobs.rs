@@ -4,6 +4,7 @@ use std::fmt;
 use std::hash::{BuildHasher, Hash};
 use std::panic::Location;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 use std::time::Instant;
 
@@ -135,12 +136,16 @@ impl StreamPool {
         let kind = kind.unwrap_or(FxBuildHasher.hash_one(Location::caller()));
         let work: Work = Box::new(move |stream, finish| {
             stream.inner.stats.lock().jobs += 1;
+            stream.inner.jobs.fetch_add(1, Ordering::AcqRel);
             let whole = || {
                 let outcome = stream.run(work);
                 let ended = stream.synchronize();
                 outcome.and_then(|value| ended.map(|()| value))
             };
-            promise.keep(whole, finish);
+            promise.keep(whole, || {
+                stream.inner.jobs.fetch_sub(1, Ordering::AcqRel);
+                finish();
+            });
         });
         let ticket = Ticket { kind, size: size.max(1) as f64, priority };
         self.shared.state.lock().scheduler.submit(ticket, work);

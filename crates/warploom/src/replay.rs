@@ -39,7 +39,7 @@ impl Device {
     /// Records `step`, a function of some inputs and of a state that it updates, for tensors with the
     /// shapes and dtypes of these. Its kernels are compiled, side by side, but nothing of it runs yet.
     ///
-    /// The step must do the same each time. Numbers and tensors that it captures are frozen, so give
+    /// The step must do the same each time, since a GPU repeats what it did while recorded. So give
     /// what changes, such as a position or a seed, as a tensor. Reading a tensor in it is an error.
     ///
     /// ```
@@ -109,9 +109,7 @@ impl Replay<'_> {
         // Within another recording, the step becomes a part of that one.
         let Some((recorded, layouts)) = self.recorded.as_mut().filter(|_| !engine.is_recording())
         else {
-            let outputs = self.call(&inputs, state)?;
-            state.iter().chain(&outputs).try_for_each(Tensor::eval)?;
-            return Ok(outputs);
+            return self.run_plainly(&inputs, state);
         };
         for tensor in inputs.iter_mut().chain(&mut *state) {
             tensor.make_plain()?;
@@ -129,6 +127,19 @@ impl Replay<'_> {
             nodes.zip(&*layouts).map(|(node, it)| self.device.tensor(node, it.clone()));
         state.iter_mut().zip(&mut results).for_each(|(tensor, result)| *tensor = result);
         Ok(results.collect())
+    }
+
+    /// A call that fails may have changed a part of the state, so all of that fails with it.
+    fn run_plainly(&self, inputs: &[Tensor], state: &mut [Tensor]) -> Result<Vec<Tensor>> {
+        let outcome = self.call(inputs, state).and_then(|outputs| {
+            state.iter().chain(&outputs).try_for_each(Tensor::eval).map(|()| outputs)
+        });
+        outcome.inspect_err(|error| {
+            for (tensor, Form(dtype, shape)) in state.iter_mut().zip(&self.state) {
+                let node = Node::failed(*dtype, shape.iter().product(), error.clone());
+                *tensor = self.device.tensor(node, Layout::packed(shape));
+            }
+        })
     }
 
     fn call(&self, inputs: &[Tensor], state: &mut [Tensor]) -> Result<Vec<Tensor>> {

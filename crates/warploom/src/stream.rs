@@ -52,7 +52,7 @@ impl Device {
     /// [`Device::synchronize`] as a future, or as a wait with a timeout.
     pub fn synchronize_async(&self) -> Pending<()> {
         let engine = self.engine();
-        let start = |()| engine.default_stream.later(engine.runtime.waiter());
+        let start = |()| engine.runtime.wait_async();
         engine.check_can_wait().map_or_else(Pending::failed, start)
     }
 }

@@ -14,7 +14,7 @@ use crate::backend::{Backend, Bindings, Region, Source, padded};
 use crate::cpu::Host;
 use crate::error::Result;
 use crate::op::{Candidate, Op, Plan, Task};
-use crate::runtime::{Block, Held, Stream};
+use crate::runtime::{Block, Held, Stream, aside};
 
 /// A kernel for a GPU, with all but its buffers.
 #[derive(Clone, Copy)]
@@ -106,7 +106,9 @@ impl Engine {
             }
             None => {
                 self.launches.fetch_add(1, Ordering::Relaxed);
-                stream.submit(blocks, 1, |_, held| pass.op().cpu(&task, &mut Host::new(held)))?;
+                stream.submit(blocks, 1, |_, held| {
+                    aside(|| pass.op().cpu(&task, &mut Host::new(held)))
+                })?;
             }
         }
 
@@ -190,7 +192,7 @@ impl Engine {
             }
             (Custom::Gpu(_), None) => unreachable!("the CPU is given no kernel for a GPU"),
             (Custom::Cpu(run), _) => {
-                stream.submit(blocks, 1, |_, held| run(&regions(held, &bindings)))?;
+                stream.submit(blocks, 1, |_, held| aside(|| run(&regions(held, &bindings))))?;
                 self.launches.fetch_add(1, Ordering::Relaxed);
             }
         }

@@ -130,6 +130,10 @@ impl Node {
         })
     }
 
+    pub(crate) fn failed(dtype: DType, extent: usize, error: Error) -> Arc<Self> {
+        Self::new(dtype, extent, State::Failed(error), None)
+    }
+
     pub(super) fn bytes(&self) -> usize {
         self.extent * self.dtype.size()
     }

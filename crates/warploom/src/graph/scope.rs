@@ -8,7 +8,7 @@ use super::engine::Engine;
 use super::node::Node;
 use super::tape::Tape;
 use crate::error::{Result, ensure};
-use crate::runtime::Stream;
+use crate::runtime::{Stream, depth};
 
 #[derive(Clone, Default)]
 pub(super) struct Scope {
@@ -17,9 +17,11 @@ pub(super) struct Scope {
     pub(super) tape: Option<Arc<Tape>>,
 }
 
+/// Each with its engine and the [`depth`] at which it holds, the innermost last.
+type Scopes = RefCell<Vec<((*const Engine, usize), Scope)>>;
+
 thread_local! {
-    /// Each with its engine, the innermost last.
-    static SCOPES: RefCell<Vec<(*const Engine, Scope)>> = const { RefCell::new(Vec::new()) };
+    static SCOPES: Scopes = const { RefCell::new(Vec::new()) };
 }
 
 /// Ends its scope when dropped, even in a panic. Scopes end in the reverse order of their starts.
@@ -33,15 +35,15 @@ impl Drop for Entered<'_> {
 
 impl Engine {
     pub(super) fn scope(&self) -> Scope {
-        let innermost = |scopes: &RefCell<Vec<(*const Self, Scope)>>| {
-            scopes.borrow().iter().rfind(|it| std::ptr::eq(it.0, self)).map(|it| it.1.clone())
+        let innermost = |scopes: &Scopes| {
+            scopes.borrow().iter().rfind(|it| it.0 == (self, depth())).map(|it| it.1.clone())
         };
         SCOPES.try_with(innermost).ok().flatten().unwrap_or_default()
     }
 
     pub(super) fn begin(&self, scope: Scope) -> Entered<'_> {
         // It fails only while the thread is ending, and then so does the drop.
-        let _ = SCOPES.try_with(|scopes| scopes.borrow_mut().push((self, scope)));
+        let _ = SCOPES.try_with(|scopes| scopes.borrow_mut().push(((self, depth()), scope)));
         Entered(PhantomData)
     }
 

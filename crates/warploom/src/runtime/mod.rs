@@ -1,6 +1,7 @@
 //! What stands between the ops and a backend: pooled memory, cached kernels, streams and replay.
 //! It knows no tensors.
 
+mod aside;
 mod kernels;
 mod lane;
 mod memory;
@@ -13,15 +14,16 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+pub(crate) use self::aside::{aside, depth};
 pub(crate) use self::kernels::{CacheConfig, KernelBatch, KernelCache};
 pub use self::kernels::{DiskCache, Eviction, KernelStats};
 use self::lane::Lanes;
 pub(crate) use self::memory::{Block, Held, Pool, PoolConfig};
 pub use self::memory::{MemoryStats, Placement};
 pub(crate) use self::replay::{Buffer, Routine};
-use self::stream::Staging;
 pub(crate) use self::stream::{HostBlock, Scheduler, Stream, Ticket, host_copy, promise};
 pub use self::stream::{Pending, Schedule, StreamState, StreamStats};
+use self::stream::{Staging, Worker};
 use crate::backend::Memory;
 use crate::error::Result;
 
@@ -31,6 +33,8 @@ pub(crate) struct Runtime {
     /// Idle staging memory. A copy takes some out, so that no lock is held while it waits.
     staging: Mutex<Vec<Staging>>,
     streams: Mutex<Vec<Weak<Stream>>>,
+    /// For waits that are of no one stream.
+    worker: Worker,
     pub(crate) lanes: Arc<Lanes>,
 }
 
@@ -42,7 +46,11 @@ impl Runtime {
     ) -> Result<Arc<Self>> {
         let lanes = Lanes::new(memory);
         let pool = Pool::new(lanes.clone(), config, device_bytes)?;
-        Ok(Arc::new(Self { pool, staging: Mutex::default(), streams: Mutex::default(), lanes }))
+        let (staging, streams, worker) = Default::default();
+        let runtime = Arc::new(Self { pool, staging, streams, worker, lanes });
+        let watched = Arc::downgrade(&runtime);
+        runtime.pool.watch(move || watched.upgrade().iter().for_each(|it| it.unpin()))?;
+        Ok(runtime)
     }
 
     /// Whether there is more than one stream.
@@ -50,11 +58,15 @@ impl Runtime {
         self.streams.lock().iter().filter(|stream| stream.strong_count() > 0).nth(1).is_some()
     }
 
-    /// Gives idle memory back, pinned memory too, and tells the bytes of the device's.
-    pub(crate) fn trim(&self) -> usize {
+    /// Gives idle staging memory back.
+    pub(crate) fn unpin(&self) {
         let staging = std::mem::take(&mut *self.staging.lock());
         drop(staging);
-        self.pool.trim()
+    }
+
+    /// [`Self::waiter`], called on another thread.
+    pub(crate) fn wait_async(&self) -> Pending<()> {
+        self.worker.run(self.waiter())
     }
 
     /// A call that waits for all that any stream has been given so far.

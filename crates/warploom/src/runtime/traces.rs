@@ -196,6 +196,29 @@ fn drifting_sizes_reserve_little_more_than_their_peak() {
     }
 }
 
+/// Sixteen tensors of 1 to 256 MiB. Each step replaces one by another of a size up to 10% off.
+#[test]
+fn tensors_that_outlive_each_other_reserve_little_more_than_their_peak() {
+    let mut worst = 0f64;
+    for seed in 0..8 {
+        let memory = Arc::new(Counted { splits: seed % 4 > 0 });
+        let runtime = Runtime::new(memory, PoolConfig::default(), usize::MAX).unwrap();
+        let (stream, mut random) =
+            (Stream::new(&runtime, Priority::Normal).unwrap(), Random::new(seed));
+        let make = |bytes: usize| (stream.allocate(bytes).unwrap(), bytes);
+        let mut live: Vec<_> = (1..=16).map(|at| make(at << 23)).collect();
+        for _ in 0..STEPS {
+            let old = &mut live[random.below(16)];
+            *old = make(
+                ((old.1 as f64 * (0.2 * (random.fraction() - 0.5)).exp()) as usize)
+                    .clamp(1 << 20, 256 << 20),
+            );
+        }
+        worst = worst.max(excess(runtime.pool.stats()));
+    }
+    assert!(worst <= 1.25, "{worst}");
+}
+
 #[test]
 fn a_steady_loop_stops_calling_the_driver() {
     use Placement::*;

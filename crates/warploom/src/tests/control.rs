@@ -38,7 +38,7 @@ fn the_limit_is_an_error_that_spoils_nothing() {
         let error = counting(&device, 8 * MIB, 0).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::OutOfMemory);
         let want = "out of memory for 8.0 MiB, with 10.0 MiB in use: the limit is 16.0 MiB";
-        assert!(error.message().ends_with(want), "{error}");
+        assert!(error.message().contains(want), "{error}");
         assert!(is_whole(&kept) && is_whole(&counting(&device, 6 * MIB, 1).unwrap()));
         assert!(device.memory_stats().peak_reserved <= 16 * MIB);
     }
@@ -168,4 +168,14 @@ fn settings_that_cannot_hold_are_refused() {
         Device::open_with("cpu", new().reserve(1 << 50)).unwrap_err().kind(),
         ErrorKind::OutOfMemory
     );
+}
+
+#[test]
+fn a_reservation_yields_to_a_larger_tensor_and_comes_back() {
+    for device in devices_with(&Config::new().reserve(64 * MIB).memory_limit(100 * MIB)) {
+        let small = counting(&device, 16, 9).unwrap();
+        assert!(is_whole(&counting(&device, 70 * MIB, 0).unwrap()) && is_whole(&small));
+        device.trim();
+        assert_eq!(device.memory_stats().reserved, 64 * MIB, "{device:?}");
+    }
 }

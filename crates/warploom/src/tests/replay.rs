@@ -152,3 +152,30 @@ fn misuse_is_a_clear_error() {
         assert_eq!(read(&step.run(&[&x], &mut []).unwrap()[0]), [2, 3]);
     }
 }
+
+#[test]
+fn a_failed_call_on_the_cpu_fails_its_state() {
+    let device = Device::open_with("cpu", Config::new().memory_limit(3 << 20)).unwrap();
+    let (x, mut state) = (integers(&[0; 1 << 19], &device), [integers(&[1], &device)]);
+    let count = |inputs: &[Tensor], state: &mut [Tensor]| {
+        state[0] = &state[0] + 1;
+        Ok(vec![&inputs[0] + 1])
+    };
+    let error = device.record(&[&x], &state, count).unwrap().run(&[&x], &mut state).unwrap_err();
+    assert_eq!([error.kind(), state[0].eval().unwrap_err().kind()], [ErrorKind::OutOfMemory; 2]);
+}
+
+#[test]
+fn a_recording_is_hidden_from_the_jobs_that_rayon_runs_meanwhile() {
+    use rayon::prelude::*;
+    let (device, threads) =
+        (Device::cpu(), rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap());
+    let job = |number: usize| {
+        let weight = device.ones([1 << 19], DType::F32)?.exp()?;
+        match number % 2 {
+            0 => device.record(&[], &[], |_, _| Ok(vec![&weight + 1])).map(drop),
+            _ => weight.to_vec::<f32>().map(drop),
+        }
+    };
+    threads.install(|| (0..300).into_par_iter().try_for_each(job)).unwrap();
+}

@@ -25,21 +25,20 @@ const MOST_PIECES: usize = 64;
 impl Pool {
     /// Moves what is worth moving, and gives the idle segments back. It tells their bytes.
     pub(crate) fn defragment(&self) -> Result<usize> {
-        let _growth = self.growth.lock();
-        self.defragment_locked()
+        let (_growth, before) = (self.growth.lock(), self.stats().reserved);
+        self.defragment_locked().map(|()| self.restore(before))
     }
 
-    pub(super) fn defragment_locked(&self) -> Result<usize> {
-        let before = self.stats().reserved;
+    pub(super) fn defragment_locked(&self) -> Result<()> {
         self.trim_locked(Duration::ZERO);
         // Other threads may strand memory as fast as this frees it.
         for _ in 0..2 * self.stats().segments {
-            if !self.compact_one(0, usize::MAX)? {
+            if !self.compact_one(0)? {
                 break;
             }
             self.trim_locked(Duration::ZERO);
         }
-        Ok(before.saturating_sub(self.stats().reserved))
+        Ok(())
     }
 
     pub(super) fn is_fragmented(&self) -> bool {
@@ -48,9 +47,8 @@ impl Pool {
     }
 
     /// Empties the sparsest segment that can be, or closes the gaps of the reservation. It tells
-    /// whether anything moved. Segments that strand no more than `least` bytes are left, and
-    /// so are those whose move would reserve more than `ceiling`.
-    pub(super) fn compact_one(&self, least: usize, ceiling: usize) -> Result<bool> {
+    /// whether anything moved. Segments that strand no more than `least` bytes are left.
+    pub(super) fn compact_one(&self, least: usize) -> Result<bool> {
         let (lane, mut state) = (self.mover()?, self.state.lock());
         let share = |number: &usize| {
             let segment = &state.arena.segments[number];
@@ -65,7 +63,7 @@ impl Pool {
             let stays = state.arena.splits && state.arena.segments[&segment].serves == Serves::All;
             let moved = match stays {
                 true => self.slide(&mut state, segment, &lane)?,
-                false => self.evacuate(&mut state, segment, &lane, ceiling, true)?,
+                false => self.evacuate(&mut state, segment, &lane, true)?,
             };
             if moved {
                 return Ok(true);
@@ -85,8 +83,7 @@ impl Pool {
                 && state.arena.admits(number, block)
         });
         let emptiest = able.map(|(&number, it)| (it.used, number)).min();
-        emptiest
-            .map_or(Ok(false), |(_, it)| self.evacuate(&mut state, it, &lane, usize::MAX, false))
+        emptiest.map_or(Ok(false), |(_, it)| self.evacuate(&mut state, it, &lane, false))
     }
 
     /// Closes the gaps of every segment, which needs no memory to spare.
@@ -94,6 +91,16 @@ impl Pool {
         let (lane, mut state) = (self.mover()?, self.state.lock());
         let segments: Vec<usize> = state.segments.keys().copied().collect();
         segments.into_iter().try_for_each(|it| self.slide(&mut state, it, &lane).map(drop))
+    }
+
+    /// Moves the blocks out of the reservation, so that its memory can be given up.
+    pub(super) fn leave_reservation(&self) -> Result<()> {
+        let (lane, mut state) = (self.mover()?, self.state.lock());
+        let reserved = state.arena.segments.iter().filter(|(_, it)| it.serves == Serves::All);
+        let reserved: Vec<usize> = reserved.map(|it| *it.0).collect();
+        reserved
+            .into_iter()
+            .try_for_each(|it| self.evacuate(&mut state, it, &lane, false).map(drop))
     }
 
     fn mover(&self) -> Result<Arc<Lane>> {
@@ -121,7 +128,6 @@ impl Pool {
         state: &mut State,
         segment: usize,
         lane: &Arc<Lane>,
-        ceiling: usize,
         fills: bool,
     ) -> Result<bool> {
         let mut blocks = state.blocks(segment);
@@ -133,10 +139,7 @@ impl Pool {
         for (span, _) in &blocks {
             let place = state.arena.find(span.bytes, |to| {
                 let other = &state.arena.segments[&to.segment];
-                // In a far larger segment, the block would strand as much again.
-                let is_alike = other.bytes <= 2 * state.arena.segments[&segment].bytes;
-                let stays =
-                    other.used > 0 && is_alike || other.serves == Serves::All && state.arena.splits;
+                let stays = other.used > 0 || other.serves == Serves::All && state.arena.splits;
                 (fills && to.segment != segment && stays).then_some(to.offset)
             });
             place.inspect(|&place| state.arena.take(place));
@@ -149,9 +152,8 @@ impl Pool {
         let mut fresh = Span { bytes: 0, segment, offset: 0 };
         if homeless > 0 {
             let (bytes, old) = (state.arena.tight(homeless), &state.arena.segments[&segment]);
-            let is_worth =
-                bytes + bytes / 8 <= old.bytes && state.stats.reserved + bytes <= ceiling;
-            let serves = old.serves;
+            let is_worth = bytes + bytes / 8 <= old.bytes;
+            let serves = Serves::Like(blocks[0].0.bytes);
             let buffer = is_worth.then(|| self.take(state.stats.reserved, bytes).ok());
             let Some(buffer) = buffer.flatten() else { return Ok(false) };
             fresh.segment = state.add(buffer, bytes, serves);

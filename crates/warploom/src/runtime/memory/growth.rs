@@ -29,22 +29,32 @@ const STEADY: usize = 5;
 const BALLAST: usize = 64 * MIB;
 
 impl Pool {
+    /// Takes what the reservation lacks. It is given up for a request that finds no other room.
     pub(super) fn reserve(&self) -> Result<()> {
         let wanted = self.config.reservation / GRAIN * GRAIN;
         let piece = if self.lanes.memory.splits() { wanted.max(1) } else { BALLAST };
-        (0..wanted).step_by(piece).try_for_each(|start| {
-            let bytes = piece.min(wanted - start);
-            let buffer = self.take(self.stats().reserved, bytes);
-            let buffer = buffer.map_err(|e| e.of(format_args!("reserving {}", Bytes(wanted))))?;
-            self.state.lock().add(buffer, bytes, Serves::All);
-            Ok(())
-        })
+        (self.stats().reserved.next_multiple_of(GRAIN)..wanted).step_by(piece).try_for_each(
+            |start| {
+                let bytes = piece.min(wanted - start);
+                let buffer = self.take(self.stats().reserved, bytes);
+                let buffer =
+                    buffer.map_err(|e| e.of(format_args!("reserving {}", Bytes(wanted))))?;
+                self.state.lock().add(buffer, bytes, Serves::All);
+                Ok(())
+            },
+        )
     }
 
     /// Memory from the driver, within the limit. The caller holds `growth`.
     pub(super) fn take(&self, reserved: usize, bytes: usize) -> Result<Handle> {
         let (total, limit) = (reserved.saturating_add(bytes), self.config.limit);
-        ensure!(total <= limit, OutOfMemory, "the limit is {}", Bytes(limit));
+        ensure!(
+            total <= limit,
+            OutOfMemory,
+            "the limit is {}, of which {} are reserved",
+            Bytes(limit),
+            Bytes(reserved)
+        );
         let most = self.device_bytes;
         ensure!(total <= most, OutOfMemory, "the device has {}", Bytes(most));
         self.lanes.memory.allocate(bytes)
@@ -82,6 +92,10 @@ impl Pool {
         lane: &Lane,
         is_patient: bool,
     ) -> Result<Option<Block>> {
+        // The pool's own moves are no reason to grow.
+        if let Some(mover) = self.mover.get().filter(|_| is_patient) {
+            lane.follow(&mover.end())?;
+        }
         let calm = self.reuse(bytes, Some(lane));
         if calm.is_some() || !is_patient {
             return Ok(calm);
@@ -104,17 +118,11 @@ impl Pool {
             return Ok(is_enough.then(|| self.reuse(bytes, None)).flatten());
         }
 
-        // It keeps idle segments within a lower bound, since a move needs room for two copies.
-        let bound =
-            |share: usize| (peak + (peak / share).max(LEAST_SLACK)).max(self.config.reservation);
-        let make_room =
-            || while self.release(|state| state.displace(segment, bound(6), self)) > 0 {};
+        // The rest of the quarter is for what is stranded, and for the second copy that a move needs.
+        let budget = (peak + (peak / 10).max(LEAST_SLACK)).max(self.config.reservation);
+        let make_room = || while self.release(|state| state.displace(segment, budget, self)) > 0 {};
         make_room();
-        while self.is_fragmented() {
-            let ceiling = bound(4).max(self.stats().reserved + segment);
-            if !self.compact_one(MIB, ceiling)? {
-                break;
-            }
+        while self.is_fragmented() && self.compact_one(MIB)? {
             if let Some(block) = self.reuse(bytes, None) {
                 return Ok(Some(block));
             }
@@ -133,7 +141,6 @@ impl Pool {
         if self.stats().in_use.saturating_add(bytes) > self.capacity() {
             return attempt();
         }
-        let free_all = |_| while self.release(|state| state.idle().map(|it| it.0).next()) > 0 {};
         if let Some(block) = self.reuse(bytes, None) {
             return Ok(block);
         }
@@ -141,8 +148,12 @@ impl Pool {
         attempt()
             .or_else(|_| self.defragment_locked().and_then(|_| attempt()))
             .or_else(|_| self.slide_all().and_then(|()| attempt()))
-            .map_err(free_all)
-            .or_else(|()| attempt())
+            .or_else(|_| {
+                self.leave_reservation().and_then(|()| {
+                    while self.release(|state| state.idle().map(|it| it.0).next()) > 0 {}
+                    attempt()
+                })
+            })
     }
 
     /// A block at the start of a new segment, which has no room to spare if it is `exact`.
@@ -176,21 +187,34 @@ impl Pool {
 
     /// Gives idle segments back, down to the reservation, and tells their bytes.
     pub(crate) fn trim(&self) -> usize {
-        let _growth = self.growth.lock();
-        self.trim_locked(Duration::ZERO)
+        let (_growth, before) = (self.growth.lock(), self.stats().reserved);
+        self.trim_locked(Duration::ZERO);
+        self.restore(before)
     }
 
-    /// Those that have been idle for `age`.
-    pub(super) fn trim_locked(&self, age: Duration) -> usize {
+    /// Takes the reservation again if there is room, and tells how much less than `before` is reserved.
+    pub(super) fn restore(&self, before: usize) -> usize {
+        let _ = self.reserve();
+        before.saturating_sub(self.stats().reserved)
+    }
+
+    /// Gives back the segments that have been idle for `age`, but for those of the reservation.
+    pub(super) fn trim_locked(&self, age: Duration) {
         let choose = |state: &mut State| {
             let is_old = |it: &Segment| it.idle_since.is_none_or(|since| since.elapsed() >= age);
-            state.spare(0, self).find(|it| is_old(it.1)).map(|it| it.0)
+            let others =
+                state.idle().filter(|it| state.arena.segments[&it.0].serves != Serves::All);
+            others.chain(state.spare(0, self)).find(|it| is_old(it.1)).map(|it| it.0)
         };
-        std::iter::repeat_with(|| self.release(choose)).take_while(|&bytes| bytes > 0).sum()
+        while self.release(choose) > 0 {}
     }
 
-    /// Starts the thread that gives back what has been idle too long.
-    pub(super) fn watch(self: &Arc<Self>) -> Result<()> {
+    /// Starts the thread that gives back what has been idle too long. It calls `quiet` while
+    /// nothing has been allocated for that long.
+    pub(in crate::runtime) fn watch(
+        self: &Arc<Self>,
+        quiet: impl Fn() + Send + 'static,
+    ) -> Result<()> {
         let Some(timeout) = self.config.idle_timeout else { return Ok(()) };
         let ((alive, ended), pool) = (mpsc::channel(), Arc::downgrade(self));
         let watch = move || {
@@ -198,14 +222,19 @@ impl Pool {
             let period = (timeout / 4).max(Duration::from_millis(1));
             while ended.recv_timeout(period) == Err(mpsc::RecvTimeoutError::Timeout) {
                 let Some(pool) = pool.upgrade() else { return };
-                let (_growth, allocations) = (pool.growth.lock(), pool.stats().allocations);
+                let (growth, allocations) = (pool.growth.lock(), pool.stats().allocations);
                 if allocations != last_change.1 {
                     last_change = (Instant::now(), allocations);
-                } else if last_change.0.elapsed() >= timeout && pool.is_fragmented() {
+                }
+                let is_quiet = last_change.0.elapsed() >= timeout;
+                if is_quiet && pool.is_fragmented() {
                     // A move that fails is final for the device, and so is reported by the next read.
                     let _ = pool.defragment_locked();
                 }
                 pool.trim_locked(timeout);
+                pool.restore(0);
+                drop(growth);
+                is_quiet.then(&quiet);
             }
         };
         let started = std::thread::Builder::new().name("warploom-idle".into()).spawn(watch);

@@ -69,7 +69,6 @@ impl Pool {
         let (growth, mover, watcher) = Default::default();
         let pool = Arc::new(Self { config, device_bytes, growth, state, mover, lanes, watcher });
         pool.reserve()?;
-        pool.watch()?;
         Ok(pool)
     }
 

@@ -5,6 +5,7 @@ mod schedule;
 mod transfer;
 mod worker;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -17,7 +18,7 @@ pub use self::schedule::Schedule;
 pub(crate) use self::schedule::{Scheduler, Ticket};
 pub(super) use self::transfer::Staging;
 pub(crate) use self::transfer::{HostBlock, host_copy};
-use self::worker::Worker;
+pub(super) use self::worker::Worker;
 use super::lane::{Lane, Point};
 use super::{Block, Held, Runtime};
 use crate::backend::{Backend, Handle, Priority};
@@ -67,15 +68,24 @@ pub(crate) struct Stream {
     uploads: OnceLock<Arc<Lane>>,
     downloads: OnceLock<Arc<Lane>>,
     worker: Worker,
+    /// How many jobs of a pool are running on it.
+    pub(crate) jobs: AtomicUsize,
     pub(crate) stats: Mutex<StreamStats>,
 }
 
 impl Stream {
     pub(crate) fn new(runtime: &Arc<Runtime>, priority: Priority) -> Result<Arc<Self>> {
-        let (compute, (uploads, downloads, worker, stats)) =
+        let (compute, (uploads, downloads, worker, jobs, stats)) =
             (runtime.lanes.take(priority)?, Default::default());
-        let stream =
-            Arc::new(Self { runtime: runtime.clone(), compute, uploads, downloads, worker, stats });
+        let stream = Arc::new(Self {
+            runtime: runtime.clone(),
+            compute,
+            uploads,
+            downloads,
+            worker,
+            jobs,
+            stats,
+        });
         let mut all = runtime.streams.lock();
         all.retain(|stream| stream.strong_count() > 0);
         all.push(Arc::downgrade(&stream));
@@ -139,7 +149,9 @@ impl Stream {
     pub(crate) fn state(&self) -> StreamState {
         let ended = self.ends().iter().try_fold(true, |all, end| Ok(end.poll()? && all));
         match self.runtime.lanes.health().and(ended) {
-            Ok(true) if self.worker.is_idle() => StreamState::Idle,
+            Ok(true) if self.worker.is_idle() && self.jobs.load(Ordering::Acquire) == 0 => {
+                StreamState::Idle
+            }
             Ok(_) => StreamState::Busy,
             Err(failure) => StreamState::Failed(failure),
         }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::error::{Error, Result, error};
+use crate::runtime::aside;
 
 /// The result of work that is under way: a [`Future`] for any executor, which can also be waited for.
 ///
@@ -119,7 +120,7 @@ impl<T> Pending<T> {
             }
             // The CPU's work may need the very thread of rayon's that is waiting for it.
             if rayon::current_thread_index().is_some() {
-                let helped = MutexGuard::unlocked(&mut state, rayon::yield_now);
+                let helped = MutexGuard::unlocked(&mut state, || aside(rayon::yield_now));
                 if helped == Some(rayon::Yield::Executed) {
                     continue;
                 }

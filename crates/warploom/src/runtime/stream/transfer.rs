@@ -13,7 +13,7 @@ use super::{Stream, submit};
 use crate::backend::Pinned;
 use crate::error::Result;
 use crate::runtime::lane::{Lane, Point};
-use crate::runtime::{Block, Runtime};
+use crate::runtime::{Block, Runtime, aside};
 
 /// A copy up to this size has small pieces, and as an upload goes ahead of the kernels in their lane.
 const SMALL: usize = 64 << 10;
@@ -40,10 +40,10 @@ pub(crate) unsafe fn host_copy(from: *const u8, to: *mut u8, bytes: usize) {
         (std::slice::from_raw_parts(from, bytes), std::slice::from_raw_parts_mut(to, bytes))
     };
     match (bytes > 2 * SHARE).then(|| THREADS.as_ref()).flatten() {
-        Some(threads) => threads.install(|| {
+        Some(threads) => {
             let shares = to.par_chunks_mut(SHARE).zip(from.par_chunks(SHARE));
-            shares.for_each(|(to, from)| to.copy_from_slice(from));
-        }),
+            aside(|| threads.install(|| shares.for_each(|(to, from)| to.copy_from_slice(from))));
+        }
         None => to.copy_from_slice(from),
     }
 }

@@ -12,7 +12,7 @@ type Job = Box<dyn FnOnce() + Send>;
 
 /// The thread starts with the first job, and ends after the last once this is dropped.
 #[derive(Default)]
-pub(super) struct Worker {
+pub(in crate::runtime) struct Worker {
     jobs: Mutex<Option<mpsc::Sender<Job>>>,
     unfinished: Arc<AtomicUsize>,
 }
@@ -22,7 +22,7 @@ impl Worker {
         self.unfinished.load(Ordering::Acquire) == 0
     }
 
-    pub(super) fn run<T: Send + 'static>(
+    pub(in crate::runtime) fn run<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Pending<T> {
