@@ -111,7 +111,7 @@ impl Engine {
         if node.tape.is_some() {
             return Ok(());
         }
-        let checks = node.stored()?.checks.lock().clone();
+        let checks = node.checks()?;
         if checks.is_empty() { self.runtime.lanes.health() } else { checks.verify(&self.stream()) }
     }
 
@@ -138,7 +138,7 @@ impl Engine {
         self.check_can_read(node)?;
         let stream = self.stream_of(node);
         self.evaluate(node)?;
-        read(&stream, &node.stored()?.block)
+        node.with_block(|block| read(&stream, block))
     }
 
     /// Queues the work that computes `node` on a GPU, and gives a call that waits for its end and

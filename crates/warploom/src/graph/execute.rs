@@ -16,6 +16,9 @@ use crate::error::Result;
 use crate::op::{Candidate, Op, Plan, Task};
 use crate::runtime::{Block, Held, Stream, aside};
 
+/// A kernel of this many workgroups takes far longer than a mark does.
+const LARGE_GRID: u64 = 512;
+
 /// A kernel for a GPU, with all but its buffers.
 #[derive(Clone, Copy)]
 pub(crate) struct Dispatch<'a> {
@@ -78,9 +81,8 @@ impl Engine {
         for (index, node) in pass.buffers.iter().enumerate() {
             buffers.push(match fresh.contains(&index) {
                 true => Stored::new(stream.allocate(node.bytes())?, Checks::default()),
-                false => node.stored()?,
+                false => node.stored().inspect(|stored| checks.inherit(&stored.checks.lock()))?,
             });
-            checks.inherit(&buffers[index].checks.lock());
         }
 
         let blocks =
@@ -114,7 +116,10 @@ impl Engine {
 
         checks.prune(stream);
         for (node, stored) in pass.buffers.iter().zip(&buffers).take(pass.outputs) {
-            *stored.checks.lock() = checks.clone();
+            // What is written in place has passed its checks on, so none are lost.
+            if !checks.is_empty() {
+                *stored.checks.lock() = checks.clone();
+            }
             node.settle(State::Ready(stored.clone()));
         }
         Ok(())
@@ -158,6 +163,8 @@ impl Engine {
         bindings: &[[usize; 3]],
     ) -> Result<()> {
         let kernel = self.kernels.get(backend, key, source)?;
+        stream
+            .separate(grid.iter().map(|&count| u64::from(count)).product::<u64>() < LARGE_GRID)?;
         stream.submit(blocks.iter().copied(), 1, |queue, held| {
             backend.launch(queue, &kernel, arguments, &regions(held, bindings), grid)
         })?;

@@ -161,6 +161,18 @@ impl Node {
         }
     }
 
+    pub(crate) fn with_block(&self, visit: impl FnOnce(&Block) -> Result<()>) -> Result<()> {
+        visit(&self.stored()?.block)
+    }
+
+    /// What must pass before those values are given out.
+    pub(super) fn checks(&self) -> Result<Checks> {
+        if let State::Ready(stored) = &*self.state.lock() {
+            return Ok(stored.checks.lock().clone());
+        }
+        self.stored().map(|stored| stored.checks.lock().clone())
+    }
+
     /// Ends a pending state, which releases the node's inputs.
     pub(super) fn settle(&self, outcome: State) {
         let mut state = self.state.lock();

@@ -10,6 +10,7 @@ mod stream;
 #[cfg(test)]
 mod traces;
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -33,6 +34,8 @@ pub(crate) struct Runtime {
     /// Idle staging memory. A copy takes some out, so that no lock is held while it waits.
     staging: Mutex<Vec<Staging>>,
     streams: Mutex<Vec<Weak<Stream>>>,
+    /// How many of those still exist.
+    live_streams: AtomicUsize,
     /// For waits that are of no one stream.
     worker: Worker,
     pub(crate) lanes: Arc<Lanes>,
@@ -46,16 +49,11 @@ impl Runtime {
     ) -> Result<Arc<Self>> {
         let lanes = Lanes::new(memory);
         let pool = Pool::new(lanes.clone(), config, device_bytes)?;
-        let (staging, streams, worker) = Default::default();
-        let runtime = Arc::new(Self { pool, staging, streams, worker, lanes });
+        let (staging, streams, live_streams, worker) = Default::default();
+        let runtime = Arc::new(Self { pool, staging, streams, live_streams, worker, lanes });
         let watched = Arc::downgrade(&runtime);
         runtime.pool.watch(move || watched.upgrade().iter().for_each(|it| it.unpin()))?;
         Ok(runtime)
-    }
-
-    /// Whether there is more than one stream.
-    fn is_shared(&self) -> bool {
-        self.streams.lock().iter().filter(|stream| stream.strong_count() > 0).nth(1).is_some()
     }
 
     /// Gives idle staging memory back.

@@ -78,6 +78,7 @@ impl Routine {
         let copy = (self.flag_bytes > 0).then(|| stream.allocate(self.flag_bytes)).transpose()?;
         let blocks = given.iter().copied().zip(self.writes.iter().copied());
         let blocks = blocks.chain(copy.iter().map(|block| (block, true)));
+        stream.separate(false)?;
         stream.compute.follow(&self.last)?;
         let queued = stream.submit(blocks, self.script.commands.len(), |queue, held| {
             let (given, copy) = held.split_at(given.len());
@@ -100,7 +101,7 @@ impl Routine {
 
 impl Drop for Routine {
     fn drop(&mut self) {
-        self.fixed.drain(..).for_each(|mut held| held.used = Some(self.last.clone()));
+        self.fixed.drain(..).for_each(|mut held| held.release(Some(&self.last)));
     }
 }
 

@@ -121,16 +121,30 @@ impl Tensor {
 
     /// [`Tensor::to_vec_async`] into a buffer of the tensor's size, which the future gives back.
     #[track_caller]
-    pub fn to_host_async<T: Element>(&self, mut buffer: HostBuffer<T>) -> Pending<HostBuffer<T>> {
+    pub fn to_host_async<T: Element>(&self, buffer: HostBuffer<T>) -> Pending<HostBuffer<T>> {
         let checked = self.check_buffer("to_host_async", &buffer).and(self.packed());
-        let read = move |tensor: &Self| {
-            let bytes = size_of_val(&*buffer);
-            tensor.read(|stream, block, start| {
-                stream.download_pinned(block, start, &mut buffer.block, bytes)
-            })?;
-            Ok(buffer)
-        };
-        checked.and_then(|packed| packed.later(read)).unwrap_or_else(Pending::failed)
+        checked.and_then(|packed| packed.fill(buffer)).unwrap_or_else(Pending::failed)
+    }
+
+    /// Where queues overlap, the copy is queued at once, so that the bus never waits for a thread.
+    fn fill<T: Element>(&self, mut buffer: HostBuffer<T>) -> Result<Pending<HostBuffer<T>>> {
+        let (engine, node, bytes) = (self.device.engine(), &self.view.node, size_of_val(&*buffer));
+        if !engine.settings.memory.overlaps() {
+            return self.later(move |tensor| {
+                tensor.read(|stream, block, start| {
+                    stream.download_pinned(block, start, &mut buffer.block, bytes)
+                })?;
+                buffer.block.settle();
+                Ok(buffer)
+            });
+        }
+        let (stream, start) = (engine.stream_of(node), self.view.layout.offset * size_of::<T>());
+        let finish = engine.start(node)?;
+        node.with_block(|block| stream.download_pinned(block, start, &mut buffer.block, bytes))?;
+        Ok(stream.later(move || {
+            buffer.block.settle();
+            finish().map(|()| buffer)
+        }))
     }
 
     fn check_element<T: Element>(&self, name: &str) -> Result<()> {

@@ -112,7 +112,8 @@ fn a_bad_index_fails_its_own_run_alone() {
 fn misuse_is_a_clear_error() {
     for device in devices() {
         let (x, stray) = (integers(&[1, 2], &device), Mutex::new(None));
-        let reads: [&(dyn Fn(&Tensor) -> Result<()> + Sync); 4] = [
+        type Read<'a> = &'a (dyn Fn(&Tensor) -> Result<()> + Sync);
+        let reads: [Read; 4] = [
             &|input| (input + 1).to_vec::<i32>().map(drop),
             &|input| input.eval_async().wait(),
             &|_| x.to_vec::<i32>().map(drop),

@@ -141,12 +141,15 @@ fn a_pool_starts_jobs_in_the_order_of_its_schedule() {
         gate.wait();
         for (number, priority) in (0..).zip([Priority::Low, Priority::Normal, Priority::High]) {
             let order = order.clone();
-            drop(pool.submit_with(priority, move || Ok(order.lock().insert(0, number))));
+            drop(pool.submit_with(priority, move || {
+                order.lock().push(number);
+                Ok(())
+            }));
         }
         assert_eq!(pool.waiting(), 3);
         gate.wait();
         drop(pool);
-        assert!(order.lock().iter().rev().eq(&want));
+        assert_eq!(*order.lock(), want);
     }
 }
 

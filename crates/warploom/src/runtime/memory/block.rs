@@ -35,16 +35,15 @@ impl Slot {
         self.writer.iter().chain(&self.readers)
     }
 
-    pub(super) fn note(&mut self, point: Point, writes: bool) {
+    pub(super) fn note(&mut self, point: &Point, writes: bool) {
         if writes {
             self.readers.clear();
-            self.writer = Some(point);
-        } else if let Some(last) =
-            self.readers.iter_mut().find(|it| it.lane.index == point.lane.index)
-        {
-            last.count = last.count.max(point.count);
-        } else {
-            self.readers.push(point);
+        }
+        let known = if writes { self.writer.as_mut_slice() } else { &mut self.readers[..] };
+        match known.iter_mut().find(|known| known.lane.index == point.lane.index) {
+            Some(known) => known.count = known.count.max(point.count),
+            None if writes => self.writer = Some(point.clone()),
+            None => self.readers.push(point.clone()),
         }
     }
 }
@@ -55,8 +54,7 @@ pub(crate) struct Held {
     buffer: Handle,
     span: Span,
     writes: bool,
-    /// The end of the last command that used it, which the block learns when this is dropped.
-    pub(in crate::runtime) used: Option<Point>,
+    is_released: bool,
 }
 
 impl Block {
@@ -71,7 +69,8 @@ impl Block {
         let mut slot = self.slot.lock();
         slot.holds += 1;
         let buffer = slot.buffer.clone().expect("a block has a buffer until it is dropped");
-        let held = Held { slot: self.slot.clone(), buffer, span: slot.span, writes, used: None };
+        let held =
+            Held { slot: self.slot.clone(), buffer, span: slot.span, writes, is_released: false };
         let before = slot.writer.iter().chain(slot.readers.iter().filter(|_| writes));
         let before: SmallVec<[Point; 2]> =
             before.filter(|point| !lane.is_after(&point.lane, point.count)).cloned().collect();
@@ -92,15 +91,20 @@ impl Held {
     pub(crate) fn region(&self) -> Region<'_> {
         Region { buffer: &self.buffer, offset: self.span.offset, bytes: self.span.bytes }
     }
+
+    /// Lets the block move again, and tells it the end of the last command that used it.
+    pub(in crate::runtime) fn release(&mut self, used: Option<&Point>) {
+        if !std::mem::replace(&mut self.is_released, true) {
+            let mut slot = self.slot.lock();
+            slot.holds -= 1;
+            used.inspect(|point| slot.note(point, self.writes));
+        }
+    }
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        let mut slot = self.slot.lock();
-        slot.holds -= 1;
-        if let Some(point) = self.used.take() {
-            slot.note(point, self.writes);
-        }
+        self.release(None);
     }
 }
 

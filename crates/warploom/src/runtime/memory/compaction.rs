@@ -196,7 +196,7 @@ impl Pool {
             lane.memory.copy(&lane.queue, from, to).map_err(|error| lane.fail(error))?;
         }
         let (buffer, end) = (target.buffer.clone(), lane.advanced());
-        block.note(end.clone(), false);
+        block.note(&end, false);
         state.vacate(&block, self);
         state.arena.take(to);
         state
@@ -204,7 +204,7 @@ impl Pool {
             .entry(to.segment)
             .and_modify(|it| drop(it.blocks.insert(to.offset, slot.clone())));
         (block.span, block.buffer) = (to, Some(buffer));
-        block.note(end, true);
+        block.note(&end, true);
         state.stats.moved += bytes as u64;
         Ok(true)
     }

@@ -9,22 +9,26 @@ use std::sync::Arc;
 use super::arena::Span;
 use crate::runtime::lane::{Lane, Point};
 
-/// The parts of a segment that are told apart.
+/// The most parts of a segment that are told apart.
 const STRIPS: usize = 32;
 
 pub(super) struct Wake {
-    strip: usize,
+    /// The logarithm of a strip's size.
+    shift: u32,
     /// For each strip, the number of the lane's commands after which none uses its free memory.
     lanes: Vec<(Arc<Lane>, [u64; STRIPS])>,
 }
 
 impl Wake {
     pub(super) fn new(segment_bytes: usize) -> Self {
-        Self { strip: segment_bytes.div_ceil(STRIPS), lanes: Vec::new() }
+        Self {
+            shift: segment_bytes.div_ceil(STRIPS).next_power_of_two().ilog2(),
+            lanes: Vec::new(),
+        }
     }
 
     fn strips(&self, span: Span) -> std::ops::Range<usize> {
-        span.offset / self.strip..span.end().div_ceil(self.strip)
+        span.offset >> self.shift..((span.end() - 1) >> self.shift) + 1
     }
 
     pub(super) fn leave(&mut self, span: Span, point: &Point) {
@@ -46,12 +50,10 @@ impl Wake {
 
     /// The span's own offset if `lane` can write there without waiting, or else the next to try.
     pub(super) fn calm_from(&self, span: Span, lane: &Lane) -> usize {
-        let last_busy = self.lanes.iter().filter_map(|(other, counts)| {
-            let (mut strips, latest) = (self.strips(span), counts.iter().max()?);
-            let is_busy = |count: u64| !lane.is_after(other, count);
-            (other.index != lane.index && is_busy(*latest))
-                .then(|| strips.rfind(|&strip| is_busy(counts[strip])))?
+        let others = self.lanes.iter().filter(|(other, _)| other.index != lane.index);
+        let last_busy = others.filter_map(|(other, counts)| {
+            self.strips(span).rfind(|&strip| !lane.is_after(other, counts[strip]))
         });
-        last_busy.max().map_or(span.offset, |strip| (strip + 1) * self.strip)
+        last_busy.max().map_or(span.offset, |strip| (strip + 1) << self.shift)
     }
 }

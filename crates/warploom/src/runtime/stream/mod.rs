@@ -24,9 +24,6 @@ use super::{Block, Held, Runtime};
 use crate::backend::{Backend, Handle, Priority};
 use crate::error::{Error, Result};
 
-/// Work on this many bytes takes far longer than a mark does.
-const LARGE: usize = 4 << 20;
-
 /// What a stream is doing.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -86,6 +83,7 @@ impl Stream {
             jobs,
             stats,
         });
+        runtime.live_streams.fetch_add(1, Ordering::Relaxed);
         let mut all = runtime.streams.lock();
         all.retain(|stream| stream.strong_count() > 0);
         all.push(Arc::downgrade(&stream));
@@ -110,18 +108,18 @@ impl Stream {
         work: impl FnOnce(&Handle, &[Held]) -> Result<()>,
     ) -> Result<Point> {
         let (lane, mut waits) = (&self.compute, 0);
-        let end = submit(lane, blocks, &mut waits, |held| {
-            // Whoever needs the results so far should not have to wait for this work too.
-            let is_large = || held.iter().any(|held| held.region().bytes >= LARGE);
-            if self.runtime.is_shared() || launches > 1 || is_large() {
-                self.checkpoint()?;
-            }
-            work(&lane.queue, held)
-        })?;
+        let end = submit(lane, blocks, &mut waits, |held| work(&lane.queue, held))?;
         let mut stats = self.stats.lock();
         stats.launches += launches as u64;
         stats.dependencies += waits;
         Ok(end)
+    }
+
+    /// Comes before work, so that whoever needs the results so far need not wait for that too. Where
+    /// the work is brief and the stream is alone, a mark would cost more than it saves.
+    pub(crate) fn separate(&self, is_brief: bool) -> Result<()> {
+        let is_alone = self.runtime.live_streams.load(Ordering::Relaxed) == 1;
+        if is_brief && is_alone { Ok(()) } else { self.checkpoint() }
     }
 
     fn checkpoint(&self) -> Result<()> {
@@ -190,12 +188,13 @@ fn submit<'a>(
     }
     // Even after a failure, some of the commands may have been queued.
     let (outcome, end) = (work(&held), lane.advanced());
-    held.iter_mut().for_each(|held| held.used = Some(end.clone()));
+    held.iter_mut().for_each(|held| held.release(Some(&end)));
     outcome.map(|()| end)
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
         self.ends().iter().for_each(|end| end.lane.give_back());
+        self.runtime.live_streams.fetch_sub(1, Ordering::Relaxed);
     }
 }

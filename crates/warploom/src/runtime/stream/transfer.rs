@@ -234,7 +234,8 @@ impl Stream {
         })
     }
 
-    /// [`Self::download`] to the start of `host`, with no copy on the host.
+    /// Starts [`Self::download`] to the start of `host`, with no copy on the host. The bytes are there
+    /// once `host` is settled, unless the device has failed by then.
     pub(crate) fn download_pinned(
         &self,
         block: &Block,
@@ -245,10 +246,9 @@ impl Stream {
         assert!(bytes <= host.memory.bytes);
         host.settle();
         self.downloaded(bytes, |lane| {
-            // SAFETY: `host` is idle, and is settled before it is given up.
+            // SAFETY: `host` is idle, and is settled before it is read or freed.
             let end = unsafe { fetch(lane, (block, start, bytes), host.at(0)) };
             host.note(lane.end());
-            host.settle();
             end.map(drop)
         })
     }
