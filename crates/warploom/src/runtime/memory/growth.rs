@@ -119,7 +119,9 @@ impl Pool {
         }
 
         // The rest of the quarter is for what is stranded, and for the second copy that a move needs.
-        let budget = (peak + (peak / 10).max(LEAST_SLACK)).max(self.config.reservation);
+        // Whole buffers serve fewer sizes each, so more of them are worth keeping.
+        let share = if self.lanes.memory.splits() { 10 } else { 7 };
+        let budget = (peak + (peak / share).max(LEAST_SLACK)).max(self.config.reservation);
         let make_room = || while self.release(|state| state.displace(segment, budget, self)) > 0 {};
         make_room();
         while self.is_fragmented() && self.compact_one(MIB)? {
