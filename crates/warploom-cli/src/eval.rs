@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use warploom::io::{self, Format};
-use warploom::{DType, Device, Driver};
-use warploom_expr::{Expression, Inputs};
 
-use crate::{Failure, Outcome, open};
+use crate::workload::{Workload, binding};
+use crate::{Failure, Outcome, report};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -27,6 +26,9 @@ pub struct Options {
     /// First show what is fused, the kernels chosen and their source
     #[arg(long)]
     explain: bool,
+
+    #[command(flatten)]
+    report: report::Options,
 }
 
 pub fn function_list() -> String {
@@ -34,33 +36,15 @@ pub fn function_list() -> String {
         .fold("Functions:".into(), |list, signature| format!("{list}\n  {signature}"))
 }
 
-fn binding(text: &str) -> Result<(String, PathBuf), String> {
-    match text.split_once('=') {
-        Some((name, file)) if warploom_expr::is_name(name) => Ok((name.into(), file.into())),
-        Some((name, _)) => Err(format!("{name:?} cannot be a name in an expression")),
-        None => Err(format!("an input needs a name, as in x={text}")),
-    }
-}
-
 pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
-    let usage = |error: &dyn std::fmt::Display| Failure::Usage(error.to_string());
-    let expression = Expression::parse(&options.expression).map_err(|error| usage(&error))?;
     let format =
-        options.output.as_ref().map(Format::for_path).transpose().map_err(|error| usage(&error))?;
-
-    // Files are read before the device is chosen, since their dtypes may decide it.
-    let (host, mut inputs) = (Device::cpu(), Inputs::new());
-    for (name, file) in &options.inputs {
-        if inputs.insert(name.clone(), io::read_all(file, &host)?).is_some() {
-            return Err(Failure::Usage(format!("the input {name} is given twice")));
-        }
-    }
-    let dtypes: Vec<DType> = inputs.values().flatten().map(|(_, tensor)| tensor.dtype()).collect();
-    let chosen = open(device, &dtypes)?;
-    let device = if chosen.info().driver == Driver::Cpu { &host } else { &chosen };
+        options.output.as_ref().map(Format::for_path).transpose().map_err(Failure::usage)?;
+    let mut workload = Workload::load(&options.expression, &options.inputs, device)?;
+    let report = options.report.start(workload.device())?;
     let opened = Instant::now();
-    let result = expression.evaluate(&inputs, device)?;
-    drop(inputs);
+    let result = workload.evaluate()?;
+    workload.release();
+    let (device, chosen) = (workload.device(), &workload.chosen);
 
     if options.explain {
         chosen.passed_over().iter().try_for_each(|reason| writeln!(out, "passed over {reason}"))?;
@@ -89,6 +73,13 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
         )?;
         let (total, compiling) = (opened.elapsed(), kernels.compile_time);
         writeln!(out, "{total:.1?} since the device opened, {compiling:.1?} of it for kernels")?;
+    }
+    if let Some(table) = report.map(report::Report::finish).transpose()?.flatten() {
+        writeln!(
+            out,
+            "{}{table}",
+            if options.output.is_none() || options.explain { "\n" } else { "" }
+        )?;
     }
     Ok(())
 }

@@ -4,10 +4,14 @@ mod bench;
 mod cache;
 mod devices;
 mod eval;
+mod report;
 mod selftest;
+mod tune;
+mod workload;
 
 use std::error::Error;
 use std::io::{self, Write};
+use std::ops::Deref;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -36,7 +40,9 @@ enum Command {
     Selftest(selftest::Options),
     /// Time the benchmark cases
     Bench(bench::Options),
-    /// Show or clear the compiled kernels on disk
+    /// Find the fastest kernels for the benchmark cases or for an expression, and save them
+    Tune(tune::Options),
+    /// Show or clear the compiled kernels on disk, and export or import what tune has found
     Cache {
         #[command(subcommand)]
         action: cache::Action,
@@ -56,16 +62,45 @@ impl<E: Error + 'static> From<E> for Failure {
     }
 }
 
+impl Failure {
+    fn usage(error: impl ToString) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
+
 type Outcome<T = ()> = Result<T, Failure>;
 
+/// A device whose notices are printed when the command is done with it.
+struct Opened(Device);
+
+impl Deref for Opened {
+    type Target = Device;
+
+    fn deref(&self) -> &Device {
+        &self.0
+    }
+}
+
+impl Drop for Opened {
+    fn drop(&mut self) {
+        self.take_notices().iter().for_each(|notice| eprintln!("note: {notice}"));
+    }
+}
+
+impl Opened {
+    fn by(name: &str, open: impl FnOnce(&str) -> warploom::Result<Device>) -> Outcome<Self> {
+        open(if name.is_empty() { "auto" } else { name }).map(Self).map_err(|error| {
+            match error.kind() {
+                ErrorKind::Argument => Failure::usage(error),
+                _ => error.into(),
+            }
+        })
+    }
+}
+
 /// Opens a device, or with `auto` the best that supports `dtypes`.
-fn open(name: &str, dtypes: &[warploom::DType]) -> Outcome<Device> {
-    Device::open_for(if name.is_empty() { "auto" } else { name }, dtypes).map_err(|error| {
-        match error.kind() {
-            ErrorKind::Argument => Failure::Usage(error.to_string()),
-            _ => error.into(),
-        }
-    })
+fn open(name: &str, dtypes: &[warploom::DType]) -> Outcome<Opened> {
+    Opened::by(name, |name| Device::open_for(name, dtypes))
 }
 
 fn main() -> ExitCode {
@@ -75,7 +110,8 @@ fn main() -> ExitCode {
         Command::Eval(options) => eval::run(&options, &device, out),
         Command::Selftest(options) => selftest::run(&options, &device, out),
         Command::Bench(options) => bench::run(&options, &device, out),
-        Command::Cache { action } => cache::run(action, out),
+        Command::Tune(options) => tune::run(&options, &device, out),
+        Command::Cache { action } => cache::run(&action, out),
     };
     let (status, message) = match outcome.and_then(|()| Ok(out.flush()?)) {
         Ok(()) => return ExitCode::SUCCESS,

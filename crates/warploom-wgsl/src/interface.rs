@@ -5,7 +5,9 @@
 
 use naga::proc::Layouter;
 use naga::valid::FunctionInfo;
-use naga::{AddressSpace, ArraySize, Module, Scalar, StorageAccess, TypeInner};
+use naga::{
+    AddressSpace, ArraySize, Expression, Handle, Literal, Module, Scalar, StorageAccess, TypeInner,
+};
 
 use crate::layout::{part, parts, scalar_types, scalars};
 
@@ -63,6 +65,8 @@ pub struct Constant {
     pub name: String,
     /// Its type.
     pub scalar: Scalar,
+    /// Its default, if that is written as a whole number that is not negative, or as a `bool`.
+    pub default: Option<u32>,
 }
 
 impl Interface {
@@ -117,7 +121,11 @@ impl Interface {
             if let (Some(name), Some(scalar)) =
                 (&constant.name, module.types[constant.ty].inner.scalar())
             {
-                interface.constants.push(Constant { name: name.clone(), scalar });
+                interface.constants.push(Constant {
+                    name: name.clone(),
+                    scalar,
+                    default: constant.init.and_then(|init| whole(module, init)),
+                });
             }
         }
         interface
@@ -159,6 +167,19 @@ impl Interface {
         let mut bytes: Vec<u8> = words.flat_map(|word| word.to_le_bytes()).collect();
         bytes.resize(self.argument_bytes as usize, 0);
         bytes
+    }
+}
+
+fn whole(module: &Module, expression: Handle<Expression>) -> Option<u32> {
+    match module.global_expressions[expression] {
+        Expression::Constant(constant) => whole(module, module.constants[constant].init),
+        Expression::Literal(Literal::U32(value)) => Some(value),
+        Expression::Literal(Literal::I32(value)) => value.try_into().ok(),
+        Expression::Literal(Literal::Bool(value)) => Some(value.into()),
+        Expression::Literal(Literal::F32(value)) => {
+            Some(value as u32).filter(|&it| it as f32 == value)
+        }
+        _ => None,
     }
 }
 

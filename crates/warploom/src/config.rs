@@ -1,12 +1,13 @@
 //! What a device is opened with.
 
 use std::ops::{Bound, RangeBounds};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Bytes, Result, ensure};
-use crate::runtime::{CacheConfig, Eviction, Placement, PoolConfig};
+use crate::runtime::{CacheConfig, Eviction, Placement, PoolConfig, Tuning, TuningConfig};
 
-/// How a device manages its memory, its kernels and fusion. `docs/runtime.md` tells more.
+/// How a device manages its memory, its kernels, fusion and tuning. `docs/runtime.md` tells more.
 ///
 /// ```
 /// use std::time::Duration;
@@ -21,14 +22,15 @@ use crate::runtime::{CacheConfig, Eviction, Placement, PoolConfig};
 pub struct Config {
     pub(crate) pool: PoolConfig,
     pub(crate) cache: CacheConfig,
+    pub(crate) tuning: TuningConfig,
     fusion: bool,
     most_fused: usize,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        let (pool, cache) = Default::default();
-        Self { pool, cache, fusion: true, most_fused: usize::MAX }
+        let (pool, cache, tuning) = Default::default();
+        Self { pool, cache, tuning, fusion: true, most_fused: usize::MAX }
     }
 }
 
@@ -120,6 +122,25 @@ impl Config {
     /// The most ops in one kernel, as [`Tensor::explain`](crate::Tensor::explain) lists them.
     pub fn max_fused_ops(self, ops: usize) -> Self {
         Self { most_fused: ops, ..self }
+    }
+
+    /// How a kernel's candidate is chosen.
+    pub fn tuning(mut self, mode: Tuning) -> Self {
+        self.tuning.mode = mode;
+        self
+    }
+
+    /// Where the tuner's results are read and saved, instead of the [usual file](crate::TuningFile::locate).
+    pub fn tuning_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.tuning.file = Some(path.into());
+        self
+    }
+
+    /// Adds the results in this text of a [`TuningFile`](crate::TuningFile), as from `include_str!`. Those
+    /// for other devices and drivers are passed over.
+    pub fn shipped_tuning(mut self, text: &str) -> Self {
+        self.tuning.shipped.push(text.into());
+        self
     }
 
     pub(crate) fn ops_per_kernel(&self) -> usize {

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 use crate::backend::{self, DeviceInfo, DeviceKind, Driver, Found};
 use crate::config::Config;
 use crate::cpu;
@@ -28,11 +30,13 @@ use crate::runtime::{KernelStats, MemoryStats};
 /// # Ok::<(), warploom::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Device(Arc<Opened>);
+pub struct Device(pub(crate) Arc<Opened>);
 
-struct Opened {
+pub(crate) struct Opened {
     engine: Engine,
     passed_over: Vec<Error>,
+    /// Its bandwidth and its peak rate, once a profile has had them measured.
+    pub(crate) ceilings: Mutex<Option<[f64; 2]>>,
 }
 
 impl Device {
@@ -92,7 +96,7 @@ impl Device {
         };
         let id = settings.info.id();
         let engine = Engine::new(Settings { config, ..settings }).map_err(|error| error.of(id))?;
-        Ok(Self(Arc::new(Opened { engine, passed_over })))
+        Ok(Self(Arc::new(Opened { engine, passed_over, ceilings: Mutex::default() })))
     }
 
     /// The processor.
@@ -114,9 +118,12 @@ impl Device {
 
     /// For settings that cannot fail: the CPU's own, and those of tests.
     pub(crate) fn with(settings: Settings) -> Self {
-        let engine =
-            Engine::new(settings).expect("the settings ask nothing of a driver that fails");
-        Self(Arc::new(Opened { engine, passed_over: Vec::new() }))
+        Self::try_with(settings).expect("the settings ask nothing of a driver that fails")
+    }
+
+    pub(crate) fn try_with(settings: Settings) -> Result<Self> {
+        let (engine, (passed_over, ceilings)) = (Engine::new(settings)?, Default::default());
+        Ok(Self(Arc::new(Opened { engine, passed_over, ceilings })))
     }
 
     pub(crate) fn engine(&self) -> &Engine {

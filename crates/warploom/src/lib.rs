@@ -30,15 +30,26 @@
 //! work side by side, a [`Pending`] result can be awaited, and [`Device::record`] turns a repeated
 //! step into one launch.
 //!
+//! # Speed
+//!
+//! [`Device::profiler`] shows where the time goes, and [`Device::tune`] finds the fastest kernel for the
+//! sizes at hand. The library prints nothing; it emits `tracing` spans.
+//!
 //! # Features
 //!
-//! None needs anything installed to build. `cuda`, `hip`, `opencl` and `wgpu` are the drivers, and
-//! `npy`, `npz` and `safetensors` the formats of [`io`]; all of those are on by default. `ndarray`
-//! adds `Tensor::from_ndarray` and `Tensor::to_ndarray`.
+//! None needs anything installed to build. `cuda`, `hip`, `opencl` and `wgpu` are the drivers, `nvml`
+//! reads NVIDIA's sensors, and `npy`, `npz` and `safetensors` are the formats of [`io`]; all of those
+//! are on by default. `ndarray` adds `Tensor::from_ndarray` and `Tensor::to_ndarray`.
 
 // With a driver or a format left out, some of what they share has no user.
 #![cfg_attr(
-    not(all(feature = "cuda", feature = "hip", feature = "wgpu", feature = "npy")),
+    not(all(
+        feature = "cuda",
+        feature = "hip",
+        feature = "wgpu",
+        feature = "nvml",
+        feature = "npy"
+    )),
     allow(unused)
 )]
 
@@ -55,6 +66,7 @@ mod scalar;
 mod expr;
 
 mod backend;
+mod search;
 
 mod runtime;
 
@@ -78,8 +90,10 @@ pub mod io;
 mod jobs;
 mod kernel;
 mod replay;
+mod tuner;
 
 mod measure;
+mod profile;
 #[cfg(any(test, feature = "selftest"))]
 pub mod selftest;
 
@@ -95,15 +109,20 @@ pub use crate::config::Config;
 pub use crate::device::Device;
 pub use crate::dtype::{DType, Element};
 pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::graph::{Progress, Trial, Tune, Tuned};
 pub use crate::inventory::{Card, Inventory};
 pub use crate::jobs::{Job, StreamPool};
 pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
+pub use crate::measure::Ceilings;
 pub use crate::ops::{Axes, Gelu, Norm, Operand, Random, Reduce, Sizes, Slice, Slices, Variance};
+pub use crate::profile::{Advice, AdviceKind, CacheProfile, Profile, Profiler, Profiling};
 pub use crate::replay::Replay;
 pub use crate::runtime::{
-    DiskCache, Eviction, KernelStats, MemoryStats, Pending, Placement, Schedule, StreamState,
-    StreamStats,
+    Activity, DiskCache, Eviction, FusedOp, KernelKind, KernelProfile, KernelStats, MemorySample,
+    MemoryStats, Objective, Pending, Placement, Schedule, SensorSample, Sensors, Span, StreamState,
+    StreamStats, Transfers, Tuning, TuningFile,
 };
 pub use crate::scalar::Scalar;
+pub use crate::search::{Choice, Space, Strategy};
 pub use crate::stream::Stream;
 pub use crate::tensor::{HostBuffer, Tensor};

@@ -4,13 +4,17 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::backend::Driver;
+use crate::config::Config;
 use crate::cpu::vectorized;
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::Result;
+use crate::graph::Settings;
 use crate::kernel::{Grid, Kernel};
+use crate::runtime::Tuning;
 
 /// How long a measurement runs. An idle card takes about half of this to raise its clocks.
 const PERIOD: Duration = Duration::from_secs(1);
@@ -18,14 +22,42 @@ const PERIOD: Duration = Duration::from_secs(1);
 /// A run this long hides what it costs to start it and to wait for it.
 const LONG_ENOUGH: Duration = Duration::from_millis(30);
 
+/// A device's measured limits.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ceilings {
+    /// Bytes a second, by [`Device::measure_bandwidth`].
+    pub bandwidth: f64,
+    /// Operations a second, by [`Device::measure_peak_rate`].
+    pub flop_rate: f64,
+}
+
 impl Device {
+    /// Measured once, on a twin of the device, so that its own pool and counts stay as they are. There are
+    /// none if its memory limit leaves no room for buffers that are larger than a cache.
+    pub(crate) fn ceilings(&self) -> Option<Ceilings> {
+        let (engine, mut known) = (self.engine(), *self.0.ceilings.lock());
+        let room = engine.runtime.pool.capacity().saturating_sub(self.memory_stats().reserved);
+        if known.is_none() {
+            let mut config = Config::new().tuning(Tuning::Off);
+            config.cache = engine.settings.config.cache.clone();
+            let twin = Self::try_with(Settings { config, ..engine.settings.clone() }).ok();
+            let twin = twin.filter(|twin| 2 * twin.copy_bytes() <= room)?;
+            known = Some([twin.measure_bandwidth().ok()?, twin.measure_peak_rate().ok()?]);
+            *self.0.ceilings.lock() = known;
+        }
+        known.map(|[bandwidth, flop_rate]| Ceilings { bandwidth, flop_rate })
+    }
+
+    fn copy_bytes(&self) -> usize {
+        let engine = self.engine();
+        (engine.runtime.pool.capacity() / 16).min(1 << 30).min(engine.settings.limits.binding_bytes)
+    }
+
     /// Measures how many bytes a second a copy reads and writes, in a buffer far larger than any
     /// cache. It takes about a second, and up to 2 GiB.
     pub fn measure_bandwidth(&self) -> Result<f64> {
-        let engine = self.engine();
-        let bytes = (engine.runtime.pool.capacity() / 16)
-            .min(1 << 30)
-            .min(engine.settings.limits.binding_bytes);
+        let bytes = self.copy_bytes();
         let source = self.ones([bytes / 4], DType::F32)?;
         source.eval()?;
         let rate = self.best_rate(|copies| (0..copies).try_for_each(|_| source.copy()?.eval()))?;

@@ -62,6 +62,7 @@ pub const CASES: &[Case] = &[
     case("kernel/map", |d| {
         work(d, DType::F32, &[LONG], |x| Tensor::map("2 * x + 1", [("x", &x[0])]))
     }),
+    case("profile/copy", |d| work(d, DType::F32, &[&[50 << 20]], |x| x[0].copy())),
     case("cpu/bias-gelu", |d| work(d, DType::F32, &[&[4096, 4096], &[4096]], bias_gelu)),
     case("cpu/sum", |d| work(d, DType::F32, &[&[1 << 26]], sum)),
     case("cpu/softmax", |d| work(d, DType::F32, &[&[4096, 4096]], softmax)),

@@ -1,16 +1,18 @@
 //! `warploom bench`. docs/performance.md tells the method.
 
 mod cases;
+mod profiled;
 mod runtime;
 
 use std::io::Write;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use warploom::{DType, Device, DeviceKind, Driver, Result};
+use warploom::{Config, DType, Device, DeviceKind, Driver, Result, Tuning};
 
-use self::cases::{CASES, Case, Work};
-use crate::{Failure, Outcome, open};
+use self::cases::Work;
+pub use self::cases::{CASES, Case};
+use crate::{Failure, Opened, Outcome};
 
 const WARM_UP: Duration = Duration::from_millis(500);
 const MEASURE: Duration = Duration::from_millis(100);
@@ -34,48 +36,82 @@ pub struct Options {
     /// Print a line of JSON for each case
     #[arg(long)]
     json: bool,
+
+    /// Use what tune has found, instead of the heuristics alone
+    #[arg(long)]
+    tuned: bool,
+
+    /// Also give each case's time by the profiler, and how much that slows it
+    #[arg(long)]
+    profile: bool,
+}
+
+pub fn check_prefixes<'a>(prefixes: &[String], names: impl Iterator<Item = &'a str>) -> Outcome {
+    let names: Vec<_> = names.collect();
+    match prefixes.iter().find(|prefix| !names.iter().any(|name| name.starts_with(*prefix))) {
+        Some(prefix) => Err(Failure::Usage(format!(
+            "no case starts with {prefix:?}; the cases are {}",
+            names.join(", ")
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub fn is_wanted(name: &str, prefixes: &[String], device: &Device) -> bool {
+    let info = device.info();
+    let large =
+        info.kind == DeviceKind::Discrete && info.memory.is_none_or(|bytes| bytes >= LARGE_GPU);
+    match prefixes {
+        [] => name.starts_with(if large { "core/" } else { "cpu/" }),
+        _ => prefixes.iter().any(|prefix| name.starts_with(prefix)),
+    }
 }
 
 pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     let names = CASES.iter().map(|case| case.name).chain(runtime::CASES.iter().map(|case| case.0));
-    let (names, name): (Vec<_>, _) = (names.collect(), device);
-    let is_unknown = |prefix: &&String| !names.iter().any(|name| name.starts_with(*prefix));
-    if let Some(prefix) = options.prefixes.iter().find(is_unknown) {
-        return Err(Failure::Usage(format!(
-            "no case starts with {prefix:?}; the cases are {}",
-            names.join(", ")
-        )));
-    }
-    let device = open(device, &[])?;
+    check_prefixes(&options.prefixes, names)?;
+    let config = Config::new().tuning(if options.tuned { Tuning::Saved } else { Tuning::Off });
+    let open = || Opened::by(device, |name| Device::open_with(name, config.clone()));
+    let device = open()?;
     let info = device.info();
-    let large =
-        info.kind == DeviceKind::Discrete && info.memory.is_none_or(|bytes| bytes >= LARGE_GPU);
-    let usual = [if large { "core/" } else { "cpu/" }.to_owned()];
-    let prefixes = if options.prefixes.is_empty() { &usual[..] } else { &options.prefixes };
 
     eprintln!("timing {}: {}", info.id(), info.name);
-    let is_wanted = |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let is_wanted = |name: &str| is_wanted(name, &options.prefixes, &device);
     for case in CASES.iter().filter(|case| is_wanted(case.name)) {
         let failure = |cause: &str| Failure::Work(format!("{}: {cause}", case.name).into());
         let measured = measure(case, &device).map_err(|error| failure(error.message()))?;
-        let (ms, work) = measured.ok_or_else(|| failure("the result is wrong"))?;
+        let (ms, mut work) = measured.ok_or_else(|| failure("the result is wrong"))?;
+        let profiled = options.profile.then(|| profiled::measure(&mut work, &device, ms));
+        let profiled = profiled.transpose().map_err(|error| failure(error.message()))?;
         let rate = |amount: usize| (amount > 0).then(|| (amount as f64 / ms / 1e5).round() / 10.0);
         let (bandwidth, speed) = (rate(work.bytes), rate(work.flops));
         if options.json {
             let (id, name) = (info.id(), &info.name);
-            let line = json!({ "case": case.name, "device": id, "ms": ms, "gb_per_s": bandwidth, "gflop_per_s": speed, "card": name });
+            let mut line = json!({ "case": case.name, "device": id, "ms": ms, "gb_per_s": bandwidth, "gflop_per_s": speed, "card": name });
+            if let Some([ms, cost]) = profiled {
+                (line["profiled_ms"], line["profiling_cost"]) = (ms.into(), cost.into());
+            }
             writeln!(out, "{line}")?;
         } else {
             let rate = bandwidth
                 .map(|rate| format!("{rate:10.1} GB/s"))
                 .or(speed.map(|rate| format!("{rate:10.1} GFLOP/s")));
-            writeln!(out, "{:24}{ms:10.4} ms{}", case.name, rate.unwrap_or_default())?;
+            let profiled = profiled.map(|[ms, cost]| {
+                format!("; profiled {ms:.4} ms, at a cost of {:.1}%", cost * 100.0)
+            });
+            writeln!(
+                out,
+                "{:24}{ms:10.4} ms{}{}",
+                case.name,
+                rate.unwrap_or_default(),
+                profiled.unwrap_or_default()
+            )?;
         }
     }
     for (case, measure) in runtime::CASES.iter().filter(|case| is_wanted(case.0)) {
         let failure = |cause: &str| Failure::Work(format!("{case}: {cause}").into());
         // Each has a pool of its own, from empty.
-        let figures = measure(&open(name, &[])?).map_err(|error| failure(error.message()))?;
+        let figures = measure(&*open()?).map_err(|error| failure(error.message()))?;
         let figures = figures.ok_or_else(|| failure("the result is wrong"))?;
         if options.json {
             let mut line = json!({ "case": case, "device": info.id(), "card": info.name });
@@ -118,7 +154,10 @@ fn measure(case: &Case, device: &Device) -> Result<Option<(f64, Work)>> {
         Ok(times)
     };
     during(WARM_UP, 1)?;
-    let mut times = during(MEASURE, FEWEST_RUNS)?;
-    times.sort_by(f64::total_cmp);
-    Ok(Some((times[times.len() / 2], work)))
+    Ok(Some((median(during(MEASURE, FEWEST_RUNS)?), work)))
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }

@@ -9,6 +9,7 @@ pub(crate) mod cuda;
 mod hip;
 mod info;
 mod limits;
+mod meter;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod queue;
@@ -20,10 +21,11 @@ mod wgpu;
 
 use std::any::Any;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use info::{DeviceInfo, DeviceKind, Driver, MatrixUnit, Precision};
 pub(crate) use limits::Limits;
+pub(crate) use meter::{Meter, Reading, meter};
 pub use queue::Priority;
 pub(crate) use queue::{Bindings, Command, Pinned, Script};
 pub(crate) use source::{Code, Parameter, Signature, Source, Unit};
@@ -36,6 +38,18 @@ pub(crate) const THREADS: u32 = 256;
 /// The size to which a buffer is padded, so that a kernel may read and write whole vectors.
 pub(crate) fn padded(bytes: usize) -> usize {
     bytes.max(1).next_multiple_of(128)
+}
+
+/// `last`, if the device has yet to reach it, or else a timestamp that `stamp` places.
+fn pending_or(
+    memory: &dyn Memory,
+    last: Option<Handle>,
+    stamp: impl FnOnce() -> Result<Handle>,
+) -> Result<Handle> {
+    match last {
+        Some(last) if !memory.is_stamped(&last, false)? => Ok(last),
+        _ => stamp(),
+    }
 }
 
 /// A driver's object, such as a buffer or a kernel, which is released when dropped.
@@ -111,6 +125,36 @@ pub(crate) trait Memory: Send + Sync {
     /// Whether the work before the mark has ended, which it has if the call `waits`. This is where
     /// a failure of that work shows.
     fn has_passed(&self, mark: &Handle, waits: bool) -> Result<bool>;
+
+    /// The timestamps before and after what `work` gives the queue. `last` is the queue's latest
+    /// command, if that is a timestamp; until it has passed, it can serve as the first.
+    fn stamped(
+        &self,
+        _queue: &Handle,
+        _last: Option<Handle>,
+        work: &mut dyn FnMut(),
+    ) -> Result<[Handle; 2]> {
+        let start = Instant::now();
+        work();
+        Ok([Arc::new(start), Arc::new(Instant::now())])
+    }
+
+    /// Whether a timestamp can be read, which it can if the call `waits`.
+    fn is_stamped(&self, _stamp: &Handle, _waits: bool) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// The seconds from one readable timestamp to another, of any queue. They may be negative.
+    fn between(&self, from: &Handle, to: &Handle) -> Result<f64> {
+        let (from, to) = (*own::<Instant>(from), *own::<Instant>(to));
+        Ok((to - from).as_secs_f64() - (from - to).as_secs_f64())
+    }
+
+    /// Waits for a pair of timestamps, and gives the seconds between them.
+    fn elapsed(&self, [start, end]: &[Handle; 2]) -> Result<f64> {
+        self.is_stamped(end, true).and(self.is_stamped(start, true))?;
+        Ok(self.between(start, end)?.max(0.0))
+    }
 }
 
 /// A GPU.
@@ -149,8 +193,10 @@ pub(crate) trait Backend: Memory {
     /// Queues a fill with zeros.
     fn clear(&self, queue: &Handle, region: Region) -> Result<()>;
 
-    /// The time between device timestamps around what `work` gives the queue.
-    fn time(&self, queue: &Handle, work: &mut dyn FnMut()) -> Result<Duration>;
+    /// The time that passes on the device from before what `work` gives the queue to after it.
+    fn time(&self, queue: &Handle, work: &mut dyn FnMut()) -> Result<Duration> {
+        self.elapsed(&self.stamped(queue, None, work)?).map(Duration::from_secs_f64)
+    }
 }
 
 /// A GPU that a driver has found, but not opened.

@@ -219,7 +219,7 @@ impl Launch {
 
     /// The bodies' addresses stand for their text, and for the names that they expect.
     fn key(&self, limits: &Limits, wide: bool) -> Vec<u8> {
-        let mut key = Recorder(Vec::with_capacity(512));
+        let mut key = Recorder::new();
         (self.bodies.len(), self.constants.len(), self.arguments.len(), self.ports.len())
             .hash(&mut key);
         self.bodies.iter().for_each(|body| key.write_u64(body.as_ptr().addr() as u64));
@@ -275,7 +275,13 @@ impl Launch {
 }
 
 /// Keeps what it is given, so that equal keys mean equal structure.
-struct Recorder(Vec<u8>);
+pub(crate) struct Recorder(pub(crate) Vec<u8>);
+
+impl Recorder {
+    pub(crate) fn new() -> Self {
+        Self(Vec::with_capacity(512))
+    }
+}
 
 impl Hasher for Recorder {
     #[inline]

@@ -10,16 +10,22 @@ use super::node::{Node, Recipe, State, Stored, View};
 use super::pass::schedule;
 use super::settings::Settings;
 use super::tape::Tape;
-use crate::backend::Priority;
+use super::tune::{Session, Tune};
+use crate::backend::{Backend, Priority};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::runtime::{Block, KernelBatch, KernelCache, KernelStats, Runtime, Stream};
+use crate::runtime::{
+    Block, Book, KernelBatch, KernelCache, KernelStats, Runtime, Stream, Tuning, TuningFile,
+};
 
 pub(crate) struct Engine {
     pub(crate) settings: Settings,
     pub(crate) default_stream: Arc<Stream>,
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) kernels: KernelCache,
+    pub(crate) book: Book,
+    /// If kernels are tuned on first use.
+    pub(super) first_use: Option<Arc<Session>>,
     pub(super) launches: AtomicU64,
 }
 
@@ -30,11 +36,21 @@ impl Engine {
             Runtime::new(memory.clone(), config.pool.clone(), info.memory.unwrap_or(usize::MAX))?;
         Ok(Self {
             default_stream: Stream::new(&runtime, Priority::Normal)?,
+            kernels: KernelCache::new(config.cache.clone(), disk.clone(), runtime.probe.clone()),
             runtime,
-            kernels: KernelCache::new(config.cache.clone(), disk.clone()),
+            book: Book::new(info, config.tuning.clone(), disk.as_ref().map(TuningFile::beside)),
+            first_use: match config.tuning.mode {
+                Tuning::FirstUse(budget) => Some(Session::new(Tune::new().budget(budget), true)),
+                Tuning::Saved | Tuning::Off => None,
+            },
             launches: AtomicU64::new(0),
             settings,
         })
+    }
+
+    /// The backend, for work that only a GPU is given.
+    pub(super) fn gpu(&self) -> &dyn Backend {
+        self.settings.backend.as_deref().expect("the CPU is given no kernel for a GPU")
     }
 
     pub(crate) fn kernel_stats(&self) -> KernelStats {

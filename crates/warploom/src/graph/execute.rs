@@ -1,5 +1,7 @@
 //! Runs passes and users' kernels: on a stream, or onto a tape.
 
+use std::cell::Cell;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -10,11 +12,15 @@ use super::engine::Engine;
 use super::node::{Node, State, Stored};
 use super::pass::Pass;
 use super::tape::Tape;
-use crate::backend::{Backend, Bindings, Region, Source, padded};
+use super::tune::{Operand, Session};
+use crate::backend::{Backend, Bindings, Command, Handle, Region, Source, padded};
 use crate::cpu::Host;
 use crate::error::Result;
-use crate::op::{Candidate, Op, Plan, Task};
-use crate::runtime::{Block, Held, Stream, aside};
+use crate::op::{Plan, Task};
+use crate::runtime::{
+    Block, Cost, Held, KernelCache, KernelKind, Recorder, Site, Stream, Subject, aside,
+};
+use crate::search::Choice;
 
 /// A kernel of this many workgroups takes far longer than a mark does.
 const LARGE_GRID: u64 = 512;
@@ -35,14 +41,76 @@ pub(crate) enum Custom<'a> {
     Cpu(&'a dyn Fn(&[Region]) -> Result<()>),
 }
 
-/// Blocks, each with whether it is written.
-type Accesses<'a> = SmallVec<[(&'a Block, bool); 4]>;
+/// What a profile says of a user's kernel.
+pub(crate) struct Label<'a> {
+    pub(crate) site: Site<'a>,
+    pub(crate) flops: Option<u64>,
+    pub(crate) choice: Option<&'a Choice>,
+}
 
-fn regions<'a>(held: &'a [Held], bindings: &[[usize; 3]]) -> SmallVec<[Region<'a>; 4]> {
+pub(crate) type Commands = SmallVec<[Command; 1]>;
+
+impl Dispatch<'_> {
+    /// The launch, and whether its kernel had to be built for it.
+    pub(super) fn command(
+        self,
+        kernels: &KernelCache,
+        backend: &dyn Backend,
+        bindings: Bindings,
+    ) -> Result<(Command, bool)> {
+        let was_built = Cell::new(false);
+        let kernel = kernels.get(backend, self.key, || {
+            was_built.set(true);
+            (self.source)()
+        })?;
+        Ok((
+            Command { kernel, arguments: self.arguments.to_vec(), bindings, grid: self.grid },
+            was_built.get(),
+        ))
+    }
+}
+
+/// Binds the first bytes of each buffer in turn.
+pub(crate) fn whole(bytes: impl Iterator<Item = usize>) -> Bindings {
+    bytes.enumerate().map(|(at, bytes)| [at, 0, padded(bytes)]).collect()
+}
+
+pub(super) fn regions<'a>(held: &'a [Held], bindings: &[[usize; 3]]) -> SmallVec<[Region<'a>; 4]> {
     bindings
         .iter()
         .map(|&[block, offset, bytes]| held[block].region().part(offset, bytes))
         .collect()
+}
+
+pub(super) fn issue(
+    backend: &dyn Backend,
+    queue: &Handle,
+    commands: &[Command],
+    held: &[Held],
+) -> Result<()> {
+    commands.iter().try_for_each(|it| {
+        backend.launch(queue, &it.kernel, &it.arguments, &regions(held, &it.bindings), it.grid)
+    })
+}
+
+/// What a profiler needs of a pass, taken before its task is used up.
+struct Watch {
+    recorder: Arc<Recorder>,
+    ops: SmallVec<[Site<'static>; 8]>,
+    cost: Cost,
+    has_gaps: bool,
+}
+
+impl Watch {
+    fn subject<'a>(
+        &'a self,
+        candidate: Option<&'a dyn Display>,
+        launches: usize,
+        was_built: bool,
+    ) -> Subject<'a> {
+        let Self { ref ops, cost, has_gaps, .. } = *self;
+        Subject { kind: KernelKind::Ops, ops, candidate, launches, cost, has_gaps, was_built }
+    }
 }
 
 impl Engine {
@@ -53,13 +121,23 @@ impl Engine {
         tape: Option<&Tape>,
         ends_in_place: bool,
     ) -> Result<()> {
-        let chosen = self.scope().stream;
+        let scope = self.scope();
+        let session = scope.session.as_deref().or(self.first_use.as_deref());
         while let Some((pass, task)) = passes.pop() {
+            let _span =
+                tracing::trace_span!("pass", op = pass.recipe.name, caller = %pass.recipe.caller)
+                    .entered();
             let fresh = usize::from(ends_in_place && passes.is_empty())..pass.outputs;
-            let stream = chosen.as_ref().or(pass.recipe.stream.as_ref());
+            let stream = scope.stream.as_ref().or(pass.recipe.stream.as_ref());
             match tape {
                 Some(tape) => self.record_pass(tape, &pass, task, fresh),
-                None => self.run_pass(stream.unwrap_or(&self.default_stream), &pass, task, fresh),
+                None => self.run_pass(
+                    stream.unwrap_or(&self.default_stream),
+                    session,
+                    &pass,
+                    task,
+                    fresh,
+                ),
             }
             .map_err(|error| pass.recipe.blame(error))?;
             pass.computes
@@ -73,6 +151,7 @@ impl Engine {
     fn run_pass(
         &self,
         stream: &Stream,
+        session: Option<&Session>,
         pass: &Pass,
         task: Task,
         fresh: std::ops::Range<usize>,
@@ -84,34 +163,58 @@ impl Engine {
                 false => node.stored().inspect(|stored| checks.inherit(&stored.checks.lock()))?,
             });
         }
-
         let blocks =
             buffers.iter().enumerate().map(|(index, it)| (&it.block, index < pass.outputs));
-        match &self.settings.backend {
-            Some(backend) => {
-                let plan = self.plan(pass.op(), task);
-                let (bytes, fault) = (plan.scratch(), pass.op().fault());
-                let scratch = (bytes > 0).then(|| stream.allocate(bytes)).transpose()?;
-                if let Some(flag) = scratch.as_ref().filter(|_| fault.is_some()) {
-                    stream.submit([(flag, true)], 0, |queue, held| {
-                        backend.clear(queue, held[0].region().part(0, padded(bytes)))
-                    })?;
-                }
-                let blocks: Accesses = blocks.chain(scratch.iter().map(|it| (it, true))).collect();
-                self.each_launch(plan, buffers.len(), |dispatch, bindings| {
-                    self.dispatch(backend.as_ref(), stream, &blocks, dispatch, &bindings)
-                })?;
-                drop(blocks);
-                if let (Some(flag), Some(fault)) = (scratch, fault) {
-                    checks.add(flag, [(0, pass.recipe.blame(fault))].into());
-                }
+        let watch = self.runtime.probe.recorder().map(|recorder| Watch {
+            recorder,
+            ops: pass.computes.iter().map(|it| it.1).collect(),
+            cost: pass.op().cost(&task),
+            has_gaps: task.has_gaps(),
+        });
+
+        if let Some(backend) = self.settings.backend.as_deref() {
+            if let Some(session) = session {
+                let operand = |(index, ((block, writes), node)): (_, (_, &Arc<Node>))| Operand {
+                    block,
+                    dtype: node.dtype,
+                    count: node.extent,
+                    writes,
+                    is_fresh: fresh.contains(&index),
+                };
+                let operands: Vec<_> =
+                    blocks.clone().zip(&pass.buffers).enumerate().map(operand).collect();
+                self.tune_pass(session, stream, (pass, &task), &operands)?;
             }
-            None => {
-                self.launches.fetch_add(1, Ordering::Relaxed);
-                stream.submit(blocks, 1, |_, held| {
-                    aside(|| pass.op().cpu(&task, &mut Host::new(held)))
+            let (candidate, _) = self.choose(pass.op(), &task);
+            let plan = pass.op().plan(task, &candidate, &self.settings.limits);
+            let (bytes, fault) = (plan.scratch(), pass.op().fault());
+            let scratch = (bytes > 0).then(|| stream.allocate(bytes)).transpose()?;
+            if let Some(flag) = scratch.as_ref().filter(|_| fault.is_some()) {
+                stream.submit([(flag, true)], 0, |queue, held| {
+                    backend.clear(queue, held[0].region().part(0, padded(bytes)))
                 })?;
             }
+            let (commands, was_built) = self.commands(&self.kernels, plan, buffers.len())?;
+            let subject =
+                watch.as_ref().map(|it| it.subject(Some(&candidate), commands.len(), was_built));
+            let (blocks, watched) = (
+                blocks.chain(scratch.iter().map(|it| (it, true))),
+                watch.as_ref().map(|it| &*it.recorder).zip(subject.as_ref()),
+            );
+            self.dispatch(backend, stream, blocks, &commands, watched)
+                .map_err(|e| e.of(format_args!("kernel {}", candidate.kernel)))?;
+            if let (Some(flag), Some(fault)) = (scratch, fault) {
+                checks.add(flag, [(0, pass.recipe.blame(fault))].into());
+            }
+        } else {
+            self.launches.fetch_add(1, Ordering::Relaxed);
+            let subject = watch.as_ref().map(|it| it.subject(None, 1, false));
+            stream.launch(
+                blocks,
+                1,
+                watch.as_ref().map(|it| &*it.recorder).zip(subject.as_ref()),
+                |_, held| aside(|| pass.op().cpu(&task, &mut Host::new(held))),
+            )?;
         }
 
         checks.prune(stream);
@@ -123,16 +226,6 @@ impl Engine {
             node.settle(State::Ready(stored.clone()));
         }
         Ok(())
-    }
-
-    pub(super) fn choose(&self, op: &dyn Op, task: &Task) -> Candidate {
-        let mut candidates = op.candidates(task, &self.settings.limits);
-        candidates.swap_remove(self.settings.candidate % candidates.len())
-    }
-
-    pub(super) fn plan(&self, op: &dyn Op, task: Task) -> Plan {
-        let candidate = self.choose(op, &task);
-        op.plan(task, &candidate, &self.settings.limits)
     }
 
     /// Visits a plan's launches, whose bindings name the task's buffers, and the scratch as `scratch`.
@@ -154,21 +247,37 @@ impl Engine {
         Ok(())
     }
 
-    fn dispatch(
+    /// Those launches with their kernels, and whether any of these had to be built.
+    pub(super) fn commands(
+        &self,
+        kernels: &KernelCache,
+        plan: Plan,
+        scratch: usize,
+    ) -> Result<(Commands, bool)> {
+        let (mut commands, mut any_built) = (Commands::new(), false);
+        self.each_launch(plan, scratch, |dispatch, bindings| {
+            let (command, was_built) = dispatch.command(kernels, self.gpu(), bindings)?;
+            commands.push(command);
+            any_built |= was_built;
+            Ok(())
+        })?;
+        Ok((commands, any_built))
+    }
+
+    fn dispatch<'a>(
         &self,
         backend: &dyn Backend,
         stream: &Stream,
-        blocks: &[(&Block, bool)],
-        Dispatch { key, source, arguments, grid }: Dispatch,
-        bindings: &[[usize; 3]],
+        blocks: impl IntoIterator<Item = (&'a Block, bool)>,
+        commands: &[Command],
+        watched: Option<(&Recorder, &Subject)>,
     ) -> Result<()> {
-        let kernel = self.kernels.get(backend, key, source)?;
-        stream
-            .separate(grid.iter().map(|&count| u64::from(count)).product::<u64>() < LARGE_GRID)?;
-        stream.submit(blocks.iter().copied(), 1, |queue, held| {
-            backend.launch(queue, &kernel, arguments, &regions(held, bindings), grid)
+        let groups = |it: &Command| it.grid.iter().map(|&count| u64::from(count)).product::<u64>();
+        stream.separate(commands.iter().all(|it| groups(it) < LARGE_GRID))?;
+        stream.launch(blocks, commands.len(), watched, |queue, held| {
+            issue(backend, queue, commands, held)
         })?;
-        self.launches.fetch_add(1, Ordering::Relaxed);
+        self.launches.fetch_add(commands.len() as u64, Ordering::Relaxed);
         Ok(())
     }
 
@@ -178,28 +287,56 @@ impl Engine {
         &self,
         nodes: &[(&Arc<Node>, usize, bool)],
         kernel: Custom,
+        label: &Label,
     ) -> Result<()> {
-        let bindings: Bindings = (0..).zip(nodes).map(|(at, it)| [at, 0, padded(it.1)]).collect();
+        let _span =
+            tracing::trace_span!("kernel", name = label.site.name, caller = %label.site.caller)
+                .entered();
+        let bindings = whole(nodes.iter().map(|it| it.1));
+        let cost = Cost { bytes: nodes.iter().map(|it| it.1 as u64).sum(), flops: label.flops };
         if let Some(tape) = self.tape_for(self.scope().tape, nodes.iter().map(|it| it.0))? {
             let buffers = nodes.iter().map(|&(node, _, writes)| tape.buffer(node, writes));
             let buffers = buffers.collect::<Result<Vec<_>>>()?;
             let Custom::Gpu(dispatch) = kernel else { return Ok(()) };
-            return tape.push(&self.kernels, dispatch, bindings, &buffers);
+            return tape.push(&self.kernels, dispatch, bindings, &buffers).and(tape.spend(cost));
         }
 
         let stored = nodes.iter().map(|it| it.0.stored()).collect::<Result<Vec<_>>>()?;
         let (stream, mut checks) = (self.stream(), Checks::default());
         stored.iter().for_each(|stored| checks.inherit(&stored.checks.lock()));
         checks.prune(&stream);
-        let blocks: Accesses =
-            stored.iter().zip(nodes).map(|(it, node)| (&it.block, node.2)).collect();
-        match (kernel, &self.settings.backend) {
-            (Custom::Gpu(dispatch), Some(backend)) => {
-                self.dispatch(backend.as_ref(), &stream, &blocks, dispatch, &bindings)?
+        let blocks = stored.iter().zip(nodes).map(|(it, node)| (&it.block, node.2));
+        let (recorder, ops) = (self.runtime.probe.recorder(), &[label.site]);
+        let subject = |was_built| {
+            let candidate = label.choice.map(|it| it as &dyn Display);
+            Subject {
+                kind: KernelKind::Custom,
+                ops,
+                candidate,
+                launches: 1,
+                cost,
+                has_gaps: false,
+                was_built,
             }
-            (Custom::Gpu(_), None) => unreachable!("the CPU is given no kernel for a GPU"),
-            (Custom::Cpu(run), _) => {
-                stream.submit(blocks, 1, |_, held| aside(|| run(&regions(held, &bindings))))?;
+        };
+        match kernel {
+            Custom::Gpu(dispatch) => {
+                let (command, was_built) = dispatch.command(&self.kernels, self.gpu(), bindings)?;
+                self.dispatch(
+                    self.gpu(),
+                    &stream,
+                    blocks,
+                    &[command],
+                    recorder.as_deref().zip(Some(&subject(was_built))),
+                )?
+            }
+            Custom::Cpu(run) => {
+                stream.launch(
+                    blocks,
+                    1,
+                    recorder.as_deref().zip(Some(&subject(false))),
+                    |_, held| aside(|| run(&regions(held, &bindings))),
+                )?;
                 self.launches.fetch_add(1, Ordering::Relaxed);
             }
         }

@@ -18,7 +18,7 @@ impl Engine {
         let noun = if total == 1 { "pass" } else { "passes" };
         let _ = writeln!(text, "{total} {noun} on {}", self.settings.info.id());
         for (number, (pass, task)) in (1..).zip(passes.into_iter().rev()) {
-            let names: Vec<_> = pass.computes.iter().map(|(_, name)| *name).collect();
+            let names: Vec<_> = pass.computes.iter().map(|(_, site)| site.name).collect();
             let _ = writeln!(text, "\npass {number}: {}", names.join(", "));
             let mut outputs = pass.buffers[..pass.outputs].iter();
             if let Some(root) = outputs.next() {
@@ -37,8 +37,8 @@ impl Engine {
                 describe(&mut text, "store", &task.store);
                 continue;
             }
-            let candidate = self.choose(pass.op(), &task);
-            let _ = writeln!(text, "  candidate {candidate}");
+            let (candidate, basis) = self.choose(pass.op(), &task);
+            let _ = writeln!(text, "  candidate {candidate}, {basis}");
             for launch in pass.op().plan(task, &candidate, limits).into_launches() {
                 let _ = writeln!(text, "  kernel {}, workgroups: {}", launch.name, launch.groups);
                 let _ = write!(

@@ -6,6 +6,7 @@
 
 mod backlog;
 mod check;
+mod choose;
 mod engine;
 mod execute;
 mod explain;
@@ -16,9 +17,12 @@ mod replay;
 mod scope;
 mod settings;
 mod tape;
+mod tune;
 
 pub(crate) use engine::Engine;
-pub(crate) use execute::{Custom, Dispatch};
+pub(crate) use execute::{Custom, Dispatch, Label, whole};
 pub(crate) use node::{Input, Node, Recipe, View, Work};
 pub(crate) use replay::Recorded;
 pub(crate) use settings::Settings;
+pub(crate) use tune::{Built, Problem};
+pub use tune::{Progress, Trial, Tune, Tuned};

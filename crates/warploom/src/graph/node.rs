@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::expr::Func;
 use crate::layout::{Dims, Layout};
 use crate::op::Op;
-use crate::runtime::{Block, Stream};
+use crate::runtime::{Block, Site, Stream};
 use crate::scalar::Scalar;
 
 pub(crate) struct Node {
@@ -56,7 +56,7 @@ pub(crate) struct View {
 /// How to compute a node, whose values are packed in row-major order.
 pub(crate) struct Recipe {
     pub(super) name: &'static str,
-    caller: &'static Location<'static>,
+    pub(super) caller: &'static Location<'static>,
     pub(super) shape: Dims,
     pub(super) work: Work,
     pub(super) inputs: SmallVec<[Input; 2]>,
@@ -99,6 +99,10 @@ impl Recipe {
         })
     }
 
+    pub(super) fn site(&self) -> Site<'static> {
+        Site { name: self.name, caller: self.caller }
+    }
+
     /// `error`, as a failure of the call that made this recipe.
     pub(super) fn blame(&self, error: Error) -> Error {
         error.of(self.name).called_at(self.caller)
@@ -132,6 +136,10 @@ impl Node {
 
     pub(crate) fn failed(dtype: DType, extent: usize, error: Error) -> Arc<Self> {
         Self::new(dtype, extent, State::Failed(error), None)
+    }
+
+    pub(crate) fn is_recorded(&self) -> bool {
+        self.tape.is_some()
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::expr::{Action, Leaf, Program, Register};
 use crate::layout::Layout;
 use crate::op::{Map, Op, Task};
+use crate::runtime::Site;
 
 /// One op, with all that fused into it.
 pub(super) struct Pass {
@@ -20,8 +21,8 @@ pub(super) struct Pass {
     /// The task's buffers: first those that it writes, then those that it reads.
     pub(super) buffers: Vec<Arc<Node>>,
     pub(super) outputs: usize,
-    /// The nodes that it computes, in order, with their names.
-    pub(super) computes: SmallVec<[(Arc<Node>, &'static str); 2]>,
+    /// The nodes that it computes, in order, with the calls that made them.
+    pub(super) computes: SmallVec<[(Arc<Node>, Site<'static>); 2]>,
 }
 
 impl Pass {
@@ -66,7 +67,7 @@ fn lower(fusion: &Fusion, unit: &Unit, destination: Option<&View>) -> (Pass, Tas
             for (group, view) in unit.operands.clone().zip(op.recipe.views()) {
                 operand(&mut pass, group, &view.node, &view.layout);
             }
-            pass.computes.push((op.node.clone(), op.recipe.name));
+            pass.computes.push((op.node.clone(), op.recipe.site()));
         }
         (None, head) => {
             operand(&mut pass, head.expect("a unit has an op or a head"), &root.node, &packed)
@@ -108,7 +109,7 @@ impl<'a> Builder<'a> {
             let Pending { node, recipe, .. } = &self.pending[member.pending];
             let register = self.member(member, node, recipe);
             self.known.push(((node.id, member.layout.clone()), register));
-            self.pass.computes.push((node.clone(), recipe.name));
+            self.pass.computes.push((node.clone(), recipe.site()));
         }
     }
 

@@ -1,5 +1,6 @@
 //! A step that has been recorded, and its runs on a GPU.
 
+use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -11,7 +12,7 @@ use super::tape::{Entry, Tape, Trace};
 use crate::backend::{Backend, Command};
 use crate::dtype::DType;
 use crate::error::{ErrorKind, Result, ensure};
-use crate::runtime::{Block, Buffer, Routine};
+use crate::runtime::{Block, Buffer, Cost, KernelKind, Routine, Site, Subject};
 
 pub(crate) struct Recorded {
     /// Declared first, since it holds the constants' blocks.
@@ -26,6 +27,7 @@ pub(crate) struct Recorded {
     results: Vec<Origin>,
     faults: Faults,
     launches: u64,
+    cost: Cost,
 }
 
 enum Origin {
@@ -127,11 +129,13 @@ impl Engine {
             results,
             faults,
             launches,
+            cost: trace.cost.unwrap_or(Cost::NONE),
         })
     }
 
     /// Queues a run, and gives its results. The arguments are ready, and those that it writes are the
     /// caller's alone.
+    #[track_caller]
     pub(crate) fn replay(
         &self,
         recorded: &mut Recorded,
@@ -147,16 +151,29 @@ impl Engine {
         checks.prune(&stream);
 
         let blocks: Vec<&Block> = stored.iter().map(|stored| &stored.block).collect();
-        let outcome = match recorded.routine.run(recorded.backend.as_ref(), &stream, &blocks) {
-            Ok(flags) => {
-                flags.into_iter().for_each(|flags| checks.add(flags, recorded.faults.clone()));
-                self.launches.fetch_add(recorded.launches, Ordering::Relaxed);
-                Ok(())
-            }
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
-            // Some of the launches may have changed the state.
-            Err(error) => Err(checks.fail(error)),
+        let _span = tracing::trace_span!("replay", launches = recorded.launches).entered();
+        let subject = Subject {
+            kind: KernelKind::Replay,
+            ops: &[Site { name: "replay", caller: Location::caller() }],
+            candidate: None,
+            launches: recorded.launches as usize,
+            cost: recorded.cost,
+            has_gaps: false,
+            was_built: false,
         };
+        let recorder = self.runtime.probe.recorder();
+        let watched = recorder.as_deref().zip(Some(&subject));
+        let outcome =
+            match recorded.routine.run(recorded.backend.as_ref(), &stream, &blocks, watched) {
+                Ok(flags) => {
+                    flags.into_iter().for_each(|flags| checks.add(flags, recorded.faults.clone()));
+                    self.launches.fetch_add(recorded.launches, Ordering::Relaxed);
+                    Ok(())
+                }
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
+                // Some of the launches may have changed the state.
+                Err(error) => Err(checks.fail(error)),
+            };
         for (stored, _) in stored.iter().zip(&recorded.writes).filter(|it| *it.1) {
             *stored.checks.lock() = checks.clone();
         }

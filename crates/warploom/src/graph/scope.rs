@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::engine::Engine;
 use super::node::Node;
 use super::tape::Tape;
+use super::tune::Session;
 use crate::error::{Result, ensure};
 use crate::runtime::{Stream, depth};
 
@@ -15,6 +16,8 @@ pub(super) struct Scope {
     pub(super) stream: Option<Arc<Stream>>,
     /// While a step is being recorded.
     pub(super) tape: Option<Arc<Tape>>,
+    /// While kernels are being tuned.
+    pub(super) session: Option<Arc<Session>>,
 }
 
 /// Each with its engine and the [`depth`] at which it holds, the innermost last.

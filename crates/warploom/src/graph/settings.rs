@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use warploom_wgsl::Feature;
 
-use crate::backend::{Backend, DeviceInfo, Limits, Memory};
+use crate::backend::{self, Backend, DeviceInfo, Limits, Memory, Meter};
 use crate::config::Config;
 use crate::cpu::{self, Heap};
 use crate::dtype::DType;
 use crate::runtime::DiskCache;
 
 /// Tests change parts of it.
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) info: DeviceInfo,
     pub(crate) memory: Arc<dyn Memory>,
@@ -18,8 +19,12 @@ pub(crate) struct Settings {
     pub(crate) backend: Option<Arc<dyn Backend>>,
     pub(crate) limits: Limits,
     pub(crate) config: Config,
+    /// The usual tuning file is beside it.
     pub(crate) disk: Option<DiskCache>,
-    /// Which of an op's candidates runs, counting round from its best guess.
+    /// Stands in for the card's own sensors.
+    pub(crate) meter: Option<Arc<dyn Meter>>,
+    /// Which of an op's candidates runs, counting from its best guess. Past those that it lists, this is a
+    /// seed for one of the tuner's.
     pub(crate) candidate: usize,
 }
 
@@ -33,9 +38,14 @@ impl Settings {
             backend: None,
             limits,
             config: Config::new(),
-            disk: None,
+            disk: DiskCache::locate(),
+            meter: None,
             candidate: 0,
         }
+    }
+
+    pub(crate) fn meter(&self) -> Option<Arc<dyn Meter>> {
+        self.meter.clone().or_else(|| backend::meter(&self.info))
     }
 
     /// Whether a user's kernel can use `feature`.
@@ -60,6 +70,7 @@ impl Settings {
             limits,
             config: Config::new(),
             disk: DiskCache::locate(),
+            meter: None,
             candidate: 0,
         }
     }

@@ -16,7 +16,7 @@ use crate::backend::Bindings;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
 use crate::op::Task;
-use crate::runtime::{KernelBatch, KernelCache};
+use crate::runtime::{Cost, KernelBatch, KernelCache};
 
 /// What the offset of a binding is a multiple of, on every driver.
 const BINDING_ALIGNMENT: usize = 512;
@@ -35,6 +35,8 @@ pub(super) struct Trace {
     /// What it means if the word at each offset of the flags is set.
     pub(super) faults: Vec<(usize, Error)>,
     pub(super) flag_bytes: usize,
+    /// That of all its launches, once there is one.
+    pub(super) cost: Option<Cost>,
 }
 
 pub(super) enum Entry {
@@ -117,6 +119,12 @@ impl Tape {
         Ok(())
     }
 
+    pub(super) fn spend(&self, cost: Cost) -> Result<()> {
+        let mut trace = self.trace()?;
+        trace.cost = Some(trace.cost.map_or(cost, |sum| sum.plus(cost)));
+        Ok(())
+    }
+
     fn scratch(&self, bytes: usize, fault: Option<Error>) -> Result<usize> {
         let mut trace = self.trace()?;
         let Some(fault) = fault else {
@@ -166,6 +174,7 @@ impl Engine {
         let mut buffers =
             pass.buffers.iter().enumerate().map(buffer).collect::<Result<Vec<_>>>()?;
         if self.settings.backend.is_some() {
+            tape.spend(pass.op().cost(&task))?;
             let (plan, fault) = (self.plan(pass.op(), task), pass.op().fault());
             buffers.push(tape.scratch(plan.scratch(), fault.map(|it| pass.recipe.blame(it)))?);
             self.each_launch(plan, pass.buffers.len(), |dispatch, bindings| {

@@ -1,17 +1,20 @@
 //! One call of a WGSL kernel.
 
-use rayon::prelude::*;
+use std::panic::Location;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::arguments::{self, by_name, missing};
+use super::prepared::Prepared;
 use super::tensors::{self, Argument};
-use super::{Grid, Kernel, Variant, grid};
-use crate::backend::{Region, Source};
-use crate::cpu;
+use super::tunable::Offer;
+use super::{Grid, Kernel};
 use crate::dtype::DType;
-use crate::error::{Bytes, Result, ensure, from_wgsl};
-use crate::graph::{Custom, Dispatch};
+use crate::error::Result;
+use crate::graph::{Label, whole};
+use crate::runtime::Site;
 use crate::scalar::Scalar;
+use crate::search::Choice;
 use crate::tensor::Tensor;
 
 /// The arguments of a [`Kernel`], by their names in its source. Nothing is checked until it is run.
@@ -21,11 +24,18 @@ pub struct Call<'a> {
     tensors: Vec<(&'a str, Argument<'a>)>,
     parameters: Vec<(&'a str, SmallVec<[Scalar; 1]>)>,
     constants: Vec<(&'a str, Scalar)>,
+    flops: Option<u64>,
 }
 
 impl<'a> Call<'a> {
     pub(super) fn new(kernel: &'a Kernel) -> Self {
-        Self { kernel, tensors: Vec::new(), parameters: Vec::new(), constants: Vec::new() }
+        Self {
+            kernel,
+            tensors: Vec::new(),
+            parameters: Vec::new(),
+            constants: Vec::new(),
+            flops: None,
+        }
     }
 
     /// A read-only `storage` variable. The kernel sees the tensor's elements in row-major order.
@@ -64,20 +74,33 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// How many arithmetic operations the call does, so that a [profile](crate::Profile) can give their rate.
+    pub fn flops(self, flops: u64) -> Self {
+        Self { flops: Some(flops), ..self }
+    }
+
     /// Checks the call, and queues it behind the work that its tensors still need. It does not wait
     /// for a GPU. After an error the outputs have their old values.
     #[track_caller]
     pub fn run(self, grid: impl Into<Grid>) -> Result<()> {
+        let grid = grid.into();
+        self.run_with(|_| grid)
+    }
+
+    /// [`Call::run`] on a grid that depends on a [tunable](Kernel::tunable) kernel's parameters.
+    #[track_caller]
+    pub fn run_with<G: Into<Grid>>(self, grid: impl Fn(&Choice) -> G + Sync) -> Result<()> {
         let kernel = self.kernel;
-        self.launch(grid.into()).map_err(|e| e.of(format_args!("kernel {}", kernel.name())))
+        self.launch(&|choice| grid(choice).into())
+            .map_err(|e| e.of(format_args!("kernel {}", kernel.name())))
     }
 
     #[track_caller]
-    fn launch(self, grid: Grid) -> Result<()> {
-        let Self { kernel, tensors, parameters, constants } = self;
+    fn launch(self, grid: &(dyn Fn(&Choice) -> Grid + Sync)) -> Result<()> {
+        let Self { kernel, tensors, parameters, constants, flops } = self;
         let interface = kernel.0.program.interface();
         let device = tensors::device(tensors.iter().map(|(name, argument)| (*name, argument)))?;
-        let (engine, id) = (device.engine(), || device.info().id());
+        let (engine, settings) = (device.engine(), &device.engine().settings);
 
         let (mut bound, mut lengths) = (Vec::new(), Vec::new());
         let given =
@@ -93,58 +116,48 @@ impl<'a> Call<'a> {
             }
         }
 
-        let given =
+        let constants =
             by_name("constant", interface.constants.iter().map(|it| it.name.as_str()), constants)?;
-        let values = given.into_iter().enumerate().filter_map(|(place, value)| {
-            Some(
-                arguments::constant(&interface.constants[place], value?)
-                    .map(|value| (place, value)),
-            )
-        });
-        let variant = kernel.variant(&values.collect::<Result<Vec<_>>>()?)?;
-        let (specialized, settings) = (&variant.specialized, &engine.settings);
-        specialized.check(&id(), |feature| settings.has(feature)).map_err(from_wgsl)?;
-        let (shared, most) = (specialized.workgroup_bytes(), settings.limits.shared_bytes);
-        ensure!(
-            shared <= most,
-            Unsupported,
-            "it takes {} of workgroup memory, and {} has {}",
-            Bytes(shared),
-            id(),
-            Bytes(most)
-        );
-
-        let groups = grid.groups(specialized.workgroup_size(), settings)?;
-        let threads = specialized.workgroup_size().iter().product::<u32>() as usize;
-        let (held, most) = (threads * specialized.thread_bytes(), settings.limits.variable_bytes);
-        ensure!(
-            held <= most,
-            Unsupported,
-            "a workgroup's threads hold {} of variables, and {} allows {}",
-            Bytes(held),
-            id(),
-            Bytes(most)
-        );
-        let (mapping, launched) = grid::map(groups, specialized.best_share(), settings)?;
-        let mut scalars = interface.arguments(groups, launched[0], &lengths);
-        tensors::check_limits(
-            &device,
-            interface.bound().map(|it| it.name.as_str()).zip(&bound),
-            scalars.len(),
-        )?;
-        let given = by_name(
+        let values = |choice: &Choice| {
+            let values = interface.constants.iter().zip(&constants).enumerate().filter_map(
+                |(place, (constant, given))| {
+                    let value = given.or_else(|| choice.get(&constant.name).map(Scalar::from))?;
+                    Some(arguments::constant(constant, value).map(|value| (place, value)))
+                },
+            );
+            values.collect::<Result<Vec<_>>>()
+        };
+        let parameters = by_name(
             "parameter",
             interface.parameters.iter().map(|it| it.name.as_str()),
             parameters,
         )?;
-        for (parameter, values) in interface.parameters.iter().zip(given) {
-            match values {
-                Some(values) => arguments::write(parameter, &values, &mut scalars)?,
-                None if parameter.used => return Err(missing("parameter", &parameter.name)),
-                None => {}
+        let prepare = |choice: &Choice| {
+            let mut prepared =
+                Prepared::new(kernel, settings, &values(choice)?, grid(choice), &lengths)?;
+            for (parameter, values) in interface.parameters.iter().zip(&parameters) {
+                match values {
+                    Some(values) => arguments::write(parameter, values, &mut prepared.scalars)?,
+                    None if parameter.used => return Err(missing("parameter", &parameter.name)),
+                    None => {}
+                }
+            }
+            Ok(prepared)
+        };
+
+        // The grid must hear of a parameter that the call fixes.
+        let mut default = kernel.1.as_ref().map_or_else(Choice::none, |it| it.default().clone());
+        let mut is_fixed = false;
+        for (name, value) in &mut default.values {
+            let given = interface.constants.iter().zip(&constants).find(|it| *it.0.name == **name);
+            if let Some((_, Some(given))) = given {
+                (*value, is_fixed) = (given.to_i64() as u32, true);
             }
         }
-        if groups.contains(&0) {
+        let (mut choice, mut prepared) = (&default, prepare(&default)?);
+        let names = interface.bound().map(|it| it.name.as_str());
+        tensors::check_limits(&device, names.zip(&bound), prepared.scalars.len())?;
+        if prepared.is_empty() {
             return Ok(());
         }
 
@@ -156,38 +169,22 @@ impl<'a> Call<'a> {
             *argument =
                 if buffer.writes { Argument::Discarded(zeros) } else { Argument::Input(zeros) };
         }
-        let source = || {
-            let shader = specialized.shader(mapping).map_err(from_wgsl)?;
-            Source::wgsl(kernel.name(), shader, &settings.limits)
-        };
-        let key = [&variant.key[..], &[mapping.share as u8, mapping.folded.into()]].concat();
-        let interpret = |buffers: &[Region]| interpret(&variant, &scalars, buffers, launched);
-        let custom = match settings.backend {
-            Some(_) => Custom::Gpu(Dispatch {
-                key: &key,
-                source: &source,
-                arguments: &scalars,
-                grid: launched,
-            }),
-            None => Custom::Cpu(&interpret),
-        };
-        tensors::launch_on(&device, &mut bound, custom)
+        if let Some(tunable) = kernel.1.as_ref().filter(|_| !is_fixed) {
+            let bindings = whole(bound.iter().map(Argument::bytes));
+            let offer = Offer {
+                device: &device,
+                identity: &kernel.key(&values(&Choice::none())?),
+                grid: grid(&default),
+                build: &|choice, kernels| prepare(choice)?.build(engine, kernels, bindings.clone()),
+            };
+            choice = tunable.choose(&offer, &mut bound)?;
+            if *choice != default {
+                prepared = prepare(choice)?;
+            }
+        }
+        tensors::settle(&device, &mut bound)?;
+        let site = Site { name: kernel.name(), caller: Location::caller() };
+        let label = Label { site, flops, choice: kernel.1.as_ref().map(|_| choice) };
+        prepared.with(settings, |custom| engine.launch_on(&tensors::nodes(&bound), custom, &label))
     }
-}
-
-fn interpret(
-    variant: &Variant,
-    scalars: &[u8],
-    buffers: &[Region],
-    [x, y, z]: [u32; 3],
-) -> Result<()> {
-    let interpreter = variant.interpreter()?;
-    let words = scalars.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes).into());
-    let scalars: Vec<_> = words.collect();
-    let bindings: Vec<_> =
-        [&scalars[..]].into_iter().chain(buffers.iter().copied().map(cpu::words)).collect();
-    (0..x * y * z)
-        .into_par_iter()
-        .for_each(|group| interpreter.run(&bindings, [group % x, group / x % y, group / x / y]));
-    Ok(())
 }

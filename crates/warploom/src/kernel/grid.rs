@@ -22,6 +22,11 @@ impl Grid {
         Self { counts_workgroups: true, ..extent.into() }
     }
 
+    /// The extent along the axes that it uses.
+    pub(super) fn used(&self) -> &[usize] {
+        &self.extent[..=self.extent.iter().rposition(|&side| side > 1).unwrap_or(0)]
+    }
+
     /// The extent, as a workgroup's. What is past 32 bits is too large either way.
     pub(super) fn sides(self) -> [u32; 3] {
         self.extent.map(|side| side.try_into().unwrap_or(u32::MAX))

@@ -4,7 +4,9 @@ mod arguments;
 mod call;
 mod grid;
 mod native;
+mod prepared;
 mod tensors;
+mod tunable;
 
 #[cfg(test)]
 mod tests;
@@ -19,7 +21,9 @@ use warploom_wgsl::{Interpreter, Mapping, Program, Specialized};
 pub use self::call::Call;
 pub use self::grid::Grid;
 pub use self::native::{NativeCall, NativeKernel};
+use self::tunable::Tunable;
 use crate::error::{Result, from_wgsl};
+use crate::search::Space;
 
 /// The sets of constants that a kernel keeps. One that comes back is checked again, not compiled.
 const MOST_VARIANTS: usize = 256;
@@ -54,7 +58,7 @@ const MOST_VARIANTS: usize = 256;
 /// # Ok::<(), warploom::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Kernel(Arc<Parsed>);
+pub struct Kernel(Arc<Parsed>, Option<Arc<Tunable>>);
 
 struct Parsed {
     program: Program,
@@ -86,7 +90,45 @@ impl Kernel {
     fn parse(source: &str, entry: Option<&str>) -> Result<Self> {
         let program = Program::parse(source, entry).map_err(|e| from_wgsl(e).of("kernel"))?;
         let identity = blake3::hash(format!("wgsl {}\n{source}", program.name()).as_bytes());
-        Ok(Self(Arc::new(Parsed { program, identity, variants: Mutex::default() })))
+        Ok(Self(Arc::new(Parsed { program, identity, variants: Mutex::default() }), None))
+    }
+
+    /// The same kernel, with overrides that the [tuner](crate::Device::tune) chooses from `space`.
+    ///
+    /// Until it is tuned, each has its default in the source or, without one, its first value. Every
+    /// choice must compute the same as that. A call that gives one of them as a [constant](Call::constant)
+    /// is not tuned. If the grid depends on the choice, use [`Call::run_with`].
+    ///
+    /// ```
+    /// use warploom::{Device, Kernel, Space, Tune};
+    ///
+    /// let double = Kernel::new(
+    ///     "override THREADS = 64u;
+    ///      var<storage, read_write> x: array<f32>;
+    ///      @compute @workgroup_size(THREADS)
+    ///      fn double(@builtin(global_invocation_id) id: vec3<u32>) { x[id.x] *= 2; }",
+    /// )?
+    /// .tunable(Space::new().parameter("THREADS", [32, 64, 128, 256]))?;
+    ///
+    /// let device = Device::best()?;
+    /// let mut x = device.ones([1000], warploom::DType::F32)?;
+    /// let tuned = device.tune(Tune::new(), || double.call().output("x", &mut x).run(1000))?;
+    /// println!("{}", tuned[0].best);
+    /// assert_eq!(x.to_vec::<f32>()?, [2.0; 1000]); // doubled just once
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    pub fn tunable(self, space: Space) -> Result<Self> {
+        let constants = &self.0.program.interface().constants;
+        let tunable = || {
+            let usual = |name: &str| constants.iter().find(|it| it.name == name)?.default;
+            let tunable = Tunable::new(self.name(), &space, usual)?;
+            let declared = constants.iter().map(|it| it.name.as_str());
+            arguments::by_name("constant", declared, tunable.default().iter().collect())?;
+            Ok(Arc::new(tunable))
+        };
+        let tunable: Result<_> = tunable();
+        let tunable = tunable.map_err(|e| e.of(format_args!("kernel {}", self.name())))?;
+        Ok(Self(self.0, Some(tunable)))
     }
 
     /// The name of its `@compute` function.
@@ -99,17 +141,20 @@ impl Kernel {
         Call::new(self)
     }
 
-    /// Each constant is given by its place in the interface, in order.
-    fn variant(&self, constants: &[(usize, f64)]) -> Result<Arc<Variant>> {
+    /// Stands for the kernel with these constants, each given by its place in the interface, in order.
+    fn key(&self, constants: &[(usize, f64)]) -> Vec<u8> {
         let values = constants.iter().flat_map(|&(place, value)| [place as u64, value.to_bits()]);
-        let key: Vec<u8> = self
-            .0
+        self.0
             .identity
             .as_bytes()
             .iter()
             .copied()
             .chain(values.flat_map(u64::to_le_bytes))
-            .collect();
+            .collect()
+    }
+
+    fn variant(&self, constants: &[(usize, f64)]) -> Result<Arc<Variant>> {
+        let key = self.key(constants);
         if let Some(known) = self.0.variants.lock().get(&key) {
             return Ok(known.clone());
         }

@@ -1,13 +1,18 @@
 //! Kernels in a driver's own language.
 
 use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
 
 use super::Grid;
 use super::tensors::{self, Argument};
+use super::tunable::{Offer, Tunable};
 use crate::backend::{Code, Driver, Parameter, Signature, Source, Unit};
 use crate::dtype::Element;
 use crate::error::{Result, ensure};
-use crate::graph::{Custom, Dispatch};
+use crate::graph::{Built, Custom, Dispatch, Label, whole};
+use crate::runtime::Site;
+use crate::search::{Choice, Space};
 use crate::tensor::Tensor;
 
 /// A kernel in CUDA C, HIP, OpenCL C or Metal, for that one driver. Nothing checks what it does, so
@@ -34,6 +39,7 @@ pub struct NativeKernel {
     unit: Unit,
     /// Stands for all of the above in a device's cache.
     identity: blake3::Hash,
+    tunable: Option<Arc<Tunable>>,
 }
 
 impl NativeKernel {
@@ -46,12 +52,27 @@ impl NativeKernel {
     /// Adds options for the driver's compiler. Metal takes none.
     pub fn options(mut self, options: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.unit.options.extend(options.into_iter().map(Into::into));
-        Self::of(self.driver, self.entry, self.unit)
+        Self { tunable: self.tunable, ..Self::of(self.driver, self.entry, self.unit) }
+    }
+
+    /// [`Kernel::tunable`](crate::Kernel::tunable), with each parameter defined as a macro. The first
+    /// choice is the default.
+    pub fn tunable(self, space: Space) -> Result<Self> {
+        let tunable = Tunable::new(&self.entry, &space, |_| None);
+        let tunable = tunable.map_err(|e| e.of(format_args!("kernel {}", self.entry)))?;
+        Ok(Self { tunable: Some(Arc::new(tunable)), ..self })
+    }
+
+    fn unit(&self, choice: &Choice) -> Unit {
+        let macros: String =
+            choice.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        let head = if macros.is_empty() { macros } else { macros + "#line 1\n" };
+        Unit { text: head + &self.unit.text, options: self.unit.options.clone() }
     }
 
     fn of(driver: Driver, entry: String, unit: Unit) -> Self {
         let identity = blake3::hash(format!("{driver} {entry:?} {unit}").as_bytes());
-        Self { driver, entry, unit, identity }
+        Self { driver, entry, unit, identity, tunable: None }
     }
 
     /// Starts a call, which takes the kernel's parameters in order and is then [run](NativeCall::run).
@@ -61,6 +82,7 @@ impl NativeKernel {
             parameters: Vec::new(),
             tensors: Vec::new(),
             scalars: Vec::new(),
+            flops: None,
         }
     }
 }
@@ -80,6 +102,7 @@ pub struct NativeCall<'a> {
     parameters: Vec<Parameter>,
     tensors: Vec<Argument<'a>>,
     scalars: Vec<u8>,
+    flops: Option<u64>,
 }
 
 impl<'a> NativeCall<'a> {
@@ -108,31 +131,51 @@ impl<'a> NativeCall<'a> {
         self
     }
 
+    /// As [`Call::flops`](crate::Call::flops).
+    pub fn flops(self, flops: u64) -> Self {
+        Self { flops: Some(flops), ..self }
+    }
+
     /// Queues the kernel over `grid`, in workgroups of this many threads.
     ///
     /// # Safety
     ///
     /// The arguments are the kernel's parameters, in number and in type. It reads only within the
     /// tensors, writes only within the outputs, leaves only 0 or 1 in a `bool`, and has no behaviour
-    /// that its language leaves undefined.
+    /// that its language leaves undefined. For a [tunable](NativeKernel::tunable) kernel all this holds with
+    /// each choice, with any values in the tensors of floats, with zeros in the other outputs, and when it
+    /// runs again on its own results.
     #[track_caller]
     pub unsafe fn run(self, grid: impl Into<Grid>, workgroup: impl Into<Grid>) -> Result<()> {
-        let entry = &self.kernel.entry;
-        self.launch(grid.into(), workgroup.into().sides())
-            .map_err(|e| e.of(format_args!("kernel {entry}")))
+        let shape = (grid.into(), workgroup.into());
+        // SAFETY: the caller vouches for the same.
+        unsafe { self.run_with(|_| shape) }
+    }
+
+    /// [`NativeCall::run`], with a grid and a workgroup that depend on a tunable kernel's parameters.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[track_caller]
+    pub unsafe fn run_with<G: Into<Grid>, W: Into<Grid>>(
+        self,
+        shape: impl Fn(&Choice) -> (G, W) + Sync,
+    ) -> Result<()> {
+        let (entry, shape) = (&self.kernel.entry, |choice: &Choice| {
+            let (grid, workgroup) = shape(choice);
+            (grid.into(), workgroup.into().sides())
+        });
+        self.launch(&shape).map_err(|e| e.of(format_args!("kernel {entry}")))
     }
 
     #[track_caller]
-    fn launch(self, grid: Grid, workgroup: [u32; 3]) -> Result<()> {
-        let Self {
-            kernel: NativeKernel { driver, entry, unit, identity },
-            parameters,
-            mut tensors,
-            scalars,
-        } = self;
+    fn launch(self, shape: &(dyn Fn(&Choice) -> (Grid, [u32; 3]) + Sync)) -> Result<()> {
+        let Self { kernel, parameters, mut tensors, scalars, flops } = self;
+        let NativeKernel { driver, entry, unit, identity, tunable } = kernel;
         let names: Vec<_> = (1..=tensors.len()).map(|number| format!("tensor {number}")).collect();
         let device = tensors::device(names.iter().map(String::as_str).zip(&tensors))?;
-        let settings = &device.engine().settings;
+        let (engine, settings) = (device.engine(), &device.engine().settings);
         let is_known = [Driver::Cuda, Driver::Hip, Driver::OpenCl, Driver::Metal].contains(driver);
         ensure!(is_known, Unsupported, "{driver} takes no native source; write a Kernel in WGSL");
         ensure!(
@@ -154,23 +197,61 @@ impl<'a> NativeCall<'a> {
             scalars.len(),
         )?;
 
-        let (groups, most) = (grid.groups(workgroup, settings)?, settings.limits.grid());
-        ensure!(
-            settings.limits.holds(groups),
-            Unsupported,
-            "a grid of {groups:?} workgroups is longer than the {most:?} that {driver} allows"
-        );
-        if groups.contains(&0) {
+        let prepare = |choice: &Choice| {
+            let (grid, workgroup) = shape(choice);
+            let (groups, most) = (grid.groups(workgroup, settings)?, settings.limits.grid());
+            ensure!(
+                settings.limits.holds(groups),
+                Unsupported,
+                "a grid of {groups:?} workgroups is longer than the {most:?} that {driver} allows"
+            );
+            let signature = Signature { workgroup, parameters: parameters.clone() };
+            let key = [identity.as_bytes(), format!("{signature:?} {choice}").as_bytes()].concat();
+            let (name, choice) = (entry.clone(), choice.clone());
+            let source = move || {
+                Ok(Source {
+                    name: name.clone(),
+                    code: Code::Native(kernel.unit(&choice)),
+                    signature: signature.clone(),
+                })
+            };
+            Ok((key, source, groups))
+        };
+        let (none, arguments) = (Choice::none(), &scalars);
+        let mut choice = tunable.as_ref().map_or(&none, |tunable| tunable.default());
+        let mut prepared = prepare(choice)?;
+        if prepared.2.contains(&0) {
             return Ok(());
         }
-
-        let signature = Signature { workgroup, parameters };
-        let key = [identity.as_bytes(), format!("{signature:?}").as_bytes()].concat();
-        let source = || {
-            let (name, code) = (entry.clone(), Code::Native(unit.clone()));
-            Ok(Source { name, code, signature: signature.clone() })
-        };
-        let dispatch = Dispatch { key: &key, source: &source, arguments: &scalars, grid: groups };
-        tensors::launch_on(&device, &mut tensors, Custom::Gpu(dispatch))
+        if let Some(tunable) = tunable {
+            let bindings = whole(tensors.iter().map(Argument::bytes));
+            let build = |choice: &Choice, kernels: &_| {
+                let (key, source, grid) = &prepare(choice)?;
+                ensure!(!grid.contains(&0), Argument, "its grid is empty");
+                Built::of(
+                    Dispatch { key, source, arguments, grid: *grid },
+                    engine,
+                    kernels,
+                    bindings.clone(),
+                )
+            };
+            let offer = Offer {
+                device: &device,
+                identity: identity.as_bytes(),
+                grid: shape(choice).0,
+                build: &build,
+            };
+            choice = tunable.choose(&offer, &mut tensors)?;
+            prepared = prepare(choice)?;
+        }
+        tensors::settle(&device, &mut tensors)?;
+        let ((key, source, grid), site) =
+            (&prepared, Site { name: entry, caller: Location::caller() });
+        let label = Label { site, flops, choice: tunable.as_ref().map(|_| choice) };
+        engine.launch_on(
+            &tensors::nodes(&tensors),
+            Custom::Gpu(Dispatch { key, source, arguments, grid: *grid }),
+            &label,
+        )
     }
 }

@@ -1,11 +1,13 @@
 //! The tensors of a call, and how they become buffers that a kernel can index from zero.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::backend::padded;
 use crate::device::Device;
 use crate::error::{Bytes, Result, ensure, error};
-use crate::graph::Custom;
+use crate::graph::Node;
 use crate::tensor::Tensor;
 
 pub(super) enum Argument<'a> {
@@ -88,10 +90,10 @@ pub(super) fn check_limits<'a>(
     Ok(())
 }
 
-/// Computes the arguments, packed from the start of their buffers, and runs `kernel` on those.
-/// An output is copied first if anything else could see the change.
+/// Computes the arguments, packed from the start of their buffers. An output is copied first if
+/// anything else could see the change.
 #[track_caller]
-pub(super) fn launch_on(device: &Device, arguments: &mut [Argument], kernel: Custom) -> Result<()> {
+pub(super) fn settle(device: &Device, arguments: &mut [Argument]) -> Result<()> {
     // Inputs come first, since once they have run they let go of the outputs that they were made from.
     for argument in arguments.iter_mut() {
         if let Argument::Input(tensor) | Argument::Discarded(tensor) = argument {
@@ -105,6 +107,10 @@ pub(super) fn launch_on(device: &Device, arguments: &mut [Argument], kernel: Cus
             tensor.own(&[])?;
         }
     }
-    let nodes = arguments.iter().map(|it| (&it.tensor().view.node, it.bytes(), it.writes()));
-    device.engine().launch_on(&nodes.collect::<SmallVec<[_; 4]>>(), kernel)
+    Ok(())
+}
+
+/// The node of each settled argument, with the bytes that a kernel sees and whether it writes them.
+pub(super) fn nodes<'a>(arguments: &'a [Argument]) -> SmallVec<[(&'a Arc<Node>, usize, bool); 4]> {
+    arguments.iter().map(|it| (&it.tensor().view.node, it.bytes(), it.writes())).collect()
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Candidate, Op, Plan, Task};
+use super::{Candidate, Family, Op, Plan, Task, Tunable, WORKGROUPS};
 use crate::backend::Limits;
 use crate::codegen::{Launch, Port};
 use crate::cpu::{BLOCK, GRAIN, Host, pieces, with_lane};
@@ -16,7 +16,39 @@ const SHORTEST_SIDE: usize = 16;
 /// The side of the squares in which the CPU walks a transposed operand.
 const CPU_TILE: usize = 64;
 
+pub(crate) const STRAIGHT: Family = Family {
+    kernel: "map",
+    source: include_str!("map.wgsl"),
+    axes: &[("LANES", &[1, 2, 4, 8, 16]), ("UNROLL", &[1, 2, 4, 8]), WORKGROUPS],
+};
+
+const TURNED: Family = Family {
+    kernel: "transpose",
+    source: include_str!("transpose.wgsl"),
+    axes: &[("TILE", &[16, 32, 64, 128]), ("LANES", &[1, 2, 4, 8]), WORKGROUPS],
+};
+
+static FAMILIES: [Family; 2] = [STRAIGHT, TURNED];
+
 pub(crate) struct Map;
+
+/// Whether a thread's packs fit in its registers.
+pub(crate) fn fits_straight(task: &Task, candidate: &Candidate) -> bool {
+    let [lanes, unroll] = candidate.sizes(["LANES", "UNROLL"]);
+    lanes as u32 <= 2 * Port::best_lanes(task.programs()) && lanes * unroll <= 32
+}
+
+fn tile_bytes(load: &Program, tile: usize) -> usize {
+    tile * (tile + 1) * load.steps.iter().map(|step| step.lane.size()).max().unwrap_or(8)
+}
+
+/// The collapsed operand and the two sides of its turn, if it has a leaf that is worth turning.
+fn turn(task: &Task) -> Option<(Program, [usize; 2])> {
+    task.operands[0].buffers().find(|leaf| leaf.step().abs() > 1)?;
+    let (load, _) = collapsed(task);
+    let sides = [crossing(&load)?.1, load.shape.len() - 1].map(|axis| load.shape[axis]);
+    Some((load, sides))
+}
 
 /// The task over as few axes as its operand and its store both allow.
 fn collapsed(task: &Task) -> (Program, Program) {
@@ -64,15 +96,14 @@ impl Map {
     fn straight(task: Task, candidate: &Candidate) -> Launch {
         let Task { mut operands, store } = task;
         let (load, lanes) = (operands.remove(0), candidate.get("LANES"));
-        let (count, each) =
-            (load.count(), ["THREADS", "UNROLL", "LANES"].map(|name| candidate.size(name)));
+        let (count, each) = (load.count(), candidate.sizes(["THREADS", "UNROLL", "LANES"]));
         let mut launch = Launch::new(
             "map",
             load.lane(),
             &candidate.parameters,
             count.div_ceil(each.iter().product()),
         );
-        launch.body(include_str!("map.wgsl")).index("count", count);
+        launch.body(STRAIGHT.source).index("count", count);
         launch.port("load", load, lanes).port("store", store, lanes);
         launch
     }
@@ -91,7 +122,7 @@ impl Map {
         };
         let groups = load.count() / (rows * columns) * rows.div_ceil(tile) * columns.div_ceil(tile);
         let mut launch = Launch::new("transpose", load.lane(), &candidate.parameters, groups);
-        launch.body(include_str!("transpose.wgsl")).index("rows", rows).index("columns", columns);
+        launch.body(TURNED.source).index("rows", rows).index("columns", columns);
         launch.port("load", load.permuted(&ending([last, axis])), candidate.get("LANES"));
         launch.port("store", store.permuted(&ending([axis, last])), candidate.get("LANES"));
         launch
@@ -106,25 +137,20 @@ impl Op for Map {
     fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
         let (load, lanes) = (&task.operands[0], Port::best_lanes([&task.operands[0], &task.store]));
         let mut candidates = Vec::new();
-        if load.buffers().any(|leaf| leaf.step().abs() > 1) {
-            let (load, _) = collapsed(task);
-            if let Some((_, axis)) = crossing(&load) {
-                let whole =
-                    [axis, load.shape.len() - 1].iter().all(|&axis| load.shape[axis] % 4 == 0);
-                let widest = load.steps.iter().map(|step| step.lane.size()).max().unwrap_or(8);
-                // A line of a tile is best 128 bytes long.
-                let narrow = load.buffers().all(|leaf| leaf.dtype.size() < 4);
-                let tiles = if narrow { [(64, 256), (32, 128)] } else { [(32, 128), (64, 256)] };
-                for (tile, threads) in tiles {
-                    if (tile * (tile + 1)) as usize * widest <= limits.shared_bytes {
-                        let lanes = if whole { 4 } else { 1 };
-                        candidates.push(Candidate::new(
-                            "transpose",
-                            &[("TILE", tile), ("LANES", lanes), ("THREADS", threads)],
-                        ));
-                    }
-                }
-            }
+        if let Some((load, sides)) = turn(task) {
+            let lanes = if sides.iter().all(|side| side % 4 == 0) { 4 } else { 1 };
+            // A line of a tile is best 128 bytes long.
+            let narrow = load.buffers().all(|leaf| leaf.dtype.size() < 4);
+            let tiles = if narrow { [(64, 256), (32, 128)] } else { [(32, 128), (64, 256)] };
+            let fitting = tiles
+                .into_iter()
+                .filter(|it| tile_bytes(&load, it.0 as usize) <= limits.shared_bytes);
+            candidates.extend(fitting.map(|(tile, threads)| {
+                Candidate::new(
+                    "transpose",
+                    &[("TILE", tile), ("LANES", lanes), ("THREADS", threads)],
+                )
+            }));
         }
         // A second load in flight pays only where there is enough work to fill the device.
         let large = load.count() >= 1 << 22
@@ -135,6 +161,27 @@ impl Op for Map {
             Candidate::new("map", &[("LANES", lanes), ("UNROLL", unroll), ("THREADS", threads)])
         }));
         candidates
+    }
+
+    fn tunable(&self, task: &Task) -> Option<Tunable<'_>> {
+        let count = task.store.count();
+        Some(match turn(task) {
+            Some((_, [a, b])) => Tunable::new(&FAMILIES, &[count / (a * b), a, b]),
+            None => Tunable::new(&FAMILIES[..1], &[count]),
+        })
+    }
+
+    fn allows(&self, task: &Task, candidate: &Candidate, limits: &Limits) -> bool {
+        if candidate.kernel == STRAIGHT.kernel {
+            return fits_straight(task, candidate);
+        }
+        let [tile, lanes, threads] = candidate.sizes(["TILE", "LANES", "THREADS"]);
+        turn(task).is_some_and(|(load, sides)| {
+            sides.iter().all(|side| side % lanes == 0)
+                && threads >= tile / lanes
+                && (lanes..=32).contains(&(tile * tile / threads))
+                && tile_bytes(&load, tile) <= limits.shared_bytes
+        })
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {

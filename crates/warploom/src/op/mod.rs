@@ -1,15 +1,21 @@
 //! What the graph knows of an op.
 
+mod cost;
 mod map;
+mod space;
+mod verify;
 
 use std::fmt;
 
-pub(crate) use self::map::Map;
+pub(crate) use self::map::{Map, STRAIGHT, fits_straight};
+pub(crate) use self::space::{Family, Tunable, WORKGROUPS};
+pub(crate) use self::verify::Verify;
 use crate::backend::{Limits, THREADS};
 use crate::codegen::{Constants, Launch};
 use crate::cpu::Host;
 use crate::error::{Error, Result};
 use crate::expr::Program;
+use crate::runtime::Cost;
 
 /// Work that needs a kernel of its own. Its `impl Tensor` has checked the operands and inferred
 /// the result, and no operand or result is empty.
@@ -34,6 +40,20 @@ pub(crate) trait Op: Send + Sync {
 
     /// The kernels that can do the task on a GPU, best guess first. The last is always portable.
     fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate>;
+
+    /// What the tuner may try besides.
+    fn tunable(&self, _task: &Task) -> Option<Tunable<'_>> {
+        None
+    }
+
+    /// Whether a member of one of those families can do the task.
+    fn allows(&self, _task: &Task, _candidate: &Candidate, _limits: &Limits) -> bool {
+        false
+    }
+
+    fn cost(&self, task: &Task) -> Cost {
+        task.cost(0)
+    }
 
     fn plan(&self, task: Task, candidate: &Candidate, limits: &Limits) -> Plan;
 
@@ -83,6 +103,10 @@ impl Candidate {
     /// [`Self::get`], for arithmetic on sizes.
     pub(crate) fn size(&self, name: &str) -> usize {
         self.get(name) as usize
+    }
+
+    pub(crate) fn sizes<const N: usize>(&self, names: [&str; N]) -> [usize; N] {
+        names.map(|name| self.size(name))
     }
 }
 

@@ -13,7 +13,8 @@ use crate::cpu::{BLOCK, Host, Value, pieces, with_lane};
 use crate::dtype::{DType, Lane};
 use crate::error::{Result, ensure, error, from_wgsl};
 use crate::layout::{Dims, broadcast};
-use crate::op::{Candidate, Op, Plan, Task};
+use crate::op::{Candidate, Family, Op, Plan, STRAIGHT, Task, Tunable, fits_straight};
+use crate::runtime::Cost;
 use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 
@@ -92,13 +93,26 @@ impl Op for Apply {
         [lanes, 1].map(|lanes| Candidate::new("formula", &[("LANES", lanes), ("UNROLL", 1)])).into()
     }
 
+    fn tunable(&self, task: &Task) -> Option<Tunable<'_>> {
+        static FAMILIES: [Family; 1] = [Family { kernel: "formula", ..STRAIGHT }];
+        Some(Tunable { guest: &self.0.text, ..Tunable::new(&FAMILIES, &[task.store.count()]) })
+    }
+
+    fn allows(&self, task: &Task, candidate: &Candidate, _: &Limits) -> bool {
+        fits_straight(task, candidate)
+    }
+
+    fn cost(&self, task: &Task) -> Cost {
+        Cost { flops: None, ..task.cost(0) }
+    }
+
     fn plan(&self, Task { operands, store }: Task, candidate: &Candidate, _: &Limits) -> Plan {
         let (count, lanes) = (store.count(), candidate.get("LANES"));
-        let groups = count.div_ceil(candidate.size("THREADS") * lanes as usize);
+        let groups =
+            count.div_ceil(candidate.sizes(["THREADS", "UNROLL", "LANES"]).iter().product());
         let value = store.result().expect("a store takes a result");
         let mut launch = Launch::new("formula", value, &candidate.parameters, groups);
-        launch.body(include_str!("../op/map.wgsl")).index("count", count).guest =
-            Some(self.0.clone());
+        launch.body(STRAIGHT.source).index("count", count).guest = Some(self.0.clone());
         for (port, operand) in PORTS.into_iter().zip(operands) {
             launch.port(port, operand, lanes);
         }

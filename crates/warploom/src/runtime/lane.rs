@@ -41,6 +41,8 @@ pub(crate) struct Lane {
     marks: Mutex<VecDeque<(u64, Handle)>>,
     /// For each lane, how many of its commands this one waits for.
     followed: Mutex<Vec<u64>>,
+    /// The latest timestamp, with the number of commands before it, unless a wait has come since.
+    stamp: Mutex<Option<(u64, Handle)>>,
 }
 
 /// The end of a lane's first `count` commands.
@@ -78,6 +80,7 @@ impl Lanes {
             ended: 0.into(),
             marks: Mutex::default(),
             followed: Mutex::default(),
+            stamp: Mutex::default(),
         });
         all.push(lane.clone());
         Ok(lane)
@@ -165,11 +168,28 @@ impl Lane {
         // Whoever needs this lane's results so far should not inherit the wait.
         self.mark_behind(self.queued.load(Ordering::Acquire))?;
         self.memory.follow(&self.queue, &mark)?;
+        *self.stamp.lock() = None;
         let (mut followed, index) = (self.followed.lock(), point.lane.index);
         let length = followed.len().max(index + 1);
         followed.resize(length, 0);
         followed[index] = followed[index].max(count);
         Ok(true)
+    }
+
+    /// The timestamps around the next command, which `work` queues. Commands that run back to back share
+    /// one, which halves their cost to the device.
+    pub(super) fn stamped(&self, work: impl FnOnce() -> Result<()>) -> Result<[Handle; 2]> {
+        // Where work only queues, the lock also keeps other threads' commands from between the two.
+        let mut latest = self.memory.overlaps().then(|| self.stamp.lock());
+        let (count, mut work, mut outcome) =
+            (self.queued.load(Ordering::Acquire), Some(work), Ok(()));
+        let last =
+            latest.as_mut().and_then(|it| it.take()).filter(|it| it.0 == count).map(|it| it.1);
+        let work = &mut || outcome = work.take().map_or(Ok(()), |work| work());
+        let stamps = self.memory.stamped(&self.queue, last, work);
+        let stamps = outcome.and(stamps)?;
+        latest.iter_mut().for_each(|latest| **latest = Some((count + 1, stamps[1].clone())));
+        Ok(stamps)
     }
 
     /// The first mark behind that many commands, unless they have ended. It is placed if need be.

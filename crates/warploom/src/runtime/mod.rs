@@ -1,14 +1,17 @@
-//! What stands between the ops and a backend: pooled memory, cached kernels, streams and replay.
-//! It knows no tensors.
+//! What stands between the ops and a backend: pooled memory, cached kernels, streams and replay, the
+//! profiler's probe and the tuner's results. It knows no tensors.
 
 mod aside;
 mod kernels;
 mod lane;
 mod memory;
+mod parallel;
+mod probe;
 mod replay;
 mod stream;
 #[cfg(test)]
 mod traces;
+mod tuning;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak};
@@ -21,10 +24,18 @@ pub use self::kernels::{DiskCache, Eviction, KernelStats};
 use self::lane::Lanes;
 pub(crate) use self::memory::{Block, Held, Pool, PoolConfig};
 pub use self::memory::{MemoryStats, Placement};
+pub(crate) use self::parallel::in_parallel;
+pub use self::probe::{
+    Activity, FusedOp, KernelKind, KernelProfile, MemorySample, SensorSample, Sensors, Span,
+    Transfers,
+};
+pub(crate) use self::probe::{Cost, Log, Probe, Recorder, Sampler, Site, Subject};
 pub(crate) use self::replay::{Buffer, Routine};
 pub(crate) use self::stream::{HostBlock, Scheduler, Stream, Ticket, host_copy, promise};
 pub use self::stream::{Pending, Schedule, StreamState, StreamStats};
 use self::stream::{Staging, Worker};
+pub(crate) use self::tuning::{Basis, Book, Case, Entry, TuningConfig, Verdict};
+pub use self::tuning::{Objective, Tuning, TuningFile};
 use crate::backend::Memory;
 use crate::error::Result;
 
@@ -36,6 +47,9 @@ pub(crate) struct Runtime {
     streams: Mutex<Vec<Weak<Stream>>>,
     /// How many of those still exist.
     live_streams: AtomicUsize,
+    /// How many have been made.
+    made_streams: AtomicUsize,
+    pub(crate) probe: Arc<Probe>,
     /// For waits that are of no one stream.
     worker: Worker,
     pub(crate) lanes: Arc<Lanes>,
@@ -49,8 +63,17 @@ impl Runtime {
     ) -> Result<Arc<Self>> {
         let lanes = Lanes::new(memory);
         let pool = Pool::new(lanes.clone(), config, device_bytes)?;
-        let (staging, streams, live_streams, worker) = Default::default();
-        let runtime = Arc::new(Self { pool, staging, streams, live_streams, worker, lanes });
+        let (staging, streams, live_streams, made_streams, probe, worker) = Default::default();
+        let runtime = Arc::new(Self {
+            pool,
+            staging,
+            streams,
+            live_streams,
+            made_streams,
+            probe,
+            worker,
+            lanes,
+        });
         let watched = Arc::downgrade(&runtime);
         runtime.pool.watch(move || watched.upgrade().iter().for_each(|it| it.unpin()))?;
         Ok(runtime)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::lane::Point;
-use super::{Block, Held, Stream};
+use super::{Block, Held, Recorder, Stream, Subject};
 use crate::backend::{Backend, Command, Region, Script, padded};
 use crate::error::Result;
 
@@ -74,13 +74,14 @@ impl Routine {
         backend: &dyn Backend,
         stream: &Arc<Stream>,
         given: &[&Block],
+        watched: Option<(&Recorder, &Subject)>,
     ) -> Result<Option<Block>> {
         let copy = (self.flag_bytes > 0).then(|| stream.allocate(self.flag_bytes)).transpose()?;
         let blocks = given.iter().copied().zip(self.writes.iter().copied());
         let blocks = blocks.chain(copy.iter().map(|block| (block, true)));
         stream.separate(false)?;
         stream.compute.follow(&self.last)?;
-        let queued = stream.submit(blocks, self.script.commands.len(), |queue, held| {
+        let queued = stream.launch(blocks, self.script.commands.len(), watched, |queue, held| {
             let (given, copy) = held.split_at(given.len());
             let buffers: Vec<Region> = given.iter().chain(&self.fixed).map(Held::region).collect();
             let flags = self.fixed[0].region().part(0, self.flag_bytes);

@@ -46,7 +46,7 @@ pub(crate) fn gpu_settings() -> Vec<Settings> {
 }
 
 pub(crate) fn settings() -> Vec<Settings> {
-    [Settings::cpu()].into_iter().chain(gpu_settings()).collect()
+    [Settings { disk: None, ..Settings::cpu() }].into_iter().chain(gpu_settings()).collect()
 }
 
 /// The CPU and each GPU, with an empty pool and an empty cache.

@@ -51,6 +51,8 @@ pub(crate) struct Tap {
     queues: Mutex<Vec<Queue>>,
     guarded: Mutex<Vec<(Handle, usize)>>,
     pub(crate) sources: Mutex<Vec<Source>>,
+    /// Those along the first axis of the latest launch.
+    pub(crate) latest_groups: AtomicUsize,
     /// Counts launches down; the one that brings it to zero is refused.
     pub(crate) refused_launch: AtomicUsize,
     /// As above, but the launch is accepted, and fails when a lazy tap runs it.
@@ -105,6 +107,7 @@ impl Tap {
             queues: Mutex::default(),
             guarded: Mutex::default(),
             sources: Mutex::default(),
+            latest_groups: 0.into(),
             refused_launch: 0.into(),
             failed_launch: 0.into(),
             is_lost: false.into(),
@@ -255,6 +258,23 @@ impl Memory for Tap {
             Ok(has_passed)
         }
     }
+
+    fn stamped(
+        &self,
+        queue: &Handle,
+        last: Option<Handle>,
+        work: &mut dyn FnMut(),
+    ) -> Result<[Handle; 2]> {
+        self.memory.stamped(if self.mode.is_lazy { &self.real } else { queue }, last, work)
+    }
+
+    fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
+        self.memory.is_stamped(stamp, waits)
+    }
+
+    fn between(&self, from: &Handle, to: &Handle) -> Result<f64> {
+        self.memory.between(from, to)
+    }
 }
 
 impl Backend for Tap {
@@ -296,6 +316,7 @@ impl Backend for Tap {
         if is_due(&self.refused_launch) {
             return Err(error!(Driver, "the launch is refused"));
         }
+        self.latest_groups.store(grid[0] as usize, SeqCst);
         let (fails, kernel, arguments) =
             (is_due(&self.failed_launch), kernel.clone(), arguments.to_vec());
         let buffers: Vec<Kept> = buffers.iter().map(Kept::new).collect();

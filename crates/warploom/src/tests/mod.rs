@@ -17,3 +17,5 @@ mod semantics;
 mod streams;
 mod table;
 mod threads;
+mod tuning;
+mod tuning_file;

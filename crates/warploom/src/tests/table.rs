@@ -66,6 +66,12 @@ fn later_candidates_match_the_reference() {
 }
 
 #[test]
+fn the_tuners_candidates_match_the_reference() {
+    let drawn = |settings| run(Settings { candidate: 11, ..settings }, is_structural);
+    gpu_settings().into_iter().for_each(drawn);
+}
+
+#[test]
 fn small_limits_change_no_result() {
     gpu_settings().into_iter().for_each(|settings| run(shrunk(settings), is_structural));
 }

@@ -202,7 +202,7 @@ impl Event {
     }
 
     pub(super) fn milliseconds_since(&self, start: &Self) -> Result<f32> {
-        self.has_passed(true)?;
+        self.context.enter()?;
         // SAFETY: both events are of the current context.
         query(|out| unsafe { sys::cuEventElapsedTime(out, start.raw, self.raw) })
     }

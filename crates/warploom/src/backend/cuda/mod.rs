@@ -10,7 +10,6 @@ mod queue;
 mod search;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use cudarc::driver::sys;
 
@@ -23,6 +22,7 @@ use self::queue::Queue;
 use super::rtc::Compiler;
 use super::{
     Backend, DeviceInfo, Handle, Limits, Memory, Pinned, Priority, Region, Script, Source, own,
+    pending_or,
 };
 use crate::error::Result;
 
@@ -102,6 +102,26 @@ impl Memory for Cuda {
     fn has_passed(&self, mark: &Handle, waits: bool) -> Result<bool> {
         own::<Event>(mark).has_passed(waits)
     }
+
+    fn stamped(
+        &self,
+        queue: &Handle,
+        last: Option<Handle>,
+        work: &mut dyn FnMut(),
+    ) -> Result<[Handle; 2]> {
+        let stamp = || Ok(Arc::new(Event::record(own::<Launcher>(queue).interrupt(), true)?) as _);
+        let start = pending_or(self, last, stamp)?;
+        work();
+        Ok([start, stamp()?])
+    }
+
+    fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
+        self.has_passed(stamp, waits)
+    }
+
+    fn between(&self, from: &Handle, to: &Handle) -> Result<f64> {
+        Ok(f64::from(own::<Event>(to).milliseconds_since(own(from))?) / 1e3)
+    }
 }
 
 impl Backend for Cuda {
@@ -155,12 +175,5 @@ impl Backend for Cuda {
         on(queue, |stream| unsafe {
             sys::cuMemsetD8Async(address(&region), 0, region.bytes, stream)
         })
-    }
-
-    fn time(&self, queue: &Handle, work: &mut dyn FnMut()) -> Result<Duration> {
-        let timestamp = || Event::record(own::<Launcher>(queue).interrupt(), true);
-        let start = timestamp()?;
-        work();
-        Ok(Duration::from_secs_f64(f64::from(timestamp()?.milliseconds_since(&start)?) / 1e3))
     }
 }

@@ -10,7 +10,6 @@ mod tests;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
-use std::time::Duration;
 
 use smallvec::SmallVec;
 
@@ -23,6 +22,7 @@ use self::driver::{Card, Owned};
 use super::rtc::{Compiler, c_string};
 use super::{
     Backend, DeviceInfo, Handle, Limits, Memory, Pinned, Priority, Region, Signature, Source, own,
+    pending_or,
 };
 use crate::error::Result;
 
@@ -152,6 +152,29 @@ impl Memory for Hip {
             status => hip.check(status).map(|()| true),
         }
     }
+
+    fn stamped(
+        &self,
+        queue: &Handle,
+        last: Option<Handle>,
+        work: &mut dyn FnMut(),
+    ) -> Result<[Handle; 2]> {
+        let start = pending_or(self, last, || self.event(queue, 0))?;
+        work();
+        Ok([start, self.event(queue, 0)?])
+    }
+
+    fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
+        self.has_passed(stamp, waits)
+    }
+
+    fn between(&self, from: &Handle, to: &Handle) -> Result<f64> {
+        let hip = self.card.enter()?;
+        // SAFETY: both events have been recorded on this device.
+        let milliseconds =
+            hip.query(|out| unsafe { (hip.hipEventElapsedTime)(out, raw(from), raw(to)) })?;
+        Ok(f64::from(milliseconds) / 1e3)
+    }
 }
 
 impl Backend for Hip {
@@ -228,16 +251,5 @@ impl Backend for Hip {
         self.card.call(|hip| unsafe {
             (hip.hipMemsetAsync)(address(&region), 0, region.bytes, raw(queue))
         })
-    }
-
-    fn time(&self, queue: &Handle, work: &mut dyn FnMut()) -> Result<Duration> {
-        let start = self.event(queue, 0)?;
-        work();
-        let (end, hip) = (self.event(queue, 0)?, &self.card.runtime);
-        self.has_passed(&end, true)?;
-        // SAFETY: both events have been recorded on this device.
-        let milliseconds =
-            hip.query(|out| unsafe { (hip.hipEventElapsedTime)(out, raw(&start), raw(&end)) })?;
-        Ok(Duration::from_secs_f64(f64::from(milliseconds).max(0.0) / 1e3))
     }
 }

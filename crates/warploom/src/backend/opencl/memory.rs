@@ -9,6 +9,7 @@ use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_R
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_mem};
 
 use super::queue::{Mark, Queue, event};
+use super::stamp::{Stamp, stamped};
 use super::{Buffer, OpenCl, check};
 use crate::backend::{Backend, Handle, Memory, Pinned, Priority, Region, own};
 use crate::error::{Error, Result};
@@ -131,5 +132,23 @@ impl Memory for OpenCl {
 
     fn has_passed(&self, mark: &Handle, waits: bool) -> Result<bool> {
         own::<Mark>(mark).has_passed(waits)
+    }
+
+    fn stamped(
+        &self,
+        queue: &Handle,
+        _: Option<Handle>,
+        work: &mut dyn FnMut(),
+    ) -> Result<[Handle; 2]> {
+        Ok(stamped(own(queue), work)?.map(|stamp| Arc::new(stamp) as Handle))
+    }
+
+    fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
+        own::<Stamp>(stamp).is_readable(waits)
+    }
+
+    fn between(&self, from: &Handle, to: &Handle) -> Result<f64> {
+        let [from, to] = [from, to].map(|stamp| own::<Stamp>(stamp).nanoseconds());
+        Ok(to?.wrapping_sub(from?) as i64 as f64 / 1e9)
     }
 }

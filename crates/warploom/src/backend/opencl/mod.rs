@@ -3,6 +3,7 @@
 mod describe;
 mod memory;
 mod queue;
+mod stamp;
 
 use std::ptr::null;
 use std::sync::{Arc, Weak};
@@ -194,6 +195,7 @@ impl Backend for OpenCl {
             .map(drop)
     }
 
+    /// Between markers, since a wait for another queue has no start of its own.
     fn time(&self, queue: &Handle, work: &mut dyn FnMut()) -> Result<Duration> {
         let start = own::<Queue>(queue).marker()?;
         work();

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ptr::null;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,7 +12,7 @@ use opencl3::event::{CL_COMPLETE, Event};
 use opencl3::types::{cl_command_queue, cl_event, cl_int};
 use parking_lot::Mutex;
 
-use super::check;
+use super::{check, stamp};
 use crate::backend::Priority;
 use crate::error::Result;
 
@@ -31,7 +32,7 @@ const QUEUE_PRIORITY: u64 = 0x1096;
 pub(super) struct Queue {
     pub(super) raw: cl_command_queue,
     /// The launches since the last mark.
-    in_flight: Mutex<VecDeque<Event>>,
+    in_flight: Mutex<VecDeque<Arc<Event>>>,
     /// The workgroups that were queued since the queue was last sent.
     unsent: AtomicU64,
 }
@@ -43,8 +44,8 @@ unsafe impl Sync for Queue {}
 
 /// A marker, with the launches just before it: it may complete although one of those failed.
 pub(super) struct Mark {
-    pub(super) event: Event,
-    launches: VecDeque<Event>,
+    pub(super) event: Arc<Event>,
+    launches: VecDeque<Arc<Event>>,
 }
 
 impl Queue {
@@ -73,7 +74,7 @@ impl Queue {
     }
 
     /// Takes note of a launch of this many workgroups.
-    pub(super) fn launched(&self, event: Event, groups: u64) -> Result<()> {
+    pub(super) fn launched(&self, event: Arc<Event>, groups: u64) -> Result<()> {
         let mut in_flight = self.in_flight.lock();
         in_flight.push_back(event);
         let overdue = (in_flight.len() > IN_FLIGHT).then(|| in_flight.pop_front()).flatten();
@@ -91,7 +92,7 @@ impl Queue {
     }
 
     /// A marker that the device has not been sent yet.
-    pub(super) fn marker(&self) -> Result<Event> {
+    pub(super) fn marker(&self) -> Result<Arc<Event>> {
         // SAFETY: it waits for no event.
         event(unsafe { command_queue::enqueue_marker_with_wait_list(self.raw, 0, null()) })
     }
@@ -109,22 +110,27 @@ impl Queue {
 }
 
 /// Owns the event that a command gave.
-pub(super) fn event(queued: Result<cl_event, cl_int>) -> Result<Event> {
-    check(queued).map(Event::new)
+pub(super) fn event(queued: Result<cl_event, cl_int>) -> Result<Arc<Event>> {
+    check(queued).map(Event::new).map(Arc::new).inspect(stamp::note)
+}
+
+/// Whether the event's command has ended, which it has if the call `waits`.
+pub(super) fn has_ended(event: &Event, waits: bool) -> Result<bool> {
+    if waits {
+        check(event.wait())?;
+    }
+    match check(event.command_execution_status())?.0 {
+        failure @ ..0 => check(Err(failure)),
+        status => Ok(status == CL_COMPLETE),
+    }
 }
 
 impl Mark {
     pub(super) fn has_passed(&self, waits: bool) -> Result<bool> {
-        let is_complete = |event: &Event| match check(event.command_execution_status())?.0 {
-            failure @ ..0 => check(Err(failure)),
-            status => Ok(status == CL_COMPLETE),
-        };
-        if waits {
-            check(self.event.wait())?;
-        } else if !is_complete(&self.event)? {
+        if !has_ended(&self.event, waits)? {
             return Ok(false);
         }
-        self.launches.iter().try_for_each(|launch| is_complete(launch).map(drop)).map(|()| true)
+        self.launches.iter().try_for_each(|it| has_ended(it, false).map(drop)).map(|()| true)
     }
 }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::pipeline::Kernel;
+use super::stamp::{Sheet, Stamp};
 use crate::backend::{Handle, Region, own};
 
 /// The most bytes of arguments that a launch has, which is the size of their binding.
@@ -40,9 +41,14 @@ pub(super) struct Batch {
     bind_groups: FxHashMap<Bindings, (wgpu::BindGroup, Vec<Handle>)>,
     groups: u64,
     /// While a timer is open, size alone submits nothing: the gap would be timed too.
-    pub(super) timers: usize,
+    timers: usize,
+    sheet: Option<Sheet>,
+    submissions: u64,
     submitted: VecDeque<wgpu::SubmissionIndex>,
 }
+
+/// The first timestamp of a pair, and the number of the submission that it is in.
+pub(super) struct Timer(Stamp, u64);
 
 impl Batch {
     pub(super) fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
@@ -63,6 +69,8 @@ impl Batch {
             bind_groups: FxHashMap::default(),
             groups: 0,
             timers: 0,
+            sheet: None,
+            submissions: 0,
             submitted: VecDeque::new(),
         }
     }
@@ -93,8 +101,44 @@ impl Batch {
         self.pass = Some(pass);
 
         self.groups += u64::from(x) * u64::from(y) * u64::from(z);
-        if self.arguments.len() >= FULL_BYTES || (self.groups >= FULL_GROUPS && self.timers == 0) {
+        if self.is_full() {
             self.submit();
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.arguments.len() >= FULL_BYTES || (self.groups >= FULL_GROUPS && self.timers == 0)
+    }
+
+    pub(super) fn start_timer(&mut self) -> Timer {
+        self.timers += 1;
+        Timer(self.stamp(), self.submissions)
+    }
+
+    /// Once the first timestamp is on its way, the second must not wait for a later submission.
+    pub(super) fn stop_timer(&mut self, Timer(start, submission): Timer) -> [Stamp; 2] {
+        self.timers -= 1;
+        let end = self.stamp();
+        if self.is_full() || submission < self.submissions {
+            self.submit();
+        }
+        [start, end]
+    }
+
+    fn stamp(&mut self) -> Stamp {
+        let mut sheet = self.sheet.take().unwrap_or_else(|| Sheet::new(&self.device));
+        let (stamp, is_full) = (sheet.stamp(self.encoder()), sheet.is_full());
+        self.sheet = Some(sheet);
+        if is_full {
+            self.close_sheet();
+        }
+        stamp
+    }
+
+    /// Has all timestamps so far become readable when the next submission ends.
+    pub(super) fn close_sheet(&mut self) {
+        if let Some(sheet) = self.sheet.take() {
+            sheet.close(&self.device.clone(), self.encoder());
         }
     }
 
@@ -142,7 +186,7 @@ impl Batch {
         let index = self.queue.submit(self.encoder.take().map(wgpu::CommandEncoder::finish));
         self.arguments.clear();
         self.bind_groups.clear();
-        self.groups = 0;
+        (self.groups, self.submissions) = (0, self.submissions + 1);
         self.submitted.extend(index.clone());
         index
     }

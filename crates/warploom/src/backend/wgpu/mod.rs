@@ -3,6 +3,7 @@
 mod adapter;
 mod batch;
 mod pipeline;
+mod stamp;
 #[cfg(any(windows, target_os = "linux", target_os = "android"))]
 mod vulkan;
 
@@ -16,6 +17,7 @@ use wgpu::{BufferUsages, Features};
 pub(super) use self::adapter::find;
 use self::batch::{ARGUMENT_BYTES, Batch};
 use self::pipeline::Kernel;
+use self::stamp::Stamp;
 use super::{Backend, Code, DeviceInfo, Handle, Limits, Memory, Region, Source, own};
 use crate::error::{Bytes, Error, Result, ensure, error};
 
@@ -93,12 +95,13 @@ impl Wgpu {
     }
 
     /// Records commands, and then waits outside the lock if too much is in flight.
-    fn record(&self, commands: impl FnOnce(&mut Batch)) -> Result<()> {
+    fn record<T>(&self, commands: impl FnOnce(&mut Batch) -> T) -> Result<T> {
         let mut batch = self.batch.lock();
-        commands(&mut batch);
+        let outcome = commands(&mut batch);
         let overdue = batch.overdue();
         drop(batch);
-        overdue.map_or_else(|| self.health(), |submission| self.wait(Some(submission)))
+        overdue.map_or_else(|| self.health(), |submission| self.wait(Some(submission)))?;
+        Ok(outcome)
     }
 
     fn health(&self) -> Result<()> {
@@ -232,6 +235,35 @@ impl Memory for Wgpu {
             polled => polled.map(|_| true).map_err(driver_error),
         })
     }
+
+    fn stamped(
+        &self,
+        _: &Handle,
+        _: Option<Handle>,
+        work: &mut dyn FnMut(),
+    ) -> Result<[Handle; 2]> {
+        let has_stamps = self.device.features().contains(Features::TIMESTAMP_QUERY);
+        ensure!(has_stamps, Unsupported, "the driver has no timestamps");
+        let timer = self.batch.lock().start_timer();
+        work();
+        let stamps = self.record(|batch| batch.stop_timer(timer))?;
+        Ok(stamps.map(|stamp| Arc::new(stamp) as Handle))
+    }
+
+    fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
+        let stamp = own::<Stamp>(stamp);
+        if waits && !stamp.is_readable() {
+            self.batch.lock().close_sheet();
+            self.synchronize()?;
+        }
+        self.health().map(|()| waits || stamp.is_readable())
+    }
+
+    fn between(&self, from: &Handle, to: &Handle) -> Result<f64> {
+        let [from, to] = [from, to].map(|stamp| own::<Stamp>(stamp).ticks());
+        let ticks = to?.wrapping_sub(from?) as i64 as f64;
+        Ok(ticks * f64::from(self.queue.get_timestamp_period()) / 1e9)
+    }
 }
 
 impl Backend for Wgpu {
@@ -292,45 +324,5 @@ impl Backend for Wgpu {
     fn clear(&self, _: &Handle, region: Region) -> Result<()> {
         let (offset, bytes) = (region.offset as u64, Some(region.bytes as u64));
         self.record(|batch| batch.encoder().clear_buffer(own(region.buffer), offset, bytes))
-    }
-
-    fn time(&self, _: &Handle, work: &mut dyn FnMut()) -> Result<Duration> {
-        ensure!(
-            self.device.features().contains(Features::TIMESTAMP_QUERY),
-            Unsupported,
-            "the driver has no timestamps"
-        );
-        let resolved = self.buffer(16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?;
-        let query_set = &self.device.create_query_set(&wgpu::QuerySetDescriptor {
-            label: None,
-            ty: wgpu::QueryType::Timestamp,
-            count: 2,
-        });
-        let stamp = |batch: &mut Batch, index| {
-            let writes = wgpu::ComputePassTimestampWrites {
-                query_set,
-                beginning_of_pass_write_index: None,
-                end_of_pass_write_index: Some(index),
-            };
-            batch.encoder().begin_compute_pass(&wgpu::ComputePassDescriptor {
-                label: None,
-                timestamp_writes: Some(writes),
-            });
-        };
-        self.record(|batch| {
-            batch.timers += 1;
-            stamp(batch, 0);
-        })?;
-        work();
-        self.record(|batch| {
-            batch.timers -= 1;
-            stamp(batch, 1);
-            batch.encoder().resolve_query_set(query_set, 0..2, &resolved, 0);
-        })?;
-        let mut ticks = [0u64; 2];
-        self.read(&resolved, 0, bytemuck::cast_slice_mut(&mut ticks))?;
-        let nanoseconds =
-            ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(self.queue.get_timestamp_period());
-        Ok(Duration::from_secs_f64(nanoseconds / 1e9))
     }
 }

@@ -5,6 +5,7 @@ use crate::codegen::{Launch, Port, Scratch};
 use crate::cpu::{Host, Value, with_lane};
 use crate::error::{Error, Result, error};
 use crate::op::{Candidate, Map, Op, Plan, Task};
+use crate::runtime::Cost;
 
 pub(super) struct Insert {
     pub(super) axis: usize,
@@ -41,6 +42,10 @@ impl Op for Insert {
             Port::best_lanes([&task.operands[0], &task.store]),
             self.inner,
         )
+    }
+
+    fn cost(&self, task: &Task) -> Cost {
+        task.cost_within(task.operands[0].count(), 0)
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {

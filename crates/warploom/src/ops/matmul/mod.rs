@@ -9,7 +9,8 @@ use crate::cpu::{Host, with_lane};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::layout::{broadcast, check_shape};
-use crate::op::{Candidate, Op, Plan, Task};
+use crate::op::{Candidate, Op, Plan, Task, Tunable};
+use crate::runtime::Cost;
 use crate::tensor::Tensor;
 
 /// `[batch, m, k]` times `[batch, k, n]`, where the batch may be any number of axes.
@@ -32,6 +33,18 @@ impl Op for Matmul {
 
     fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
         self.tilings(task, limits)
+    }
+
+    fn tunable(&self, _: &Task) -> Option<Tunable<'_>> {
+        Some(Tunable::new(&gpu::TILED, &[self.batch, self.m, self.n, self.k]))
+    }
+
+    fn allows(&self, task: &Task, candidate: &Candidate, limits: &Limits) -> bool {
+        gpu::fits(task, candidate, limits)
+    }
+
+    fn cost(&self, task: &Task) -> Cost {
+        task.cost(2 * task.store.count() as u64 * self.k as u64)
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {

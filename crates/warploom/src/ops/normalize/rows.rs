@@ -6,10 +6,22 @@ use crate::cpu::{BLOCK, GRAIN, Host, Value, fold, pieces, vectorized};
 use crate::dtype::Lane;
 use crate::error::Result;
 use crate::expr::Real;
-use crate::op::{Candidate, Op, Plan, Task};
+use crate::op::{Candidate, Family, Op, Plan, Task, Tunable, WORKGROUPS};
+use crate::runtime::Cost;
 
 /// The longest row, in bytes, that the registers of a workgroup hold.
 pub(super) const LONGEST_ROW: usize = 64 << 10;
+
+static FAMILIES: [Family; 1] = [Family {
+    kernel: "normalize",
+    source: include_str!("normalize.wgsl"),
+    axes: &[
+        ("LANES", &[1, 2, 4, 8]),
+        ("TEAM", &[4, 8, 16, 32, 64, 128, 256, 512, 1024]),
+        ("PACKS", &[1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 64]),
+        WORKGROUPS,
+    ],
+}];
 
 /// The numbers are those of normalize.wgsl.
 #[derive(Clone, Copy, PartialEq)]
@@ -138,13 +150,32 @@ impl Op for Normalize {
         vec![candidate(lanes, 16), candidate(1, 2)]
     }
 
+    fn tunable(&self, task: &Task) -> Option<Tunable<'_>> {
+        Some(Tunable::new(&FAMILIES, &[task.store.count() / self.length, self.length]))
+    }
+
+    fn allows(&self, task: &Task, candidate: &Candidate, limits: &Limits) -> bool {
+        let [lanes, team, packs, threads] = candidate.sizes(["LANES", "TEAM", "PACKS", "THREADS"]);
+        self.length.is_multiple_of(lanes)
+            && lanes as u32 <= Port::best_lanes(task.programs())
+            && (self.length..2 * self.length.max(4)).contains(&(team * packs * lanes))
+            && packs * lanes <= 64
+            && team <= threads
+            && 4 * threads * task.operands[0].lane().size() <= limits.shared_bytes
+    }
+
+    fn cost(&self, task: &Task) -> Cost {
+        let each = if self.kind == Kind::Rms { 3 } else { 5 };
+        task.cost(each * task.store.count() as u64)
+    }
+
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {
         let Task { mut operands, store } = task;
         let (load, lanes, rows) =
             (operands.remove(0), candidate.get("LANES"), store.count() / self.length);
         let groups = rows.div_ceil(candidate.size("THREADS") / candidate.size("TEAM"));
         let mut launch = Launch::new("normalize", load.lane(), &candidate.parameters, groups);
-        launch.body(include_str!("normalize.wgsl")).constant("KIND", self.kind as u32);
+        launch.body(FAMILIES[0].source).constant("KIND", self.kind as u32);
         launch.index("rows", rows).index("length", self.length).real("eps", self.eps);
         launch.port("load", load, lanes).port("store", store, lanes);
         launch.into()

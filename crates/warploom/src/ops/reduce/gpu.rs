@@ -6,7 +6,7 @@ use crate::backend::{Limits, THREADS};
 use crate::codegen::{Launch, Port, Scratch};
 use crate::dtype::Lane;
 use crate::expr::Program;
-use crate::op::{Candidate, Plan};
+use crate::op::{Candidate, Family, Plan, Tunable, WORKGROUPS};
 
 /// Enough workgroups to fill the largest GPU.
 const ENOUGH_GROUPS: usize = 2048;
@@ -14,6 +14,19 @@ const ENOUGH_GROUPS: usize = 2048;
 /// The unrolled steps that a thread takes in one part: enough to pay for the merge, and few enough
 /// to keep a sum's rounding small.
 const STEPS: std::ops::RangeInclusive<usize> = 8..=256;
+
+const AXES: &[(&str, &[u32])] = &[
+    ("LANES", &[1, 2, 4, 8, 16]),
+    ("TEAM", &[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024]),
+    ("UNROLL", &[1, 2, 4, 8]),
+    WORKGROUPS,
+];
+
+static ROWS: [Family; 1] =
+    [Family { kernel: "rows", source: include_str!("rows.wgsl"), axes: AXES }];
+
+static COLUMNS: [Family; 1] =
+    [Family { kernel: "columns", source: include_str!("columns.wgsl"), axes: AXES }];
 
 /// No less than the size of the accumulator's `State`.
 fn state_bytes(kind: Kind, lane: Lane) -> usize {
@@ -74,6 +87,27 @@ pub(super) fn candidates(kind: Kind, arranged: &Arranged, limits: &Limits) -> Ve
     vec![candidate(lanes, team, unroll), candidate(1, 16, 1)]
 }
 
+pub(super) fn tunable(&Arranged { outer, length, inner, .. }: &Arranged) -> Tunable<'static> {
+    Tunable::new(if inner == 1 { &ROWS } else { &COLUMNS }, &[outer, length, inner])
+}
+
+pub(super) fn allows(
+    kind: Kind,
+    arranged: &Arranged,
+    candidate: &Candidate,
+    limits: &Limits,
+) -> bool {
+    let Arranged { ref operands, outer, length, inner } = *arranged;
+    let [lanes, team, unroll, threads] = candidate.sizes(["LANES", "TEAM", "UNROLL", "THREADS"]);
+    let is_aligned =
+        if inner == 1 { outer == 1 || length % lanes == 0 } else { inner % lanes == 0 };
+    is_aligned
+        && lanes as u32 <= Port::best_lanes(operands)
+        && lanes * unroll <= 32
+        && team <= threads
+        && state_bytes(kind, operands[0].lane()) * threads <= limits.shared_bytes
+}
+
 fn accumulate(launch: &mut Launch, kind: Kind, length: usize) {
     let (fold, extreme) = (include_str!("fold.wgsl"), include_str!("extreme.wgsl"));
     launch.body(include_str!("team.wgsl"));
@@ -96,8 +130,7 @@ fn accumulate(launch: &mut Launch, kind: Kind, length: usize) {
 
 pub(super) fn plan(kind: Kind, arranged: Arranged, store: Program, candidate: &Candidate) -> Plan {
     let Arranged { mut operands, outer, length, inner } = arranged;
-    let [lanes, team, unroll, threads] =
-        ["LANES", "TEAM", "UNROLL", "THREADS"].map(|name| candidate.size(name));
+    let [lanes, team, unroll, threads] = candidate.sizes(["LANES", "TEAM", "UNROLL", "THREADS"]);
     let (lane, results, by_rows) = (operands[0].lane(), outer * inner, candidate.kernel == "rows");
     // The elements of the length that a team takes in one step, and the results of a workgroup.
     let (step, width) = if by_rows {
@@ -113,10 +146,8 @@ pub(super) fn plan(kind: Kind, arranged: Arranged, store: Program, candidate: &C
     let groups = if by_rows { (results * parts).div_ceil(width) } else { tiles * parts };
     let mut first = Launch::new(candidate.kernel, lane, &candidate.parameters, groups);
     match by_rows {
-        true => first.body(include_str!("rows.wgsl")).index("rows", results),
-        false => {
-            first.body(include_str!("columns.wgsl")).index("results", results).index("inner", inner)
-        }
+        true => first.body(ROWS[0].source).index("rows", results),
+        false => first.body(COLUMNS[0].source).index("results", results).index("inner", inner),
     };
     first.index("length", length).index("parts", parts).index("span", span);
     accumulate(&mut first, kind, length);

@@ -13,7 +13,8 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::expr::Program;
 use crate::layout::{Dims, broadcast};
-use crate::op::{Candidate, Op, Plan, Task};
+use crate::op::{Candidate, Op, Plan, Task, Tunable};
+use crate::runtime::Cost;
 use crate::tensor::Tensor;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,6 +81,23 @@ impl Op for Reduction {
 
     fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
         gpu::candidates(self.kind, &self.arrange(&task.operands), limits)
+    }
+
+    fn tunable(&self, task: &Task) -> Option<Tunable<'_>> {
+        Some(gpu::tunable(&self.arrange(&task.operands)))
+    }
+
+    fn allows(&self, task: &Task, candidate: &Candidate, limits: &Limits) -> bool {
+        gpu::allows(self.kind, &self.arrange(&task.operands), candidate, limits)
+    }
+
+    fn cost(&self, task: &Task) -> Cost {
+        let each = match self.kind {
+            Kind::Variance { .. } => 4,
+            Kind::Pearson => 10,
+            _ => 1,
+        };
+        task.cost(each * task.operands[0].count() as u64)
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {

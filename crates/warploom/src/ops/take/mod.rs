@@ -7,6 +7,7 @@ use crate::dtype::DType;
 use crate::error::{Error, Result, error};
 use crate::layout::resolve_axis;
 use crate::op::{Candidate, Op, Plan, Task};
+use crate::runtime::Cost;
 use crate::tensor::Tensor;
 
 struct Take {
@@ -72,6 +73,10 @@ impl Op for Take {
 
     fn candidates(&self, task: &Task, _: &Limits) -> Vec<Candidate> {
         Candidate::by_lanes("take", Port::best_lanes([&task.operands[0], &task.store]), self.inner)
+    }
+
+    fn cost(&self, task: &Task) -> Cost {
+        task.cost_within(task.store.count(), 0)
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{CacheConfig, DiskCache, Usage};
 use crate::backend::{Backend, Handle, Source};
 use crate::error::Result;
+use crate::runtime::{Activity, Probe};
 
 /// How many kernels a device has run, and where they came from. The CPU compiles nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,6 +43,7 @@ type Slot = Arc<OnceLock<Result<Handle>>>;
 pub(crate) struct KernelCache {
     config: CacheConfig,
     disk: Option<DiskCache>,
+    probe: Arc<Probe>,
     state: Mutex<State>,
 }
 
@@ -67,8 +69,13 @@ impl State {
 }
 
 impl KernelCache {
-    pub(crate) fn new(config: CacheConfig, disk: Option<DiskCache>) -> Self {
-        Self { disk: disk.filter(|_| config.disk_bytes > 0), config, state: Mutex::default() }
+    pub(crate) fn new(config: CacheConfig, disk: Option<DiskCache>, probe: Arc<Probe>) -> Self {
+        Self {
+            disk: disk.filter(|_| config.disk_bytes > 0),
+            config,
+            probe,
+            state: Mutex::default(),
+        }
     }
 
     pub(crate) fn stats(&self) -> KernelStats {
@@ -138,6 +145,7 @@ impl KernelCache {
 
     /// A kernel, and its size.
     fn build(&self, backend: &dyn Backend, source: &Source) -> Result<(Handle, usize)> {
+        let _span = tracing::debug_span!("compile", kernel = source.name).entered();
         let (start, info, input) =
             (Instant::now(), backend.info(), backend.compiler_input(source)?);
         let device = (info.driver, &info.name, &info.architecture, &info.driver_version);
@@ -150,6 +158,10 @@ impl KernelCache {
         // A cache that cannot be written only costs the next process some time.
         let deleted = new.and_then(|(disk, binary)| disk.write(&key, binary, &self.config).ok());
 
+        if let Some(recorder) = self.probe.recorder() {
+            let activity = if was_stored { Activity::Load } else { Activity::Compile };
+            recorder.host(activity(source.name.clone()), start);
+        }
         let stats = &mut self.state.lock().stats;
         *if was_stored { &mut stats.loaded } else { &mut stats.compiled } += 1;
         stats.disk_evictions += deleted.unwrap_or(0) as u64;

@@ -86,6 +86,16 @@ impl Pool {
         }
     }
 
+    /// The bytes in use and those reserved, which cost less to tell than all of the statistics.
+    pub(in crate::runtime) fn levels(&self) -> (usize, usize) {
+        let stats = &self.state.lock().stats;
+        (stats.in_use, stats.reserved)
+    }
+
+    pub(in crate::runtime) fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
     pub(super) fn pools(&self, bytes: usize) -> bool {
         self.config.pooling && self.config.pooled.contains(&bytes)
     }

@@ -20,7 +20,8 @@ pub(super) use self::transfer::Staging;
 pub(crate) use self::transfer::{HostBlock, host_copy};
 pub(super) use self::worker::Worker;
 use super::lane::{Lane, Point};
-use super::{Block, Held, Runtime};
+use super::probe::Event;
+use super::{Block, Held, Recorder, Runtime, Subject};
 use crate::backend::{Backend, Handle, Priority};
 use crate::error::{Error, Result};
 
@@ -59,7 +60,8 @@ pub struct StreamStats {
 }
 
 pub(crate) struct Stream {
-    runtime: Arc<Runtime>,
+    pub(super) runtime: Arc<Runtime>,
+    pub(super) number: usize,
     pub(super) compute: Arc<Lane>,
     /// Taken at first need.
     uploads: OnceLock<Arc<Lane>>,
@@ -76,6 +78,7 @@ impl Stream {
             (runtime.lanes.take(priority)?, Default::default());
         let stream = Arc::new(Self {
             runtime: runtime.clone(),
+            number: runtime.made_streams.fetch_add(1, Ordering::Relaxed),
             compute,
             uploads,
             downloads,
@@ -113,6 +116,35 @@ impl Stream {
         stats.launches += launches as u64;
         stats.dependencies += waits;
         Ok(end)
+    }
+
+    /// [`Self::submit`] for a kernel that a profiler, if there is one, is told of.
+    pub(crate) fn launch<'a>(
+        &self,
+        blocks: impl IntoIterator<Item = (&'a Block, bool)>,
+        launches: usize,
+        watched: Option<(&Recorder, &Subject)>,
+        work: impl FnOnce(&Handle, &[Held]) -> Result<()>,
+    ) -> Result<Point> {
+        self.submit(blocks, launches, |queue, held| match watched {
+            Some((recorder, subject)) => {
+                recorder.time((self, &self.compute), Event::Kernel(subject), || work(queue, held))
+            }
+            None => work(queue, held),
+        })
+    }
+
+    /// [`Self::submit`] between two timestamps, which it gives. The work is not counted.
+    pub(crate) fn submit_stamped<'a>(
+        &self,
+        blocks: impl IntoIterator<Item = (&'a Block, bool)>,
+        work: impl FnOnce(&Handle, &[Held]) -> Result<()>,
+    ) -> Result<[Handle; 2]> {
+        let mut stamps = None;
+        self.submit(blocks, 0, |queue, held| {
+            self.compute.stamped(|| work(queue, held)).map(|both| stamps = Some(both))
+        })?;
+        Ok(stamps.expect("work that was submitted has run"))
     }
 
     /// Comes before work, so that whoever needs the results so far need not wait for that too. Where

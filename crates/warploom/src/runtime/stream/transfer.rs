@@ -13,6 +13,7 @@ use super::{Stream, submit};
 use crate::backend::Pinned;
 use crate::error::Result;
 use crate::runtime::lane::{Lane, Point};
+use crate::runtime::probe::Event;
 use crate::runtime::{Block, Runtime, aside};
 
 /// A copy up to this size has small pieces, and as an upload goes ahead of the kernels in their lane.
@@ -146,6 +147,7 @@ impl Stream {
         fill: impl FnOnce(&Arc<Lane>, &Block) -> Result<()>,
     ) -> Result<Block> {
         let lane = if bytes > SMALL { self.lane(&self.uploads)? } else { &self.compute };
+        let _span = tracing::debug_span!("upload", bytes).entered();
         let block = self.runtime.pool.allocate(bytes, lane)?;
         if bytes > 0 {
             fill(lane, &block)?;
@@ -164,7 +166,7 @@ impl Stream {
         self.uploaded(data.len(), |lane, block| {
             if !lane.memory.overlaps() {
                 // SAFETY: the copy is done with `data` when it returns.
-                return unsafe { send(lane, data.as_ptr(), (block, 0, data.len())) };
+                return unsafe { self.send(lane, data.as_ptr(), (block, 0, data.len())) };
             }
             self.staged(lane, data.len(), |staging| {
                 let size = staging.piece;
@@ -173,7 +175,7 @@ impl Stream {
                     // SAFETY: that part of the piece is idle, and stays as it is until it is settled.
                     let sent = unsafe {
                         host_copy(chunk.as_ptr(), piece.at(offset), chunk.len());
-                        send(lane, piece.at(offset), (block, index * size, chunk.len()))
+                        self.send(lane, piece.at(offset), (block, index * size, chunk.len()))
                     };
                     piece.note(lane.end());
                     if data.len() > SMALL { sent.and(lane.end().mark()) } else { sent }
@@ -187,7 +189,7 @@ impl Stream {
         assert!(bytes <= host.memory.bytes);
         self.uploaded(bytes, |lane, block| {
             // SAFETY: whoever changes or frees `host` settles it first.
-            let sent = unsafe { send(lane, host.at(0), (block, 0, bytes)) };
+            let sent = unsafe { self.send(lane, host.at(0), (block, 0, bytes)) };
             host.note(lane.end());
             sent
         })
@@ -195,6 +197,7 @@ impl Stream {
 
     /// Has `drain` copy on the lane for downloads, and reports any failure before that.
     fn downloaded(&self, bytes: usize, drain: impl FnOnce(&Arc<Lane>) -> Result<()>) -> Result<()> {
+        let _span = tracing::debug_span!("download", bytes).entered();
         if bytes > 0 {
             drain(self.lane(&self.downloads)?)?;
             let mut stats = self.stats.lock();
@@ -209,8 +212,10 @@ impl Stream {
         self.downloaded(into.len(), |lane| {
             if !lane.memory.overlaps() {
                 // SAFETY: the copy is done with `into` when it returns.
-                return unsafe { fetch(lane, (block, start, into.len()), into.as_mut_ptr()) }
-                    .map(drop);
+                return unsafe {
+                    self.fetch(lane, (block, start, into.len()), true, into.as_mut_ptr())
+                }
+                .map(drop);
             }
             self.staged(lane, into.len(), |staging| {
                 let land = |(end, from, chunk): (Point, *mut u8, &mut [u8])| {
@@ -225,7 +230,7 @@ impl Stream {
                     let (piece, offset) = staging.claim(self, chunk.len())?;
                     let part = (block, start + index * size, chunk.len());
                     // SAFETY: that part of the piece is idle, and stays so until it is settled.
-                    let end = unsafe { fetch(lane, part, piece.at(offset)) };
+                    let end = unsafe { self.fetch(lane, part, index == 0, piece.at(offset)) };
                     piece.note(lane.end());
                     on_the_way.push_back((end?, piece.at(offset), chunk));
                 }
@@ -247,34 +252,58 @@ impl Stream {
         host.settle();
         self.downloaded(bytes, |lane| {
             // SAFETY: `host` is idle, and is settled before it is read or freed.
-            let end = unsafe { fetch(lane, (block, start, bytes), host.at(0)) };
+            let end = unsafe { self.fetch(lane, (block, start, bytes), true, host.at(0)) };
             host.note(lane.end());
             end.map(drop)
         })
+    }
+
+    /// # Safety
+    /// As for [`Memory::upload`](crate::backend::Memory::upload).
+    unsafe fn send(
+        &self,
+        lane: &Arc<Lane>,
+        from: *const u8,
+        (block, offset, bytes): Part,
+    ) -> Result<()> {
+        let sent = submit(lane, [(block, true)], &mut 0, |held| {
+            let to = held[0].region().part(offset, bytes);
+            // SAFETY: the caller vouches for it.
+            self.copy(lane, Event::Upload(bytes, offset == 0), || unsafe {
+                lane.memory.upload(&lane.queue, to, from)
+            })
+        });
+        sent.map(drop)
+    }
+
+    /// Gives the end of the copy, which is marked. It may be the first piece of a larger one.
+    ///
+    /// # Safety
+    /// As for [`Memory::download`](crate::backend::Memory::download).
+    unsafe fn fetch(
+        &self,
+        lane: &Arc<Lane>,
+        (block, offset, bytes): Part,
+        is_first: bool,
+        to: *mut u8,
+    ) -> Result<Point> {
+        let end = submit(lane, [(block, false)], &mut 0, |held| {
+            let from = held[0].region().part(offset, bytes);
+            // SAFETY: the caller vouches for it.
+            self.copy(lane, Event::Download(bytes, is_first), || unsafe {
+                lane.memory.download(&lane.queue, from, to)
+            })
+        })?;
+        if lane.memory.overlaps() { end.mark().map(|()| end) } else { Ok(end) }
+    }
+
+    fn copy(&self, lane: &Lane, event: Event, copy: impl FnOnce() -> Result<()>) -> Result<()> {
+        match self.runtime.probe.recorder() {
+            Some(recorder) => recorder.time((self, lane), event, copy),
+            None => copy(),
+        }
     }
 }
 
 /// A block, an offset and a size.
 type Part<'a> = (&'a Block, usize, usize);
-
-/// # Safety
-/// As for [`Memory::upload`](crate::backend::Memory::upload).
-unsafe fn send(lane: &Arc<Lane>, from: *const u8, (block, offset, bytes): Part) -> Result<()> {
-    let sent = submit(lane, [(block, true)], &mut 0, |held| {
-        // SAFETY: the caller vouches for it.
-        unsafe { lane.memory.upload(&lane.queue, held[0].region().part(offset, bytes), from) }
-    });
-    sent.map(drop)
-}
-
-/// Gives the end of the copy, which is marked.
-///
-/// # Safety
-/// As for [`Memory::download`](crate::backend::Memory::download).
-unsafe fn fetch(lane: &Arc<Lane>, (block, offset, bytes): Part, to: *mut u8) -> Result<Point> {
-    let end = submit(lane, [(block, false)], &mut 0, |held| {
-        // SAFETY: the caller vouches for it.
-        unsafe { lane.memory.download(&lane.queue, held[0].region().part(offset, bytes), to) }
-    })?;
-    if lane.memory.overlaps() { end.mark().map(|()| end) } else { Ok(end) }
-}

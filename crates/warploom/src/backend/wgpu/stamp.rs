@@ -1,0 +1,94 @@
+//! Timestamp queries. Reading them back costs a copy and a mapping, so many share one sheet.
+
+use std::sync::{Arc, OnceLock};
+
+use wgpu::{BufferUsages, CommandEncoder, QUERY_SIZE};
+
+use super::driver_error;
+use crate::error::Result;
+
+const SLOTS: u32 = 256;
+
+/// Set once the sheet's queries have run and been read.
+type Ticks = Arc<OnceLock<Result<Vec<u64>>>>;
+
+pub(super) struct Sheet {
+    queries: wgpu::QuerySet,
+    used: u32,
+    ticks: Ticks,
+}
+
+pub(super) struct Stamp {
+    ticks: Ticks,
+    slot: u32,
+}
+
+impl Sheet {
+    pub(super) fn new(device: &wgpu::Device) -> Self {
+        let descriptor =
+            wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: SLOTS };
+        Self { queries: device.create_query_set(&descriptor), used: 0, ticks: Ticks::default() }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.used == SLOTS
+    }
+
+    /// It is the end of an empty pass, since not every driver can write one outside a pass.
+    pub(super) fn stamp(&mut self, encoder: &mut CommandEncoder) -> Stamp {
+        let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
+            query_set: &self.queries,
+            beginning_of_pass_write_index: None,
+            end_of_pass_write_index: Some(self.used),
+        });
+        encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+        self.used += 1;
+        Stamp { ticks: self.ticks.clone(), slot: self.used - 1 }
+    }
+
+    /// Has the timestamps read back when the encoder's commands have run.
+    pub(super) fn close(self, device: &wgpu::Device, encoder: &mut CommandEncoder) {
+        let size = u64::from(self.used * QUERY_SIZE);
+        let buffer = |usage| {
+            let descriptor =
+                wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
+            device.create_buffer(&descriptor)
+        };
+        let resolved = buffer(BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
+        let staging = buffer(BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+        encoder.resolve_query_set(&self.queries, 0..self.used, &resolved, 0);
+        encoder.copy_buffer_to_buffer(&resolved, 0, &staging, 0, size);
+        let reading = Reading(self.ticks);
+        encoder.map_buffer_on_submit(&staging.clone(), wgpu::MapMode::Read, .., move |mapped| {
+            let view = || staging.get_mapped_range(..).map_err(driver_error);
+            let bytes = mapped.map_err(driver_error).and_then(|()| view());
+            reading.end(bytes.map(|bytes| bytemuck::pod_collect_to_vec(&bytes[..])));
+        });
+    }
+}
+
+/// Sets the ticks even if a failed submission drops it unused, so that nobody waits for ever.
+struct Reading(Ticks);
+
+impl Reading {
+    fn end(&self, ticks: Result<Vec<u64>>) {
+        self.0.get_or_init(|| ticks);
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        self.end(Err(driver_error("the timestamps were lost")));
+    }
+}
+
+impl Stamp {
+    pub(super) fn is_readable(&self) -> bool {
+        self.ticks.get().is_some()
+    }
+
+    /// Its submission has ended, but another thread's poll may still be reading it.
+    pub(super) fn ticks(&self) -> Result<u64> {
+        self.ticks.wait().as_ref().map(|ticks| ticks[self.slot as usize]).map_err(Clone::clone)
+    }
+}

@@ -1,0 +1,81 @@
+//! Making up values for the tuner's buffers, and looking at some of those that it is given.
+
+use half::{bf16, f16};
+
+use crate::backend::{Memory, padded};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::runtime::{Block, Stream};
+
+/// The elements after which noise repeats. It is no power of two, so that rows differ.
+const PERIOD: usize = 128 * 1021;
+
+/// A sample is this many runs of elements, spread over a buffer.
+const RUNS: usize = 8;
+const RUN: usize = 512;
+
+/// A block of floats from 0.5 to 1.5, which few functions take badly.
+pub(super) fn noise(
+    stream: &Stream,
+    memory: &dyn Memory,
+    dtype: DType,
+    count: usize,
+    seed: u64,
+) -> Result<Block> {
+    let (mut random, mut pattern) = (fastrand::Rng::with_seed(seed), Vec::new());
+    let bytes = padded(count * dtype.size());
+    while pattern.len() < bytes.min(PERIOD * dtype.size()) {
+        let value = 0.5 + random.f64();
+        match dtype {
+            DType::F16 => pattern.extend(f16::from_f64(value).to_le_bytes()),
+            DType::BF16 => pattern.extend(bf16::from_f64(value).to_le_bytes()),
+            DType::F32 => pattern.extend((value as f32).to_le_bytes()),
+            _ => pattern.extend(value.to_le_bytes()),
+        }
+    }
+    let (piece, block) = (stream.upload(&pattern)?, stream.allocate(bytes)?);
+    stream.submit([(&piece, false), (&block, true)], 0, |queue, held| {
+        (0..bytes).step_by(pattern.len()).try_for_each(|start| {
+            let length = pattern.len().min(bytes - start);
+            memory.copy(
+                queue,
+                held[0].region().part(0, length),
+                held[1].region().part(start, length),
+            )
+        })
+    })?;
+    Ok(block)
+}
+
+pub(super) fn zeros(stream: &Stream, bytes: usize) -> Result<Block> {
+    stream.upload(&crate::cpu::scratch(padded(bytes))?)
+}
+
+/// Some of a block's floats, from all over it.
+pub(super) fn sample(
+    stream: &Stream,
+    block: &Block,
+    dtype: DType,
+    count: usize,
+) -> Result<Vec<f64>> {
+    let (run, mut values) = (RUN.min(count), Vec::new());
+    let runs = RUNS.min(count.div_ceil(RUN));
+    for start in (0..runs).map(|index| (count - run) * index / (runs - 1).max(1)) {
+        let mut words = [0u64; RUN];
+        let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..run * dtype.size()];
+        stream.download(block, start * dtype.size(), bytes)?;
+        match dtype {
+            DType::F16 => {
+                values.extend(bytemuck::cast_slice(bytes).iter().copied().map(f16::to_f64))
+            }
+            DType::BF16 => {
+                values.extend(bytemuck::cast_slice(bytes).iter().copied().map(bf16::to_f64))
+            }
+            DType::F32 => {
+                values.extend(bytemuck::cast_slice(bytes).iter().map(|&it: &f32| f64::from(it)))
+            }
+            _ => values.extend_from_slice(bytemuck::cast_slice(bytes)),
+        }
+    }
+    Ok(values)
+}

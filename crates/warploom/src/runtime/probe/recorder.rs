@@ -1,0 +1,173 @@
+//! Timestamps around commands. They are read long after, so that the device never waits for the host.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::{Activity, Log, MemorySample, Span, Subject};
+use crate::backend::Handle;
+use crate::error::{Error, Result};
+use crate::runtime::lane::Lane;
+use crate::runtime::{Pool, Stream};
+
+/// The spans that wait to be read before the device is asked about them, and before it is waited for.
+const FEW: usize = 64;
+const MOST: usize = 4096;
+
+/// The seconds after which instants count from a newer timestamp. CUDA's differences have 24 bits.
+const ANCHOR_AGE: f64 = 0.25;
+
+/// The seconds between two counts of what is stranded, which look at the whole pool.
+const SURVEY: f64 = 1e-3;
+
+pub(in crate::runtime) enum Event<'a> {
+    Kernel(&'a Subject<'a>),
+    /// A piece of a copy, by its bytes, and whether it is the first.
+    Upload(usize, bool),
+    Download(usize, bool),
+}
+
+pub(crate) struct Recorder {
+    pool: Arc<Pool>,
+    pub(crate) origin: Instant,
+    /// Where all lanes are one queue, it keeps other threads' commands from between a pair of timestamps.
+    turn: Option<Mutex<()>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Until the profile is taken.
+    log: Option<Log>,
+    waiting: VecDeque<Waiting>,
+    /// A timestamp that has been read, and its instant.
+    anchor: (Handle, f64),
+    /// The latest sample, and when the stranded bytes were counted.
+    memory: (MemorySample, f64),
+    failure: Option<Error>,
+}
+
+struct Waiting {
+    activity: Activity,
+    stream: usize,
+    stamps: [Handle; 2],
+    is_fresh: bool,
+}
+
+impl Recorder {
+    /// It sets the device's clock against the host's, on a stream that should be idle.
+    pub(crate) fn new(stream: &Stream, is_gpu: bool, most_spans: usize) -> Result<Arc<Self>> {
+        let Lane { memory, queue, .. } = &*stream.compute;
+        let stamps = memory.stamped(queue, None, &mut || {})?;
+        memory.elapsed(&stamps)?;
+        let ([_, anchor], log) = (stamps, Some(Log::new(most_spans)));
+        let (waiting, failure, memory) =
+            (VecDeque::new(), None, (MemorySample::default(), f64::MIN));
+        let recorder = Self {
+            pool: stream.runtime.pool.clone(),
+            origin: Instant::now(),
+            turn: (is_gpu && !stream.compute.memory.overlaps()).then(Mutex::default),
+            state: Mutex::new(State { log, waiting, anchor: (anchor, 0.0), memory, failure }),
+        };
+        recorder.sample(&mut recorder.state.lock(), None);
+        Ok(Arc::new(recorder))
+    }
+
+    /// Times what `work` gives the lane, which is one command in its count.
+    pub(in crate::runtime) fn time(
+        &self,
+        (stream, lane): (&Stream, &Lane),
+        event: Event,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (began, turn) = (Instant::now(), self.turn.as_ref().map(Mutex::lock));
+        let stamps = lane.stamped(work)?;
+        drop(turn);
+        let state = &mut *self.state.lock();
+        let Some(log) = &mut state.log else { return Ok(()) };
+        let (activity, is_fresh) = match event {
+            Event::Kernel(subject) => (Activity::Kernel(log.enter(subject)), !subject.was_built),
+            Event::Upload(bytes, is_first) => (Activity::Upload(bytes as u64), is_first),
+            Event::Download(bytes, is_first) => (Activity::Download(bytes as u64), is_first),
+        };
+        let kernel = if let Activity::Kernel(place) = activity { Some(place) } else { None };
+        self.sample_at(state, began, kernel);
+        state.waiting.push_back(Waiting { activity, stream: stream.number, stamps, is_fresh });
+        if state.waiting.len() > FEW {
+            self.read(state, MOST);
+        }
+        Ok(())
+    }
+
+    /// Notes the host's work from `start` until now.
+    pub(in crate::runtime) fn host(&self, activity: Activity, start: Instant) {
+        let (seconds, start) = (start.max(self.origin).elapsed(), start - self.origin);
+        let span = Span {
+            activity,
+            stream: None,
+            start: start.as_secs_f64(),
+            seconds: seconds.as_secs_f64(),
+        };
+        self.state.lock().log.iter_mut().for_each(|log| log.add(span.clone(), true));
+    }
+
+    fn sample(&self, state: &mut State, kernel: Option<usize>) {
+        self.sample_at(state, Instant::now(), kernel);
+    }
+
+    fn sample_at(&self, state: &mut State, instant: Instant, kernel: Option<usize>) {
+        let ((in_use, reserved), (latest, surveyed)) = (self.pool.levels(), &mut state.memory);
+        let at = (instant - self.origin).as_secs_f64().max(latest.at);
+        let mut stranded = latest.stranded.min(reserved.saturating_sub(in_use));
+        if reserved != latest.reserved || at > *surveyed + SURVEY {
+            (stranded, *surveyed) = (self.pool.stats().stranded, at);
+        } else if in_use == latest.in_use {
+            return;
+        }
+        *latest = MemorySample { at, in_use, reserved, stranded, kernel };
+        state.log.iter_mut().for_each(|log| log.sample(*latest));
+    }
+
+    /// Logs the spans that have ended, and waits until at most `left` have not.
+    fn read(&self, state: &mut State, left: usize) {
+        let State { log: Some(log), waiting, anchor, failure, .. } = state else { return };
+        let memory = &self.pool.lanes().memory;
+        let mut read = || {
+            while let Some(Waiting { stamps, .. }) = waiting.front() {
+                if !memory.is_stamped(&stamps[1], waiting.len() > left)? {
+                    break;
+                }
+                let seconds = memory.elapsed(stamps)?;
+                let start = anchor.1 + memory.between(&anchor.0, &stamps[0])?;
+                let Some(Waiting { activity, stream, stamps: [first, _], is_fresh }) =
+                    waiting.pop_front()
+                else {
+                    break;
+                };
+                if start > anchor.1 + ANCHOR_AGE {
+                    *anchor = (first, start);
+                }
+                log.add(
+                    Span { activity, stream: Some(stream), start: start.max(0.0), seconds },
+                    is_fresh,
+                );
+            }
+            Ok(())
+        };
+        if let Err(error) = read() {
+            waiting.clear();
+            failure.get_or_insert(error);
+        }
+    }
+
+    /// Waits for all that was timed. It is called once.
+    pub(crate) fn finish(&self) -> Result<Log> {
+        let state = &mut *self.state.lock();
+        state.memory.1 = f64::MIN;
+        self.sample(state, None);
+        self.read(state, 0);
+        let log = state.log.take().expect("a recorder is finished once");
+        state.failure.take().map_or(Ok(log), Err)
+    }
+}

@@ -1,0 +1,393 @@
+//! The tuner, on every device.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::backend::{Meter, Reading};
+use crate::graph::Settings;
+use crate::testing::{Mode, Tap, devices, devices_with, gpu_settings, is_slow};
+use crate::{
+    Choice, Config, DType, Device, Driver, ErrorKind, Grid, Kernel, NativeKernel, Objective,
+    Profiling, Result, Space, Strategy, Tensor, Tune, Tuned, Tuning,
+};
+
+/// `y = 3 * x`. A thread does as much idle work as `SLOTH` says. With `FAULT` 1 it skips the upper
+/// half, with 2 it is slightly off, and with 3 it is right only if 48 divides the length.
+const TRIPLE: &str = "
+    override SLOTH = 2000u;
+    override FAULT = 0u;
+    override THREADS = 16u;
+    var<uniform> one: f32;
+    var<storage> x: array<f32>;
+    var<storage, read_write> y: array<f32>;
+    @compute @workgroup_size(THREADS)
+    fn triple(@builtin(global_invocation_id) id: vec3<u32>) {
+        let length = arrayLength(&x);
+        if (FAULT == 1 && id.x >= length / 2) || (FAULT == 3 && id.x >= length / 48 * 48) { return; }
+        var value = x[id.x];
+        for (var turn = 0u; turn < SLOTH; turn++) { value *= one; }
+        y[id.x] = value * select(3.0, 3.01, FAULT == 2);
+    }";
+
+pub(super) fn triple(space: Space) -> Kernel {
+    Kernel::new(TRIPLE).unwrap().tunable(space).unwrap()
+}
+
+/// Its second choice is far faster than its default.
+pub(super) fn slothful() -> Kernel {
+    triple(Space::new().parameter("SLOTH", [2000, 1]))
+}
+
+pub(super) fn run(kernel: &Kernel, x: &Tensor) -> Result<Tensor> {
+    let mut y = x.device().zeros(x.shape(), DType::F32)?;
+    kernel.call().scalar("one", 1.0).input("x", x).output("y", &mut y).run(x.size())?;
+    Ok(y)
+}
+
+pub(super) fn whole_search() -> Tune {
+    Tune::new().strategy(Strategy::Exhaustive).budget(Duration::MAX)
+}
+
+pub(super) fn values(device: &Device, length: usize) -> Tensor {
+    Tensor::from_slice(&(1..=length).map(|it| it as f32).collect::<Vec<_>>(), [length], device)
+        .unwrap()
+}
+
+pub(super) fn tune(kernel: &Kernel, x: &Tensor, options: Tune) -> Tuned {
+    let tuned = x.device().tune(options, || run(kernel, x).map(drop)).unwrap();
+    tuned.into_iter().rfind(|it| it.kernel == "triple").unwrap()
+}
+
+/// The choice that a call takes, whose result must be right.
+pub(super) fn taken(kernel: &Kernel, device: &Device, length: usize) -> Choice {
+    let (x, profiler) =
+        (values(device, length), device.profiler(Profiling::new().ceilings(false)).unwrap());
+    let y: Vec<f32> = run(kernel, &x).unwrap().to_vec().unwrap();
+    assert!((1..).zip(y).all(|(x, y)| y == 3.0 * x as f32), "{device:?}");
+    let kernels = profiler.finish().unwrap().kernels;
+    Choice::parse(
+        kernels.iter().find(|it| it.name == "triple").unwrap().candidate.as_ref().unwrap(),
+    )
+    .unwrap()
+}
+
+fn failures(tuned: &Tuned) -> Vec<String> {
+    let failed = tuned.trials.iter().filter_map(|it| Some((&it.choice, it.cost.as_ref().err()?)));
+    failed.map(|(choice, error)| format!("{choice}: {error}")).collect()
+}
+
+#[test]
+fn the_fastest_right_candidate_wins_and_a_faster_wrong_one_does_not() {
+    let space = Space::new().parameter("SLOTH", [2000, 100, 0]).parameter("FAULT", [0, 1, 2]);
+    let kernel = triple(space.require(|it| (it["SLOTH"] == 0) == (it["FAULT"] > 0)));
+    for device in devices() {
+        // Zeros would hide the error, and an output that is right already would hide the half that is skipped.
+        let x = device.zeros([960], DType::F32).unwrap();
+        let mut y = x.copy().unwrap();
+        x.eval().and(y.eval()).unwrap();
+        let call = || kernel.call().scalar("one", 1.0).input("x", &x).output("y", &mut y).run(960);
+        let tuned = device.tune(whole_search(), call).unwrap().remove(0);
+        assert_eq!(tuned.best.to_string(), "triple SLOTH=100 FAULT=0", "{device:?}");
+        assert!(
+            tuned.after < tuned.before && tuned.default["SLOTH"] == 2000 && tuned.candidates == 4
+        );
+        let wrong = [1, 2]
+            .map(|it| format!("triple SLOTH=0 FAULT={it}: its result differs from the default's"));
+        assert_eq!(failures(&tuned), wrong);
+        assert_eq!(taken(&kernel, &device, 960), tuned.best);
+
+        let again = tune(&kernel, &x, whole_search());
+        assert!(again.trials.is_empty() && again.best == tuned.best, "failures are remembered");
+    }
+}
+
+#[test]
+fn a_tolerance_lets_a_rougher_candidate_win() {
+    let space = Space::new().parameter("SLOTH", [2000, 0]).parameter("FAULT", [0, 2]);
+    let kernel =
+        triple(space.require(|it| (it["SLOTH"] == 0) == (it["FAULT"] > 0)).tolerance(0.01));
+    assert_eq!(tune(&kernel, &values(&devices()[0], 64), whole_search()).best["FAULT"], 2);
+}
+
+#[test]
+fn a_winner_serves_only_sizes_that_are_as_round() {
+    let space = Space::new()
+        .parameter("SLOTH", [2000, 1])
+        .parameter("FAULT", [0, 3])
+        .parameter("THREADS", [16, 48]);
+    let is_fast = |it: &Choice| [it["SLOTH"] == 1, it["FAULT"] == 3, it["THREADS"] == 48];
+    let (kernel, device) = (triple(space.require(|it| is_fast(it) == [true; 3])), &devices()[0]);
+    let best = tune(&kernel, &values(device, 48 * 7), whole_search()).best;
+    assert_eq!(
+        [48 * 7, 48 * 8, 48 * 11].map(|length| taken(&kernel, device, length) == best),
+        [true; 3]
+    );
+    assert_eq!([512, 350, 24 * 13].map(|length| taken(&kernel, device, length)["FAULT"]), [0; 3]);
+}
+
+#[test]
+fn tuning_changes_no_tensor() {
+    let source = "
+        override EACH = 1u;
+        var<storage, read_write> x: array<f32>;
+        var<storage, read_write> count: atomic<u32>;
+        @compute @workgroup_size(8)
+        fn bump(@builtin(global_invocation_id) id: vec3<u32>) {
+            for (var i = id.x * EACH; i < min(arrayLength(&x), (id.x + 1) * EACH); i++) {
+                x[i] += 1;
+                atomicAdd(&count, 1u);
+            }
+        }";
+    let kernel =
+        Kernel::new(source).unwrap().tunable(Space::new().parameter("EACH", [1, 4, 7])).unwrap();
+    for device in devices() {
+        let (mut x, mut count) =
+            (values(&device, 100), Tensor::from_slice(&[5u32], [1], &device).unwrap());
+        let (kept, mut table) = (x.clone(), device.ones([3, 100], DType::F32).unwrap());
+        table.eval().unwrap();
+        let tuned = device.tune(Tune::new().trials(2).budget(Duration::MAX), || {
+            let call = kernel.call().output("x", &mut x).output("count", &mut count);
+            call.run_with(|it| 100usize.div_ceil(it["EACH"] as usize))?;
+            table.assign(1, &kept)
+        });
+        assert!(tuned.unwrap().iter().all(|it| it.trials.len() == 2 && failures(it).is_empty()));
+        let sums = [&x, &kept, &table].map(|it| it.sum(..).unwrap().item::<f32>().unwrap());
+        assert_eq!(
+            (sums, count.item::<u32>().unwrap()),
+            ([5150.0, 5050.0, 5250.0], 105),
+            "{device:?}"
+        );
+    }
+}
+
+#[test]
+fn a_wrong_candidate_is_found_in_integers_that_were_right_already() {
+    let source = "
+        override LIMIT = 64u;
+        var<storage, read_write> y: array<u32>;
+        @compute @workgroup_size(64)
+        fn number(@builtin(global_invocation_id) id: vec3<u32>) { if id.x < LIMIT { y[id.x] = id.x; } }";
+    let kernel =
+        Kernel::new(source).unwrap().tunable(Space::new().parameter("LIMIT", [63])).unwrap();
+    for device in devices() {
+        let mut y = Tensor::from_slice(&(0..64u32).collect::<Vec<_>>(), [64], &device).unwrap();
+        let tuned =
+            device.tune(whole_search(), || kernel.call().output("y", &mut y).run(64)).unwrap();
+        assert_eq!((failures(&tuned[0]).len(), tuned[0].best["LIMIT"]), (1, 64), "{device:?}");
+    }
+}
+
+#[test]
+fn an_empty_or_hopeless_space_says_why() {
+    let why = |space| Kernel::new(TRIPLE).unwrap().tunable(space).unwrap_err().to_string();
+    let sloth = || Space::new().parameter("SLOTH", [1, 2]);
+    assert_eq!(why(Space::new()), "kernel triple: the space is empty: it has no parameter");
+    assert!(
+        why(sloth().parameter("FAULT", [])).ends_with("the space is empty: FAULT has no values")
+    );
+    assert!(
+        why(sloth().require(|_| false)).contains("tuning.rs")
+            && why(sloth().require(|_| false)).ends_with("all 2 choices")
+    );
+    assert!(why(sloth().parameter("SLOTH", [3])).ends_with("SLOTH is given twice"));
+    assert!(
+        why(sloth().parameter("TILE", [3])).contains("there is no constant TILE; it has SLOTH")
+    );
+    assert!(why(sloth().parameter("FAULT", 0..)).contains("more than 100000 choices"));
+    assert!(why(sloth().tolerance(f64::NAN)).contains("not a share"));
+
+    let huge = Space::new().parameter("THREADS", [1 << 13, 1 << 14]);
+    for device in devices() {
+        let x = values(&device, 64);
+        let tuned = tune(&triple(huge.clone()), &x, whole_search());
+        assert!(
+            tuned.best == tuned.default
+                && failures(&tuned).iter().all(|it| it.contains("threads, and"))
+        );
+        assert_eq!(failures(&tuned).len(), 2);
+
+        let kernel = Kernel::new(&TRIPLE.replace("THREADS = 16u", "THREADS: u32"))
+            .unwrap()
+            .tunable(huge.clone())
+            .unwrap();
+        let error = device.tune((), || run(&kernel, &x).map(drop)).unwrap_err();
+        assert!(error.message().contains("has 8192 threads, and"), "{error}");
+    }
+}
+
+#[test]
+fn a_given_constant_fixes_the_choice() {
+    let (kernel, device) = (slothful(), &devices()[0]);
+    let (x, mut y) = (values(device, 64), values(device, 64));
+    let call =
+        kernel.call().scalar("one", 1.0).constant("SLOTH", 7).input("x", &x).output("y", &mut y);
+    assert!(
+        device.tune((), || call.run_with(|it| [64, it["SLOTH"] as usize / 7])).unwrap().is_empty()
+    );
+    assert_eq!(y.to_vec::<f32>().unwrap()[63], 192.0);
+}
+
+#[test]
+fn each_mode_chooses_as_it_says() {
+    let kernel = slothful();
+    let sloth = |mode, tunes: bool| {
+        let device = &devices_with(&Config::new().tuning(mode))[0];
+        tunes.then(|| tune(&kernel, &values(device, 64), whole_search()));
+        [(); 2].map(|()| taken(&kernel, device, 64)["SLOTH"])
+    };
+    assert_eq!([sloth(Tuning::Saved, false), sloth(Tuning::Saved, true)], [[2000; 2], [1; 2]]);
+    assert_eq!(sloth(Tuning::Off, true), [2000; 2]);
+    assert_eq!(sloth(Tuning::FirstUse(Duration::from_secs(600)), false), [1; 2]);
+}
+
+#[test]
+fn first_use_goes_on_without_room_to_tune() {
+    let config = Config::new()
+        .tuning(Tuning::FirstUse(Duration::from_secs(1)))
+        .pooling(false)
+        .memory_limit(1024);
+    let device = &devices_with(&config)[0];
+    assert_eq!(taken(&slothful(), device, 64)["SLOTH"], 2000);
+    let notices = device.take_notices();
+    assert!(
+        notices[0].kind() == ErrorKind::OutOfMemory
+            && notices[0].message().starts_with("triple is not tuned")
+    );
+    assert!(taken(&slothful(), device, 64)["SLOTH"] == 2000 && device.take_notices().is_empty());
+}
+
+#[test]
+fn a_search_ends_at_its_limits_and_keeps_what_it_found() {
+    let (kernel, device) =
+        (triple(Space::new().parameter("SLOTH", (1..=9).chain([2000]))), &devices()[0]);
+    let x = values(device, 64);
+    assert!(tune(&kernel, &x, Tune::new().budget(Duration::ZERO)).trials.is_empty());
+    let stop = |it: &crate::Progress| {
+        if it.fraction > 0.2 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    assert_eq!(tune(&kernel, &x, whole_search().progress(stop)).trials.len(), 2);
+    assert!(taken(&kernel, device, 64)["SLOTH"] <= 2);
+    let tried = |options| {
+        Vec::from_iter(tune(&kernel, &x, options).trials.iter().map(|it| it.choice["SLOTH"]))
+    };
+    assert_eq!(
+        [tried(whole_search().trials(3)), tried(whole_search())],
+        [vec![3, 4, 5], vec![6, 7, 8, 9]]
+    );
+}
+
+#[test]
+fn ops_are_tuned_and_stay_right() {
+    type Work = fn(&Tensor) -> Result<Tensor>;
+    let cases: [(&str, Work); 7] = [
+        ("matmul + relu", |x| x.matmul(&x.t())?.relu()),
+        ("exp + sum", |x| x.exp()?.sum(1)),
+        ("argmax", |x| x.argmax(0)),
+        ("softmax", |x| x.softmax(1)),
+        ("contiguous", |x| x.t().contiguous()),
+        ("greater", |x| x.greater(0)),
+        ("map", |x| Tensor::map("x * x", [("x", x)])),
+    ];
+    for settings in gpu_settings() {
+        let (trials, device) = (if is_slow(&settings) { 1 } else { 4 }, Device::with(settings));
+        let x = device.randn([72, 100], 1).unwrap();
+        x.eval().unwrap();
+        for (name, work) in cases {
+            let read = |it: Tensor| it.astype(DType::F32).unwrap().to_vec::<f32>().unwrap();
+            let (before, compiled) = (read(work(&x).unwrap()), device.kernel_stats().compiled);
+            let tuned = device
+                .tune(Tune::new().trials(trials).budget(Duration::MAX), || work(&x)?.eval())
+                .unwrap();
+            let [tuned] = &tuned[..] else { panic!("{tuned:?}") };
+            assert_eq!(
+                (&*tuned.kernel, tuned.trials.len(), failures(tuned)),
+                (name, trials, vec![]),
+                "{device:?}"
+            );
+            assert!(
+                device.kernel_stats().compiled <= compiled + 1,
+                "the losers stay out of the cache"
+            );
+            let explained = work(&x).unwrap().explain().unwrap();
+            assert!(explained.contains(&format!("candidate {}, as tuned", tuned.best)), "{name}");
+            let after = read(work(&x).unwrap());
+            assert!(
+                before.iter().zip(after).all(|(a, b)| (a - b).abs() <= 1e-5 * a.abs()),
+                "{device:?}: {name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_native_kernel_is_tuned_through_its_macros() {
+    for device in devices() {
+        let (driver, head, id) = match device.info().driver {
+            Driver::OpenCl => {
+                (Driver::OpenCl, "kernel void add(global float* x)", "get_global_id(0)")
+            }
+            it @ (Driver::Cuda | Driver::Hip) => {
+                (it, "extern \"C\" __global__ void add(float* x)", "threadIdx.x")
+            }
+            _ => continue,
+        };
+        let source = format!(
+            "{head} {{\n#if EACH == 8\n#error no\n#endif\nfor (int i = 0; i < EACH; i++) x[{id} * EACH + i] += 1; }}"
+        );
+        let kernel = NativeKernel::new(driver, &source, "add")
+            .tunable(Space::new().parameter("EACH", [1, 2, 3, 8]))
+            .unwrap();
+        let (mut x, threads) = (values(&device, 64), |it: &Choice| 64 / it["EACH"] as usize);
+        // SAFETY: each choice stays within the 64 elements.
+        let call = || unsafe {
+            kernel.call().output(&mut x).run_with(|it| (Grid::workgroups(1), threads(it)))
+        };
+        let failures = failures(&device.tune(whole_search(), call).unwrap()[0]);
+        assert!(
+            failures.len() == 2
+                && failures[0].contains("differs")
+                && failures[1].contains("does not compile"),
+            "{failures:?}"
+        );
+        assert_eq!(x.sum(..).unwrap().item::<f32>().unwrap(), 2144.0);
+    }
+}
+
+/// A card that draws far more while grids of one workgroup run.
+struct Hungry(Arc<Tap>, Mutex<(Instant, f64)>);
+
+impl Meter for Hungry {
+    fn read(&self) -> Reading {
+        let watts = if self.0.latest_groups.load(Ordering::SeqCst) == 1 { 1e8 } else { 100.0 };
+        let (since, joules) = &mut *self.1.lock();
+        *joules += watts * std::mem::replace(since, Instant::now()).elapsed().as_secs_f64();
+        Reading { joules: Some(*joules), ..Reading::default() }
+    }
+}
+
+#[test]
+fn the_least_energy_need_not_be_the_least_time() {
+    let error = devices()[0].tune(Tune::new().objective(Objective::Energy), || Ok(())).unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Unsupported
+            && error.message().contains("cpu does not report its power")
+    );
+
+    let space = Space::new().parameter("SLOTH", [2000, 1]).parameter("THREADS", [16, 64]);
+    let kernel = triple(space.require(|it| (it["SLOTH"] == 1) == (it["THREADS"] == 64)));
+    let Some(settings) = gpu_settings().into_iter().next() else { return };
+    let (tap, settings) = Tap::on(settings, Mode::default());
+    let meter = Arc::new(Hungry(tap, Mutex::new((Instant::now(), 0.0))));
+    let device = Device::with(Settings { meter: Some(meter), ..settings });
+    for (objective, sloth) in [(Objective::Time, 1), (Objective::Energy, 2000)] {
+        assert_eq!(
+            tune(&kernel, &values(&device, 64), whole_search().objective(objective)).best["SLOTH"],
+            sloth
+        );
+        assert_eq!(taken(&kernel, &device, 64)["SLOTH"], sloth, "the later objective counts");
+    }
+}
