@@ -58,23 +58,24 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
                 eprintln!("note: {} holds {stored}, since its format has no {own}", file.display());
             }
         }
-        None => {
-            result.eval()?;
-            device.synchronize()?;
-            writeln!(out, "shape {:?}, {}\n{result}", result.shape(), result.dtype())?;
-        }
+        None => result.eval().and_then(|()| device.synchronize())?,
+    }
+    let (total, kernels) = (opened.elapsed(), device.kernel_stats());
+    // Printing takes kernels of its own, which are no part of the expression.
+    let table = report.map(report::Report::finish).transpose()?.flatten();
+    if options.output.is_none() {
+        writeln!(out, "shape {:?}, {}\n{result}", result.shape(), result.dtype())?;
     }
     if options.explain {
-        let kernels = device.kernel_stats();
         let (launches, compiled, loaded) = (kernels.launches, kernels.compiled, kernels.loaded);
         writeln!(
             out,
             "\nlaunches: {launches}, kernels compiled: {compiled}, loaded from the disk cache: {loaded}"
         )?;
-        let (total, compiling) = (opened.elapsed(), kernels.compile_time);
+        let compiling = kernels.compile_time;
         writeln!(out, "{total:.1?} since the device opened, {compiling:.1?} of it for kernels")?;
     }
-    if let Some(table) = report.map(report::Report::finish).transpose()?.flatten() {
+    if let Some(table) = table {
         writeln!(
             out,
             "{}{table}",

@@ -1,28 +1,11 @@
 //! The program as its users run it.
 
+mod program;
+
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-/// The exit status, standard output and standard error of a run in `folder`.
-fn run(folder: &Path, arguments: &[&str]) -> (i32, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_warploom"));
-    command
-        .args(arguments)
-        .current_dir(folder)
-        .env("WARPLOOM_CACHE_DIR", folder)
-        .env("WARPLOOM_DEVICE", "cpu");
-    let output = command.output().unwrap();
-    let [out, error] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    (output.status.code().unwrap(), out, error)
-}
-
-fn succeed(folder: &Path, arguments: &[&str]) -> String {
-    let (status, out, error) = run(folder, arguments);
-    assert_eq!(status, 0, "{arguments:?}: {error}");
-    out
-}
+use program::{run, succeed};
 
 #[test]
 fn eval_writes_reads_and_prints() {

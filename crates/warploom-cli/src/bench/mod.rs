@@ -153,7 +153,8 @@ fn measure(case: &Case, device: &Device) -> Result<Option<(f64, Work)>> {
         }
         Ok(times)
     };
-    during(WARM_UP, 1)?;
+    // A pool of whole buffers takes a few turns to learn what a loop needs.
+    during(WARM_UP, if device.info().kind == DeviceKind::Discrete { 2 * FEWEST_RUNS } else { 1 })?;
     Ok(Some((median(during(MEASURE, FEWEST_RUNS)?), work)))
 }
 

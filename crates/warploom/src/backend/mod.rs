@@ -139,6 +139,11 @@ pub(crate) trait Memory: Send + Sync {
         Ok([Arc::new(start), Arc::new(Instant::now())])
     }
 
+    /// Whether a timestamp can serve as a mark.
+    fn stamps_are_marks(&self) -> bool {
+        false
+    }
+
     /// Whether a timestamp can be read, which it can if the call `waits`.
     fn is_stamped(&self, _stamp: &Handle, _waits: bool) -> Result<bool> {
         Ok(true)

@@ -159,6 +159,12 @@ table! {
 }
 
 impl Func {
+    /// Whether it takes many instructions.
+    pub(crate) fn is_costly(self) -> bool {
+        use Func::{FloorDivide, Power, Random, Remainder};
+        self.rule() == Rule::Float || matches!(self, FloorDivide | Remainder | Power | Random)
+    }
+
     /// Whether the result jumps, so that an operand's last place can decide it.
     pub(crate) fn has_steps(self) -> bool {
         use Func::*;

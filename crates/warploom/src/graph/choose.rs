@@ -7,7 +7,7 @@ use super::pass::Pass;
 use super::tune::{Built, Operand, Problem, Session};
 use crate::error::Result;
 use crate::op::{Candidate, Op, Plan, Task, Tunable};
-use crate::runtime::{Basis, KernelCache, Stream, Tuning, Verdict};
+use crate::runtime::{Basis, KernelCache, Stream, Tuning, Verdict, name_of};
 use crate::search::Choice;
 
 impl Engine {
@@ -81,7 +81,7 @@ impl Engine {
             Ok(Built::Gpu { commands: self.commands(kernels, plan, operands.len())?.0, scratch })
         };
         let problem = Problem {
-            name: pass.computes.iter().map(|it| it.1.name).collect::<Vec<_>>().join(" + "),
+            name: name_of(pass.computes.iter().map(|it| &it.1)),
             sizes: &tunable.sizes,
             case: &verdict.case,
             choices: &candidates.iter().map(Choice::from).collect::<Vec<_>>(),

@@ -18,7 +18,8 @@ use crate::cpu::Host;
 use crate::error::Result;
 use crate::op::{Plan, Task};
 use crate::runtime::{
-    Block, Cost, Held, KernelCache, KernelKind, Recorder, Site, Stream, Subject, aside,
+    Basis, Block, Cost, Held, KernelCache, KernelKind, Recorder, Site, Stream, Subject, Traits,
+    aside,
 };
 use crate::search::Choice;
 
@@ -98,7 +99,7 @@ struct Watch {
     recorder: Arc<Recorder>,
     ops: SmallVec<[Site<'static>; 8]>,
     cost: Cost,
-    has_gaps: bool,
+    traits: Traits,
 }
 
 impl Watch {
@@ -108,8 +109,8 @@ impl Watch {
         launches: usize,
         was_built: bool,
     ) -> Subject<'a> {
-        let Self { ref ops, cost, has_gaps, .. } = *self;
-        Subject { kind: KernelKind::Ops, ops, candidate, launches, cost, has_gaps, was_built }
+        let Self { ref ops, cost, traits, .. } = *self;
+        Subject { kind: KernelKind::Ops, ops, candidate, launches, cost, traits, was_built }
     }
 }
 
@@ -165,11 +166,14 @@ impl Engine {
         }
         let blocks =
             buffers.iter().enumerate().map(|(index, it)| (&it.block, index < pass.outputs));
-        let watch = self.runtime.probe.recorder().map(|recorder| Watch {
+        let mut watch = self.runtime.probe.recorder().map(|recorder| Watch {
             recorder,
             ops: pass.computes.iter().map(|it| it.1).collect(),
             cost: pass.op().cost(&task),
-            has_gaps: task.has_gaps(),
+            traits: Traits {
+                settled: self.settings.backend.is_none() || pass.op().tunable(&task).is_none(),
+                ..task.traits()
+            },
         });
 
         if let Some(backend) = self.settings.backend.as_deref() {
@@ -185,7 +189,8 @@ impl Engine {
                     blocks.clone().zip(&pass.buffers).enumerate().map(operand).collect();
                 self.tune_pass(session, stream, (pass, &task), &operands)?;
             }
-            let (candidate, _) = self.choose(pass.op(), &task);
+            let (candidate, basis) = self.choose(pass.op(), &task);
+            watch.iter_mut().for_each(|it| it.traits.settled |= basis == Basis::Tuned);
             let plan = pass.op().plan(task, &candidate, &self.settings.limits);
             let (bytes, fault) = (plan.scratch(), pass.op().fault());
             let scratch = (bytes > 0).then(|| stream.allocate(bytes)).transpose()?;
@@ -315,7 +320,7 @@ impl Engine {
                 candidate,
                 launches: 1,
                 cost,
-                has_gaps: false,
+                traits: Traits::default(),
                 was_built,
             }
         };

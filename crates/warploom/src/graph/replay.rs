@@ -12,7 +12,7 @@ use super::tape::{Entry, Tape, Trace};
 use crate::backend::{Backend, Command};
 use crate::dtype::DType;
 use crate::error::{ErrorKind, Result, ensure};
-use crate::runtime::{Block, Buffer, Cost, KernelKind, Routine, Site, Subject};
+use crate::runtime::{Block, Buffer, Cost, KernelKind, Routine, Site, Subject, Traits};
 
 pub(crate) struct Recorded {
     /// Declared first, since it holds the constants' blocks.
@@ -158,7 +158,7 @@ impl Engine {
             candidate: None,
             launches: recorded.launches as usize,
             cost: recorded.cost,
-            has_gaps: false,
+            traits: Traits::default(),
             was_built: false,
         };
         let recorder = self.runtime.probe.recorder();

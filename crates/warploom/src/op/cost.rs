@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::Task;
-use crate::expr::{Action, Program};
-use crate::runtime::Cost;
+use crate::expr::{Action, Program, Step};
+use crate::runtime::{Cost, Traits};
 
 impl Program {
     /// Each elementwise function counts as one operation, whatever it takes to compute.
@@ -27,8 +27,13 @@ impl Task {
         self.operands.iter().chain([&self.store])
     }
 
-    pub(crate) fn has_gaps(&self) -> bool {
-        self.programs().any(Program::has_gaps)
+    pub(crate) fn traits(&self) -> Traits {
+        let is_costly = |step: &Step| {
+            step.lane.size() == 8 && step.lane.is_float()
+                || matches!(step.action, Action::Call(func, _) if func.is_costly())
+        };
+        let costly_math = self.programs().flat_map(|program| &program.steps).any(is_costly);
+        Traits { strided: self.programs().any(Program::has_gaps), costly_math, settled: false }
     }
 
     /// With each element read or written once, and the op's own `operations`.

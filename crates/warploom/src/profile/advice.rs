@@ -157,7 +157,7 @@ fn fragmentation(profile: &Profile) -> Option<Advice> {
     (worst.stranded >= STRANDED_BYTES && share >= STRANDED_SHARE).then(|| {
         let (stranded, reserved) = (bytes(worst.stranded), bytes(worst.reserved));
         let finding = format!(
-            "when it ran, {stranded} of the {reserved} reserved ({}) lay stranded between tensors",
+            "around its launch, {stranded} of the {reserved} reserved ({}) lay stranded between tensors",
             percent(share)
         );
         say(
@@ -176,13 +176,15 @@ fn under_roof(profile: &Profile, kernel: &KernelProfile, is_gpu: bool) -> Option
         _ if kernel.strided => {
             "It fetches more than it uses from a view with gaps; lay the data out without them, or pack it once with contiguous"
         }
-        KernelKind::Ops if is_gpu => "Tune it, with Device::tune or warploom tune",
+        KernelKind::Ops if !kernel.settled && !kernel.costly_math => {
+            "Tune it, with Device::tune or warploom tune"
+        }
         KernelKind::Custom if is_gpu => {
-            "Have neighbouring threads touch neighbouring elements, and tune it with Kernel::tunable"
+            "Have neighbouring threads touch neighbouring elements, and let the tuner choose its sizes"
         }
         _ => return None,
     };
-    // A lone run may have met a card that was still raising its clocks, so the fastest run must be slow too.
+    // Some runs may have met a card that was still raising its clocks, so the fastest must be slow too.
     let best = memory.max(compute) * kernel.mean() / kernel.min;
     (kernel.min >= LONG && best < FAR_UNDER && kernel.total >= WORTH * profile.kernel_time()).then(
         || {

@@ -38,8 +38,10 @@ impl Profile {
         let copies = |it: &Transfers| {
             let speed =
                 it.bandwidth().map(|speed| format!(", {}", rate(speed, "B/s"))).unwrap_or_default();
-            (it.count > 0)
-                .then(|| format!("{}, {} in {}{speed}", it.count, bytes(it.bytes), time(it.total)))
+            let noun = if it.count == 1 { "copy" } else { "copies" };
+            (it.count > 0).then(|| {
+                format!("{} in {} {noun} and {}{speed}", bytes(it.bytes), it.count, time(it.total))
+            })
         };
         let cache = &self.cache;
         let kernels = cache.hit_rate().map(|hits| {

@@ -67,6 +67,10 @@ fn kernels_come_with_their_ops_lines_counts_and_costs() {
             (facts("scale"), named(&profile, "scale").kind),
             ((1, 256, 256, false), KernelKind::Custom)
         );
+        let traits = ["add + exp + sum", "matmul", "take"]
+            .map(|it| (named(&profile, it).costly_math, named(&profile, it).settled));
+        let is_gpu = device.info().driver != Driver::Cpu;
+        assert_eq!(traits, [(true, !is_gpu), (false, !is_gpu), (false, true)]);
         let sources =
             named(&profile, "add + exp + sum").ops.iter().map(|op| op.source.clone().unwrap());
         assert!(sources.eq([3, 4, 4].map(|later| format!("{}:{}", file!(), line + later))));
@@ -80,7 +84,7 @@ fn kernels_come_with_their_ops_lines_counts_and_costs() {
                 profile.timeline.iter().filter(|span| span.activity == Activity::Kernel(place));
             assert!((spans.map(|span| span.seconds).sum::<f64>() - kernel.total).abs() < 1e-12);
         }
-        let (cache, is_gpu) = (profile.cache, device.info().driver != Driver::Cpu);
+        let cache = profile.cache;
         let compiles = profile
             .timeline
             .iter()
@@ -107,8 +111,12 @@ fn transfers_streams_and_memory_are_followed() {
         let profile = profile(&device, || {
             let x = Tensor::from_slice(&data, [data.len()], &device)?;
             other.run(|| (&x + 1).to_vec::<f32>().map(drop))?;
-            x.max(..)?.item::<f32>().map(drop)
+            x.max(..)?.item::<f32>()?;
+            drop(x);
+            device.trim();
+            device.ones([1], DType::F32)?.eval()
         });
+        assert!(profile.memory.iter().skip(1).any(|it| it.reserved == 0), "a trim shows");
         let (up, down) = (profile.uploads, profile.downloads);
         assert_eq!([up.count, up.bytes, down.count, down.bytes], [1, 20 << 20, 2, (20 << 20) + 4]);
         assert!(up.bandwidth().is_some() && down.bandwidth().is_some());
@@ -276,6 +284,9 @@ fn healthy() -> Profile {
 #[test]
 fn advice_names_the_kernel_the_number_and_the_remedy() {
     assert_eq!(advise(&healthy(), true), []);
+    let mut laborious = healthy();
+    (laborious.kernels[0].bytes, laborious.kernels[0].costly_math) = (1 << 30, true);
+    assert_eq!(advise(&laborious, true), []);
     type Change = fn(&mut KernelProfile, &mut MemorySample);
     let cases: [(AdviceKind, Change, [&str; 2], bool); 7] = [
         (
@@ -319,7 +330,7 @@ fn advice_names_the_kernel_the_number_and_the_remedy() {
         ),
         (
             AdviceKind::UnderRoof,
-            |it, _| (it.bytes, it.strided) = (1 << 30, true),
+            |it, _| (it.bytes, it.strided, it.settled) = (1 << 30, true, true),
             ["900 us", "contiguous"],
             true,
         ),
@@ -336,6 +347,7 @@ fn advice_names_the_kernel_the_number_and_the_remedy() {
                 && it.remedy.contains(remedy),
             "{it}"
         );
+        profile.kernels[0].settled = true;
         assert_eq!(advise(&profile, false).len(), usize::from(holds_on_cpu), "{kind:?}");
     }
 }

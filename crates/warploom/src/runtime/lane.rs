@@ -201,10 +201,14 @@ impl Lane {
         let place = marks.partition_point(|mark| mark.0 < count);
         if place == marks.len() {
             let queued = self.queued.load(Ordering::Acquire);
-            let mark = self.memory.mark(&self.queue).map_err(|error| match error.kind() {
-                ErrorKind::OutOfMemory => error,
-                _ => self.fail(error),
-            })?;
+            let stamp = self.stamp.try_lock().and_then(|it| it.clone());
+            let stamp = stamp.filter(|it| it.0 == queued && self.memory.stamps_are_marks());
+            let mark = stamp.map_or_else(|| self.memory.mark(&self.queue), |it| Ok(it.1)).map_err(
+                |error| match error.kind() {
+                    ErrorKind::OutOfMemory => error,
+                    _ => self.fail(error),
+                },
+            )?;
             marks.push_back((queued, mark));
         }
         let (mark, waiting) = (marks[place].clone(), marks.len());

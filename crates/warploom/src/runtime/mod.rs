@@ -29,7 +29,7 @@ pub use self::probe::{
     Activity, FusedOp, KernelKind, KernelProfile, MemorySample, SensorSample, Sensors, Span,
     Transfers,
 };
-pub(crate) use self::probe::{Cost, Log, Probe, Recorder, Sampler, Site, Subject};
+pub(crate) use self::probe::{Cost, Log, Probe, Recorder, Sampler, Site, Subject, Traits, name_of};
 pub(crate) use self::replay::{Buffer, Routine};
 pub(crate) use self::stream::{HostBlock, Scheduler, Stream, Ticket, host_copy, promise};
 pub use self::stream::{Pending, Schedule, StreamState, StreamStats};
@@ -63,7 +63,8 @@ impl Runtime {
     ) -> Result<Arc<Self>> {
         let lanes = Lanes::new(memory);
         let pool = Pool::new(lanes.clone(), config, device_bytes)?;
-        let (staging, streams, live_streams, made_streams, probe, worker) = Default::default();
+        let (staging, streams, live_streams, made_streams, worker) = Default::default();
+        let probe = pool.probe.clone();
         let runtime = Arc::new(Self {
             pool,
             staging,

@@ -7,9 +7,13 @@ use fastrand::Rng;
 
 use super::Choice;
 
+const MOST_PAIRED: usize = 6;
+
 pub(super) struct Lattice {
     /// How many values each axis has. One with a single value is left out.
-    pub(super) levels: Vec<usize>,
+    levels: Vec<usize>,
+    /// The distance along each axis over which costs are usually alike.
+    pub(super) lengths: Vec<f64>,
     /// One point's after another.
     places: Vec<f64>,
 }
@@ -35,11 +39,41 @@ impl Lattice {
             }
         }
         let levels = axes.iter().map(|axis| axis.1.len()).chain([kernels.len()]);
-        Self { levels: levels.filter(|&levels| levels > 1).collect(), places }
+        let levels: Vec<_> = levels.filter(|&levels| levels > 1).collect();
+        Self { lengths: levels.iter().map(|&levels| 1.5 * levels as f64).collect(), levels, places }
+    }
+
+    /// Points that are not choices, by their coordinates along each axis.
+    pub(super) fn of(axes: &[Vec<f64>], length: f64) -> Self {
+        let points = 0..axes.first().map_or(0, Vec::len);
+        let places = points.flat_map(|point| axes.iter().map(move |axis| axis[point])).collect();
+        Self { levels: Vec::new(), lengths: vec![length; axes.len()], places }
+    }
+
+    /// The same points with an axis for each two, if they are few. Values are mostly powers of two, so a sum
+    /// of steps stands for a product, such as a tile's area, and costs often follow that.
+    pub(super) fn with_products(&self) -> Self {
+        let own = self.lengths.len();
+        let pairs =
+            (0..if own <= MOST_PAIRED { own } else { 0 }).flat_map(|a| (0..a).map(move |b| (a, b)));
+        let extended = |values: &[f64], share: f64| -> Vec<f64> {
+            values
+                .iter()
+                .copied()
+                .chain(pairs.clone().map(|(a, b)| share * (values[a] + values[b])))
+                .collect()
+        };
+        let mut lengths = extended(&self.lengths, 0.5);
+        // More axes would otherwise put all points further apart.
+        let stretch = (lengths.len() as f64 / own as f64).sqrt();
+        lengths.iter_mut().for_each(|length| *length *= stretch);
+        let places =
+            self.places.chunks(own.max(1)).flat_map(|place| extended(place, 1.0)).collect();
+        Self { levels: Vec::new(), lengths, places }
     }
 
     pub(super) fn place(&self, point: usize) -> &[f64] {
-        &self.places[point * self.levels.len()..][..self.levels.len()]
+        &self.places[point * self.lengths.len()..][..self.lengths.len()]
     }
 
     /// The square of the distance.

@@ -9,6 +9,9 @@ mod model;
 mod process;
 mod space;
 
+#[cfg(test)]
+mod tests;
+
 use fastrand::Rng;
 
 use self::annealing::Annealing;
@@ -69,7 +72,7 @@ impl Search {
             is_open: vec![true; choices.len()],
             random: Rng::with_seed(seed),
         };
-        let (annealing, bayesian, hints) = Default::default();
+        let (bayesian, (annealing, hints)) = (Bayesian::new(&state.lattice), Default::default());
         Self { strategy, state, annealing, bayesian, hints }
     }
 

@@ -268,6 +268,10 @@ impl Memory for Tap {
         self.memory.stamped(if self.mode.is_lazy { &self.real } else { queue }, last, work)
     }
 
+    fn stamps_are_marks(&self) -> bool {
+        !self.mode.is_lazy && self.memory.stamps_are_marks()
+    }
+
     fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
         self.memory.is_stamped(stamp, waits)
     }

@@ -115,6 +115,10 @@ impl Memory for Cuda {
         Ok([start, stamp()?])
     }
 
+    fn stamps_are_marks(&self) -> bool {
+        true
+    }
+
     fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
         self.has_passed(stamp, waits)
     }

@@ -164,6 +164,10 @@ impl Memory for Hip {
         Ok([start, self.event(queue, 0)?])
     }
 
+    fn stamps_are_marks(&self) -> bool {
+        true
+    }
+
     fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
         self.has_passed(stamp, waits)
     }

@@ -81,6 +81,13 @@ impl Batch {
         self.encoder.get_or_insert_with(|| self.device.create_command_encoder(&Default::default()))
     }
 
+    /// The open pass or a new one, which the caller puts back.
+    fn take_pass(&mut self) -> wgpu::ComputePass<'static> {
+        self.pass.take().unwrap_or_else(|| {
+            self.encoder().begin_compute_pass(&Default::default()).forget_lifetime()
+        })
+    }
+
     pub(super) fn launch(
         &mut self,
         kernel: &Handle,
@@ -92,9 +99,7 @@ impl Batch {
         self.arguments.extend_from_slice(arguments);
         self.arguments.resize(self.arguments.len().next_multiple_of(self.alignment), 0);
 
-        let mut pass = self.pass.take().unwrap_or_else(|| {
-            self.encoder().begin_compute_pass(&Default::default()).forget_lifetime()
-        });
+        let mut pass = self.take_pass();
         pass.set_pipeline(&own::<Kernel>(kernel).pipeline);
         pass.set_bind_group(0, self.bind_group(kernel, buffers), &[offset as u32]);
         pass.dispatch_workgroups(x, y, z);
@@ -127,7 +132,23 @@ impl Batch {
 
     fn stamp(&mut self) -> Stamp {
         let mut sheet = self.sheet.take().unwrap_or_else(|| Sheet::new(&self.device));
-        let (stamp, is_full) = (sheet.stamp(self.encoder()), sheet.is_full());
+        let stamp = sheet.stamp(|query_set, slot| {
+            if self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES) {
+                let mut pass = self.take_pass();
+                pass.write_timestamp(query_set, slot);
+                self.pass = Some(pass);
+                return;
+            }
+            // The end of an empty pass, which costs the device and the host several times as much.
+            let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
+                query_set,
+                beginning_of_pass_write_index: None,
+                end_of_pass_write_index: Some(slot),
+            });
+            self.encoder()
+                .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+        });
+        let is_full = sheet.is_full();
         self.sheet = Some(sheet);
         if is_full {
             self.close_sheet();

@@ -34,14 +34,9 @@ impl Sheet {
         self.used == SLOTS
     }
 
-    /// It is the end of an empty pass, since not every driver can write one outside a pass.
-    pub(super) fn stamp(&mut self, encoder: &mut CommandEncoder) -> Stamp {
-        let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
-            query_set: &self.queries,
-            beginning_of_pass_write_index: None,
-            end_of_pass_write_index: Some(self.used),
-        });
-        encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+    /// The next slot, which `write` has the device fill.
+    pub(super) fn stamp(&mut self, write: impl FnOnce(&wgpu::QuerySet, u32)) -> Stamp {
+        write(&self.queries, self.used);
         self.used += 1;
         Stamp { ticks: self.ticks.clone(), slot: self.used - 1 }
     }

@@ -12,7 +12,7 @@ use crate::error::{Result, ensure};
 use crate::graph::Engine;
 use crate::graph::execute::{issue, regions, whole};
 use crate::op::Verify;
-use crate::runtime::{Block, KernelCache, Objective, Stream, aside};
+use crate::runtime::{Block, Held, KernelCache, Objective, Stream, aside};
 
 /// More than any GPU's cache. Clearing it before a run also lets the host get ahead of the device.
 const BALLAST: usize = 128 << 20;
@@ -156,26 +156,35 @@ impl<'a> Rig<'a> {
         Ok(())
     }
 
-    /// Queues one run, and gives the timestamps around it.
-    fn run(&self, built: &Built) -> Result<[Handle; 2]> {
+    /// Queues one run. If it `is_timed`, it gives the timestamps around that.
+    fn queue(&self, built: &Built, is_timed: bool) -> Result<Option<[Handle; 2]>> {
+        let scratch = if let Built::Gpu { scratch, .. } = built {
+            Some(self.stream.allocate(*scratch)?)
+        } else {
+            None
+        };
         let blocks = self
             .slots
             .iter()
             .map(|slot| (slot.scratch.as_ref().unwrap_or(slot.start()), slot.operand.writes));
-        match built {
-            Built::Gpu { commands, scratch } => {
-                let scratch = self.stream.allocate(*scratch)?;
-                self.stream.submit_stamped(blocks.chain([(&scratch, true)]), |queue, held| {
-                    issue(self.engine.gpu(), queue, commands, held)
-                })
-            }
+        let blocks = blocks.chain(scratch.iter().map(|block| (block, true)));
+        let work = |queue: &Handle, held: &[Held]| match built {
+            Built::Gpu { commands, .. } => issue(self.engine.gpu(), queue, commands, held),
             Built::Cpu(interpret) => {
                 let bindings = whole(self.slots.iter().map(|slot| slot.operand.bytes()));
-                self.stream.submit_stamped(blocks, |_, held| {
-                    aside(|| interpret(&regions(held, &bindings)))
-                })
+                aside(|| interpret(&regions(held, &bindings)))
             }
+        };
+        if is_timed {
+            return self.stream.submit_stamped(blocks, work).map(Some);
         }
+        // A mark ends any burst, within which a launch that is refused would be a failure of the device.
+        self.stream.separate(false)?;
+        self.stream.submit(blocks, 0, work).map(|_| None)
+    }
+
+    fn run(&self, built: &Built) -> Result<()> {
+        self.queue(built, false).map(drop)
     }
 
     /// Whether `block` holds what is `expected`, if anything is.
@@ -228,10 +237,10 @@ impl<'a> Rig<'a> {
                     self.engine.gpu().clear(queue, held[0].region().part(0, *bytes))
                 })?;
             }
-            self.run(built)
+            self.queue(built, true)
         };
         let stamps = (0..runs).map(run).collect::<Result<Vec<_>>>()?;
-        stamps.iter().map(|stamps| self.engine.settings.memory.elapsed(stamps)).collect()
+        stamps.iter().flatten().map(|stamps| self.engine.settings.memory.elapsed(stamps)).collect()
     }
 
     /// The seconds or the joules of a run. `best` is the least so far.
@@ -247,7 +256,7 @@ impl<'a> Rig<'a> {
         // One batch runs while the next is queued, so that the card never idles.
         let (runs, mut running) = ((0.005 / seconds).clamp(1.0, 256.0) as usize, None);
         let watts = energy::watts(&**meter, || {
-            (0..runs).try_for_each(|_| self.run(built).map(drop))?;
+            (0..runs).try_for_each(|_| self.run(built))?;
             running.replace(self.stream.waiter()).map_or(Ok(()), |wait| wait())
         })?;
         Ok(watts * seconds)

@@ -182,8 +182,11 @@ impl Pool {
         // Freeing may wait for the device.
         drop(state);
         drop(segment);
-        let stats = &mut self.state.lock().stats;
-        (stats.reserved, stats.driver_frees) = (stats.reserved - bytes, stats.driver_frees + 1);
+        let mut state = self.state.lock();
+        state.stats.reserved -= bytes;
+        state.stats.driver_frees += 1;
+        drop(state);
+        self.changed();
         bytes
     }
 

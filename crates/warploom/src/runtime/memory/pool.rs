@@ -13,6 +13,7 @@ use super::wake::Wake;
 use super::{MemoryStats, PoolConfig, rounded};
 use crate::backend::Handle;
 use crate::error::Result;
+use crate::runtime::Probe;
 use crate::runtime::lane::{Lane, Lanes};
 
 pub(crate) struct Pool {
@@ -26,6 +27,7 @@ pub(crate) struct Pool {
     /// The lane on which blocks move.
     pub(super) mover: OnceLock<Arc<Lane>>,
     pub(super) lanes: Arc<Lanes>,
+    pub(in crate::runtime) probe: Arc<Probe>,
     /// The thread that watches for idle memory ends when this is dropped.
     pub(super) watcher: OnceLock<mpsc::Sender<()>>,
 }
@@ -66,8 +68,9 @@ impl Pool {
             peak_placed: 0,
             rhythm: Rhythm::default(),
         });
-        let (growth, mover, watcher) = Default::default();
-        let pool = Arc::new(Self { config, device_bytes, growth, state, mover, lanes, watcher });
+        let (growth, mover, probe, watcher) = Default::default();
+        let pool =
+            Arc::new(Self { config, device_bytes, growth, state, mover, lanes, probe, watcher });
         pool.reserve()?;
         Ok(pool)
     }
@@ -96,6 +99,11 @@ impl Pool {
         &self.lanes
     }
 
+    /// Tells a profiler. The caller does not hold `state`.
+    pub(super) fn changed(&self) {
+        self.probe.recorder().inspect(|recorder| recorder.sample_memory());
+    }
+
     pub(super) fn pools(&self, bytes: usize) -> bool {
         self.config.pooling && self.config.pooled.contains(&bytes)
     }
@@ -108,7 +116,7 @@ impl Pool {
         lane: &Lane,
     ) -> Result<Block> {
         let reused = self.pools(bytes).then(|| self.reuse(bytes, Some(lane))).flatten();
-        reused.map_or_else(|| self.obtain(bytes, lane), Ok)
+        reused.map_or_else(|| self.obtain(bytes, lane), Ok).inspect(|_| self.changed())
     }
 
     /// A block of reserved memory: one that `lane` can write at once or, without a lane, any.
@@ -144,6 +152,7 @@ impl Pool {
         let (segment, _) = (slot.span.segment, slot.buffer.take());
         let is_lone = state.arena.segments[&segment].serves == Serves::One;
         drop((slot, state));
+        self.changed();
         if is_lone {
             let _growth = self.growth.lock();
             self.release(|state| state.segments.contains_key(&segment).then_some(segment));

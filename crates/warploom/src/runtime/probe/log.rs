@@ -8,12 +8,10 @@ use rustc_hash::FxHashMap;
 use super::curve::Curve;
 use super::{
     Activity, FusedOp, KernelKind, KernelProfile, MemorySample, Site, Span, Subject, Transfers,
+    name_of,
 };
 
 const MOST_KERNELS: usize = 1000;
-
-/// The most ops that a kernel's name lists.
-const NAMED_OPS: usize = 6;
 
 /// A device that idles longer than this is waiting for more than a launch.
 const LAUNCH_GAP: f64 = 200e-6;
@@ -64,7 +62,7 @@ impl Log {
     /// Counts a run but for its time, and gives its kernel's place.
     pub(super) fn enter(&mut self, subject: &Subject) -> usize {
         let size = subject.cost.bytes.next_power_of_two();
-        let key = self.keys.hash_one((subject.kind, subject.ops, size, subject.has_gaps));
+        let key = self.keys.hash_one((subject.kind, subject.ops, size, subject.traits));
         let place = self.places.get(&key).copied().unwrap_or_else(|| {
             if self.kernels.len() < MOST_KERNELS {
                 self.places.insert(key, self.kernels.len());
@@ -147,13 +145,9 @@ fn describe(subject: &Subject) -> KernelProfile {
         name: (*name).into(),
         source: Some(format!("{}:{}", caller.file(), caller.line())),
     };
-    let mut names: Vec<_> = subject.ops.iter().map(|site| site.name).collect();
-    if names.len() > NAMED_OPS {
-        names.splice(NAMED_OPS / 2..=names.len() - NAMED_OPS / 2, ["..."]);
-    }
     let name = match subject.kind {
         KernelKind::Replay => format!("replay of {} launches", subject.launches),
-        _ => names.join(" + "),
+        _ => name_of(subject.ops),
     };
     KernelProfile {
         name,
@@ -161,7 +155,9 @@ fn describe(subject: &Subject) -> KernelProfile {
         ops: subject.ops.iter().map(op).collect(),
         candidate: subject.candidate.map(ToString::to_string),
         flops: Some(0),
-        strided: subject.has_gaps,
+        strided: subject.traits.strided,
+        costly_math: subject.traits.costly_math,
+        settled: subject.traits.settled,
         ..KernelProfile::default()
     }
 }

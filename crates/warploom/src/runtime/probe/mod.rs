@@ -47,6 +47,26 @@ pub(crate) struct Site<'a> {
     pub(crate) caller: &'static Location<'static>,
 }
 
+/// The most ops that a kernel's name lists.
+const NAMED_OPS: usize = 6;
+
+/// What a kernel of these ops is called.
+pub(crate) fn name_of<'a>(ops: impl IntoIterator<Item = &'a Site<'a>>) -> String {
+    let mut names: Vec<_> = ops.into_iter().map(|site| site.name).collect();
+    if names.len() > NAMED_OPS {
+        names.splice(NAMED_OPS / 2..=names.len() - NAMED_OPS / 2, ["..."]);
+    }
+    names.join(" + ")
+}
+
+/// What may explain a kernel's speed. [`KernelProfile`] tells what each means.
+#[derive(Clone, Copy, Default, Hash)]
+pub(crate) struct Traits {
+    pub(crate) strided: bool,
+    pub(crate) costly_math: bool,
+    pub(crate) settled: bool,
+}
+
 /// One run of a kernel, as the profiler is told of it.
 pub(crate) struct Subject<'a> {
     pub(crate) kind: KernelKind,
@@ -54,7 +74,7 @@ pub(crate) struct Subject<'a> {
     pub(crate) candidate: Option<&'a dyn Display>,
     pub(crate) launches: usize,
     pub(crate) cost: Cost,
-    pub(crate) has_gaps: bool,
+    pub(crate) traits: Traits,
     /// Whether this run had to wait for its kernel to be compiled or loaded.
     pub(crate) was_built: bool,
 }

@@ -70,7 +70,7 @@ impl Recorder {
             turn: (is_gpu && !stream.compute.memory.overlaps()).then(Mutex::default),
             state: Mutex::new(State { log, waiting, anchor: (anchor, 0.0), memory, failure }),
         };
-        recorder.sample(&mut recorder.state.lock(), None);
+        recorder.sample_memory();
         Ok(Arc::new(recorder))
     }
 
@@ -81,7 +81,7 @@ impl Recorder {
         event: Event,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let (began, turn) = (Instant::now(), self.turn.as_ref().map(Mutex::lock));
+        let turn = self.turn.as_ref().map(Mutex::lock);
         let stamps = lane.stamped(work)?;
         drop(turn);
         let state = &mut *self.state.lock();
@@ -91,8 +91,9 @@ impl Recorder {
             Event::Upload(bytes, is_first) => (Activity::Upload(bytes as u64), is_first),
             Event::Download(bytes, is_first) => (Activity::Download(bytes as u64), is_first),
         };
-        let kernel = if let Activity::Kernel(place) = activity { Some(place) } else { None };
-        self.sample_at(state, began, kernel);
+        if let Activity::Kernel(place) = activity {
+            self.sample(state, Some(place));
+        }
         state.waiting.push_back(Waiting { activity, stream: stream.number, stamps, is_fresh });
         if state.waiting.len() > FEW {
             self.read(state, MOST);
@@ -112,17 +113,17 @@ impl Recorder {
         self.state.lock().log.iter_mut().for_each(|log| log.add(span.clone(), true));
     }
 
-    fn sample(&self, state: &mut State, kernel: Option<usize>) {
-        self.sample_at(state, Instant::now(), kernel);
+    pub(in crate::runtime) fn sample_memory(&self) {
+        self.sample(&mut self.state.lock(), None);
     }
 
-    fn sample_at(&self, state: &mut State, instant: Instant, kernel: Option<usize>) {
+    fn sample(&self, state: &mut State, launched: Option<usize>) {
         let ((in_use, reserved), (latest, surveyed)) = (self.pool.levels(), &mut state.memory);
-        let at = (instant - self.origin).as_secs_f64().max(latest.at);
+        let (at, kernel) = (self.origin.elapsed().as_secs_f64(), launched.or(latest.kernel));
         let mut stranded = latest.stranded.min(reserved.saturating_sub(in_use));
         if reserved != latest.reserved || at > *surveyed + SURVEY {
             (stranded, *surveyed) = (self.pool.stats().stranded, at);
-        } else if in_use == latest.in_use {
+        } else if (in_use, kernel) == (latest.in_use, latest.kernel) {
             return;
         }
         *latest = MemorySample { at, in_use, reserved, stranded, kernel };

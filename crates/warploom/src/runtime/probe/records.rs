@@ -31,6 +31,11 @@ pub struct KernelProfile {
     pub flops: Option<u64>,
     /// Whether it reads or writes a view whose elements lie apart.
     pub strided: bool,
+    /// Whether its operations take far more than the plain `f32` ones of the peak rate, as `exp` does, and
+    /// any in `f64`.
+    pub costly_math: bool,
+    /// Whether the tuner has nothing to add: its candidate is the winner at this size, or it has no space.
+    pub settled: bool,
     /// How many runs had to wait for it to be compiled, or loaded from the disk.
     pub builds: u64,
     /// How long the device stood idle before its runs, in gaps short enough to be the launches' own.
@@ -158,7 +163,7 @@ pub struct MemorySample {
     pub reserved: usize,
     /// Free, but between blocks in use.
     pub stranded: usize,
-    /// The kernel that was being launched, by its place in the profile's list.
+    /// The latest kernel to have been launched, by its place in the profile's list.
     pub kernel: Option<usize>,
 }
 

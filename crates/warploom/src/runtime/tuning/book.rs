@@ -13,9 +13,6 @@ use crate::backend::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::search::{Choice, Prediction, predict};
 
-/// The confidence below which the heuristic stands.
-const SURE: f64 = 0.9;
-
 const MOST_NOTICES: usize = 64;
 const MOST_VERDICTS: usize = 4096;
 
@@ -168,7 +165,7 @@ impl Book {
         }
         let objective = latest.objective;
         drop(entries);
-        let sure = self.predictions(case, objective).into_iter().filter(|it| it.confidence >= SURE);
+        let sure = self.predictions(case, objective).into_iter().filter(Prediction::is_sure);
         sure.map(|it| (it.choice, Basis::Predicted(it.confidence))).collect()
     }
 }
