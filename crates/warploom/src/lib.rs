@@ -22,7 +22,8 @@
 //! - Work is lazy. What fails later, such as an allocation, is reported by the next read or
 //!   [`Tensor::eval`] of a tensor that depends on it, with the op and the line that called it.
 //! - Dtypes combine as in PyTorch. NaN and infinity behave as in NumPy on every device, and the
-//!   same device gives the same bits on every run. Nothing is silently narrowed or moved to the CPU.
+//!   same device and tuning give the same bits on every run. Nothing is silently narrowed or moved to
+//!   the CPU.
 //!
 //! # Long-running programs
 //!

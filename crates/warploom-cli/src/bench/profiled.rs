@@ -2,9 +2,11 @@
 
 use std::time::Instant;
 
-use warploom::{Device, Profiling, Result};
+use sysinfo::{ProcessesToUpdate, System, get_current_pid};
+use warploom::{DType, Device, Profiling, Result};
 
 use super::cases::Work;
+use super::runtime::Figures;
 
 /// Rounds with the profiler and without it alternate, and each takes about this many seconds.
 const ROUND: f64 = 0.1;
@@ -27,4 +29,28 @@ pub fn measure(work: &mut Work, device: &Device, ms: f64) -> Result<[f64; 2]> {
         times.push(profiler.finish()?.kernel_time() * 1e3 / f64::from(runs));
     }
     Ok([times, costs].map(super::median))
+}
+
+/// How much the process grows under one profile: over the first 200,000 kernels, which fill the timeline,
+/// and over twice as many more.
+pub fn long(device: &Device) -> Result<Figures> {
+    const KERNELS: u64 = 200_000;
+    let x = device.ones([1024], DType::F32)?;
+    let run = |kernels| -> Result<f64> {
+        (0..kernels).try_for_each(|_| (&x + 1).eval())?;
+        device.synchronize().map(|()| resident() as f64 / f64::from(1 << 20))
+    };
+    let (before, profiler) = (
+        x.eval().and_then(|()| run(KERNELS / 10))?,
+        device.profiler(Profiling::new().ceilings(false))?,
+    );
+    let (early, late) = (run(KERNELS)?, run(2 * KERNELS)?);
+    let is_right = profiler.finish()?.kernels[0].count == 3 * KERNELS;
+    Ok(is_right.then(|| vec![("first_mib", early - before), ("later_mib", late - early)]))
+}
+
+fn resident() -> u64 {
+    let (mut system, own) = (System::new(), Vec::from_iter(get_current_pid()));
+    system.refresh_processes(ProcessesToUpdate::Some(&own), false);
+    own.iter().filter_map(|&pid| system.process(pid)).map(|process| process.memory()).sum()
 }

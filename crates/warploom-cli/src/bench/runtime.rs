@@ -19,6 +19,7 @@ pub const CASES: &[Case] = &[
     ("runtime/overlap-slices", overlap::<Slices>),
     ("runtime/priority", priority),
     ("runtime/replay", replay),
+    ("profile/long", super::profiled::long),
 ];
 
 const MIB: usize = 1 << 20;

@@ -195,6 +195,12 @@ pub(crate) trait Backend: Memory {
         })
     }
 
+    /// Holds the queue up for a moment, where a kernel's first launch takes the host so long that the device
+    /// would wait for it behind a timestamp.
+    fn pause(&self, _queue: &Handle) -> Result<()> {
+        Ok(())
+    }
+
     /// Queues a fill with zeros.
     fn clear(&self, queue: &Handle, region: Region) -> Result<()>;
 

@@ -1,4 +1,4 @@
-//! Runs passes and users' kernels: on a stream, or onto a tape.
+//! Runs passes: on a stream, or onto a tape.
 
 use std::cell::Cell;
 use std::fmt::Display;
@@ -21,7 +21,6 @@ use crate::runtime::{
     Basis, Block, Cost, Held, KernelCache, KernelKind, Recorder, Site, Stream, Subject, Traits,
     aside,
 };
-use crate::search::Choice;
 
 /// A kernel of this many workgroups takes far longer than a mark does.
 const LARGE_GRID: u64 = 512;
@@ -34,19 +33,6 @@ pub(crate) struct Dispatch<'a> {
     pub(crate) source: &'a dyn Fn() -> Result<Source>,
     pub(crate) arguments: &'a [u8],
     pub(crate) grid: [u32; 3],
-}
-
-/// A user's kernel, as this device runs it.
-pub(crate) enum Custom<'a> {
-    Gpu(Dispatch<'a>),
-    Cpu(&'a dyn Fn(&[Region]) -> Result<()>),
-}
-
-/// What a profile says of a user's kernel.
-pub(crate) struct Label<'a> {
-    pub(crate) site: Site<'a>,
-    pub(crate) flops: Option<u64>,
-    pub(crate) choice: Option<&'a Choice>,
 }
 
 pub(crate) type Commands = SmallVec<[Command; 1]>;
@@ -269,7 +255,7 @@ impl Engine {
         Ok((commands, any_built))
     }
 
-    fn dispatch<'a>(
+    pub(super) fn dispatch<'a>(
         &self,
         backend: &dyn Backend,
         stream: &Stream,
@@ -279,75 +265,13 @@ impl Engine {
     ) -> Result<()> {
         let groups = |it: &Command| it.grid.iter().map(|&count| u64::from(count)).product::<u64>();
         stream.separate(commands.iter().all(|it| groups(it) < LARGE_GRID))?;
+        if watched.is_some_and(|(_, subject)| subject.was_built) {
+            stream.submit([], 0, |queue, _| backend.pause(queue))?;
+        }
         stream.launch(blocks, commands.len(), watched, |queue, held| {
             issue(backend, queue, commands, held)
         })?;
         self.launches.fetch_add(commands.len() as u64, Ordering::Relaxed);
-        Ok(())
-    }
-
-    /// Queues a user's kernel on the first bytes of `nodes`. Each is ready, and comes with that size
-    /// and with whether the kernel writes it, in which case it is the caller's alone.
-    pub(crate) fn launch_on(
-        &self,
-        nodes: &[(&Arc<Node>, usize, bool)],
-        kernel: Custom,
-        label: &Label,
-    ) -> Result<()> {
-        let _span =
-            tracing::trace_span!("kernel", name = label.site.name, caller = %label.site.caller)
-                .entered();
-        let bindings = whole(nodes.iter().map(|it| it.1));
-        let cost = Cost { bytes: nodes.iter().map(|it| it.1 as u64).sum(), flops: label.flops };
-        if let Some(tape) = self.tape_for(self.scope().tape, nodes.iter().map(|it| it.0))? {
-            let buffers = nodes.iter().map(|&(node, _, writes)| tape.buffer(node, writes));
-            let buffers = buffers.collect::<Result<Vec<_>>>()?;
-            let Custom::Gpu(dispatch) = kernel else { return Ok(()) };
-            return tape.push(&self.kernels, dispatch, bindings, &buffers).and(tape.spend(cost));
-        }
-
-        let stored = nodes.iter().map(|it| it.0.stored()).collect::<Result<Vec<_>>>()?;
-        let (stream, mut checks) = (self.stream(), Checks::default());
-        stored.iter().for_each(|stored| checks.inherit(&stored.checks.lock()));
-        checks.prune(&stream);
-        let blocks = stored.iter().zip(nodes).map(|(it, node)| (&it.block, node.2));
-        let (recorder, ops) = (self.runtime.probe.recorder(), &[label.site]);
-        let subject = |was_built| {
-            let candidate = label.choice.map(|it| it as &dyn Display);
-            Subject {
-                kind: KernelKind::Custom,
-                ops,
-                candidate,
-                launches: 1,
-                cost,
-                traits: Traits::default(),
-                was_built,
-            }
-        };
-        match kernel {
-            Custom::Gpu(dispatch) => {
-                let (command, was_built) = dispatch.command(&self.kernels, self.gpu(), bindings)?;
-                self.dispatch(
-                    self.gpu(),
-                    &stream,
-                    blocks,
-                    &[command],
-                    recorder.as_deref().zip(Some(&subject(was_built))),
-                )?
-            }
-            Custom::Cpu(run) => {
-                stream.launch(
-                    blocks,
-                    1,
-                    recorder.as_deref().zip(Some(&subject(false))),
-                    |_, held| aside(|| run(&regions(held, &bindings))),
-                )?;
-                self.launches.fetch_add(1, Ordering::Relaxed);
-            }
-        }
-        for (stored, _) in stored.iter().zip(nodes).filter(|(_, node)| node.2) {
-            *stored.checks.lock() = checks.clone();
-        }
         Ok(())
     }
 }

@@ -7,6 +7,7 @@
 mod backlog;
 mod check;
 mod choose;
+mod custom;
 mod engine;
 mod execute;
 mod explain;
@@ -19,8 +20,9 @@ mod settings;
 mod tape;
 mod tune;
 
+pub(crate) use custom::{Custom, Label};
 pub(crate) use engine::Engine;
-pub(crate) use execute::{Custom, Dispatch, Label, whole};
+pub(crate) use execute::{Dispatch, whole};
 pub(crate) use node::{Input, Node, Recipe, View, Work};
 pub(crate) use replay::Recorded;
 pub(crate) use settings::Settings;

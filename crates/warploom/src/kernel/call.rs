@@ -177,9 +177,13 @@ impl<'a> Call<'a> {
                 grid: grid(&default),
                 build: &|choice, kernels| prepare(choice)?.build(engine, kernels, bindings.clone()),
             };
-            choice = tunable.choose(&offer, &mut bound)?;
-            if *choice != default {
-                prepared = prepare(choice)?;
+            let best = tunable.choose(&offer, &mut bound)?;
+            // What won at another size may not be able to run at this one.
+            if *best != default
+                && let Ok(better) = prepare(best)
+                && !better.is_empty()
+            {
+                (choice, prepared) = (best, better);
             }
         }
         tensors::settle(&device, &mut bound)?;

@@ -241,8 +241,12 @@ impl<'a> NativeCall<'a> {
                 grid: shape(choice).0,
                 build: &build,
             };
-            choice = tunable.choose(&offer, &mut tensors)?;
-            prepared = prepare(choice)?;
+            let best = tunable.choose(&offer, &mut tensors)?;
+            if let Ok(better) = prepare(best)
+                && !better.2.contains(&0)
+            {
+                (choice, prepared) = (best, better);
+            }
         }
         tensors::settle(&device, &mut tensors)?;
         let ((key, source, grid), site) =

@@ -24,7 +24,7 @@ const MANY_BRIEF: u64 = 100;
 const REBUILDS: u64 = 4;
 
 const STRANDED_SHARE: f64 = 0.25;
-const STRANDED_BYTES: usize = 16 << 20;
+const STRANDED_BYTES: usize = 64 << 20;
 
 /// A kernel is far under its roof below this share, if it is long enough to have reached it.
 const FAR_UNDER: f64 = 0.25;

@@ -61,7 +61,13 @@ impl Profile {
                 it.joules.map(|joules| rate(joules, "J")),
                 self.flops_per_joule().map(|flops| rate(flops, "FLOP/J")),
             ];
-            parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+            let text = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+            // They average over up to a second, so those of a brief profile are mostly of the time before it.
+            if it.joules.is_some() || text.is_empty() {
+                text
+            } else {
+                text + ", in the last second"
+            }
         });
         let facts = [
             ("uploads", copies(&self.uploads)),

@@ -273,7 +273,7 @@ fn healthy() -> Profile {
     let memory = vec![MemorySample {
         in_use: 900 << 20,
         reserved: 1 << 30,
-        stranded: 64 << 20,
+        stranded: 128 << 20,
         kernel: Some(0),
         at: 0.0,
     }];
@@ -385,7 +385,7 @@ fn what_advice_rests_on_is_counted() {
 
     let device = &devices_with(&Config::new().defragment_above(1.0))[0];
     let mut blocks: Vec<_> =
-        (0..128).map(|_| device.empty([128 << 10], DType::F32).unwrap()).enumerate().collect();
+        (0..512).map(|_| device.empty([128 << 10], DType::F32).unwrap()).enumerate().collect();
     blocks.retain(|it| it.0 % 2 == 0);
     let holed = profile(device, || device.ones([4 << 20], DType::F32)?.eval());
     assert!(

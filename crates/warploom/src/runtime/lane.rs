@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::backend::{Handle, Memory, Priority};
 use crate::error::{Error, ErrorKind, Result};
@@ -179,16 +179,19 @@ impl Lane {
     /// The timestamps around the next command, which `work` queues. Commands that run back to back share
     /// one, which halves their cost to the device.
     pub(super) fn stamped(&self, work: impl FnOnce() -> Result<()>) -> Result<[Handle; 2]> {
-        // Where work only queues, the lock also keeps other threads' commands from between the two.
-        let mut latest = self.memory.overlaps().then(|| self.stamp.lock());
-        let (count, mut work, mut outcome) =
-            (self.queued.load(Ordering::Acquire), Some(work), Ok(()));
-        let last =
-            latest.as_mut().and_then(|it| it.take()).filter(|it| it.0 == count).map(|it| it.1);
+        let (mut latest, mut work, mut outcome) = (self.stamp.lock(), Some(work), Ok(()));
+        let count = self.queued.load(Ordering::Acquire);
+        let last = latest.take().filter(|it| it.0 == count).map(|it| it.1);
         let work = &mut || outcome = work.take().map_or(Ok(()), |work| work());
-        let stamps = self.memory.stamped(&self.queue, last, work);
+        let stamped = || self.memory.stamped(&self.queue, last, work);
+        // Where work only queues, the lock also keeps other threads' commands from between the two.
+        let stamps = if self.memory.overlaps() {
+            stamped()
+        } else {
+            MutexGuard::unlocked(&mut latest, stamped)
+        };
         let stamps = outcome.and(stamps)?;
-        latest.iter_mut().for_each(|latest| **latest = Some((count + 1, stamps[1].clone())));
+        *latest = Some((count + 1, stamps[1].clone()));
         Ok(stamps)
     }
 

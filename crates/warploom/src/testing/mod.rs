@@ -63,9 +63,20 @@ pub(crate) fn devices_with(config: &Config) -> Vec<Device> {
 /// Each GPU behind a lazy tap, with its buffers split if it can split them.
 pub(crate) fn lazy_devices(config: &Config) -> Vec<(Arc<Tap>, Device)> {
     let tapped = |settings: Settings| {
-        let mode = Mode { is_lazy: true, splits: is_slow(&settings), guards: false };
+        let mode = Mode { is_lazy: true, splits: is_slow(&settings), ..Mode::default() };
         let (tap, settings) = Tap::on(settings, mode);
         (tap, Device::with(Settings { config: config.clone(), ..settings }))
+    };
+    gpu_settings().into_iter().map(tapped).collect()
+}
+
+/// Each GPU behind a tap whose timestamps count workgroups.
+pub(crate) fn counting(config: &Config) -> Vec<(Arc<Tap>, Settings)> {
+    let tapped = |settings| {
+        let mut settings = Settings { config: config.clone(), ..settings };
+        // There are no clocks to raise.
+        settings.info.kind = DeviceKind::Software;
+        Tap::on(settings, Mode { counts: true, ..Mode::default() })
     };
     gpu_settings().into_iter().map(tapped).collect()
 }

@@ -26,6 +26,8 @@ pub(crate) struct Mode {
     pub(crate) is_lazy: bool,
     /// Has buffers split, which OpenCL can do too.
     pub(crate) splits: bool,
+    /// Has timestamps count a microsecond for each workgroup, so that no test depends on real times.
+    pub(crate) counts: bool,
 }
 
 type Command = Box<dyn FnOnce(&Tap) -> Result<()> + Send>;
@@ -51,7 +53,8 @@ pub(crate) struct Tap {
     queues: Mutex<Vec<Queue>>,
     guarded: Mutex<Vec<(Handle, usize)>>,
     pub(crate) sources: Mutex<Vec<Source>>,
-    /// Those along the first axis of the latest launch.
+    /// The workgroups of all launches, and those of the latest.
+    groups: AtomicUsize,
     pub(crate) latest_groups: AtomicUsize,
     /// Counts launches down; the one that brings it to zero is refused.
     pub(crate) refused_launch: AtomicUsize,
@@ -107,6 +110,7 @@ impl Tap {
             queues: Mutex::default(),
             guarded: Mutex::default(),
             sources: Mutex::default(),
+            groups: 0.into(),
             latest_groups: 0.into(),
             refused_launch: 0.into(),
             failed_launch: 0.into(),
@@ -265,19 +269,30 @@ impl Memory for Tap {
         last: Option<Handle>,
         work: &mut dyn FnMut(),
     ) -> Result<[Handle; 2]> {
+        if self.mode.counts {
+            let start = self.groups.load(SeqCst);
+            work();
+            return Ok(
+                [start, self.groups.load(SeqCst)].map(|it| Arc::new(it as f64 / 1e6) as Handle)
+            );
+        }
         self.memory.stamped(if self.mode.is_lazy { &self.real } else { queue }, last, work)
     }
 
     fn stamps_are_marks(&self) -> bool {
-        !self.mode.is_lazy && self.memory.stamps_are_marks()
+        !self.mode.is_lazy && !self.mode.counts && self.memory.stamps_are_marks()
     }
 
     fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
-        self.memory.is_stamped(stamp, waits)
+        Ok(self.mode.counts || self.memory.is_stamped(stamp, waits)?)
     }
 
     fn between(&self, from: &Handle, to: &Handle) -> Result<f64> {
-        self.memory.between(from, to)
+        if self.mode.counts {
+            Ok(own::<f64>(to) - own::<f64>(from))
+        } else {
+            self.memory.between(from, to)
+        }
     }
 }
 
@@ -320,7 +335,9 @@ impl Backend for Tap {
         if is_due(&self.refused_launch) {
             return Err(error!(Driver, "the launch is refused"));
         }
-        self.latest_groups.store(grid[0] as usize, SeqCst);
+        let groups = grid.iter().map(|&count| count as usize).product();
+        self.groups.fetch_add(groups, SeqCst);
+        self.latest_groups.store(groups, SeqCst);
         let (fails, kernel, arguments) =
             (is_due(&self.failed_launch), kernel.clone(), arguments.to_vec());
         let buffers: Vec<Kept> = buffers.iter().map(Kept::new).collect();

@@ -1,4 +1,4 @@
-//! The tuner, on every device.
+//! The tuner. Where it matters which candidate is faster, time is a count of workgroups.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -9,28 +9,25 @@ use parking_lot::Mutex;
 
 use crate::backend::{Meter, Reading};
 use crate::graph::Settings;
-use crate::testing::{Mode, Tap, devices, devices_with, gpu_settings, is_slow};
+use crate::testing::{Tap, counting, devices, devices_with, gpu_settings, is_slow};
 use crate::{
     Choice, Config, DType, Device, Driver, ErrorKind, Grid, Kernel, NativeKernel, Objective,
     Profiling, Result, Space, Strategy, Tensor, Tune, Tuned, Tuning,
 };
 
-/// `y = 3 * x`. A thread does as much idle work as `SLOTH` says. With `FAULT` 1 it skips the upper
+/// `y = 3 * x`. `SLOTH` is how many times `run` has that computed. With `FAULT` 1 it skips the upper
 /// half, with 2 it is slightly off, and with 3 it is right only if 48 divides the length.
 const TRIPLE: &str = "
-    override SLOTH = 2000u;
+    override SLOTH = 64u;
     override FAULT = 0u;
     override THREADS = 16u;
-    var<uniform> one: f32;
     var<storage> x: array<f32>;
     var<storage, read_write> y: array<f32>;
     @compute @workgroup_size(THREADS)
     fn triple(@builtin(global_invocation_id) id: vec3<u32>) {
         let length = arrayLength(&x);
         if (FAULT == 1 && id.x >= length / 2) || (FAULT == 3 && id.x >= length / 48 * 48) { return; }
-        var value = x[id.x];
-        for (var turn = 0u; turn < SLOTH; turn++) { value *= one; }
-        y[id.x] = value * select(3.0, 3.01, FAULT == 2);
+        y[id.x] = x[id.x] * select(3.0, 3.01, FAULT == 2);
     }";
 
 pub(super) fn triple(space: Space) -> Kernel {
@@ -39,13 +36,22 @@ pub(super) fn triple(space: Space) -> Kernel {
 
 /// Its second choice is far faster than its default.
 pub(super) fn slothful() -> Kernel {
-    triple(Space::new().parameter("SLOTH", [2000, 1]))
+    triple(Space::new().parameter("SLOTH", [64, 1]))
 }
 
 pub(super) fn run(kernel: &Kernel, x: &Tensor) -> Result<Tensor> {
-    let mut y = x.device().zeros(x.shape(), DType::F32)?;
-    kernel.call().scalar("one", 1.0).input("x", x).output("y", &mut y).run(x.size())?;
-    Ok(y)
+    let mut y = Tensor::from_slice(&vec![0f32; x.size()], x.shape(), x.device())?;
+    run_into(kernel, x, &mut y).map(|()| y)
+}
+
+fn run_into(kernel: &Kernel, x: &Tensor, y: &mut Tensor) -> Result<()> {
+    let grid = |it: &Choice| [x.size(), it.get("SLOTH").unwrap_or(1) as usize];
+    kernel.call().input("x", x).output("y", y).run_with(grid)
+}
+
+/// The first GPU with that count for its time, unless there is none.
+pub(super) fn counted(config: Config) -> Option<Device> {
+    counting(&config).into_iter().next().map(|it| Device::with(it.1))
 }
 
 pub(super) fn whole_search() -> Tune {
@@ -59,7 +65,7 @@ pub(super) fn values(device: &Device, length: usize) -> Tensor {
 
 pub(super) fn tune(kernel: &Kernel, x: &Tensor, options: Tune) -> Tuned {
     let tuned = x.device().tune(options, || run(kernel, x).map(drop)).unwrap();
-    tuned.into_iter().rfind(|it| it.kernel == "triple").unwrap()
+    <[Tuned; 1]>::try_from(tuned).map(|[only]| only).unwrap()
 }
 
 /// The choice that a call takes, whose result must be right.
@@ -82,21 +88,22 @@ fn failures(tuned: &Tuned) -> Vec<String> {
 
 #[test]
 fn the_fastest_right_candidate_wins_and_a_faster_wrong_one_does_not() {
-    let space = Space::new().parameter("SLOTH", [2000, 100, 0]).parameter("FAULT", [0, 1, 2]);
-    let kernel = triple(space.require(|it| (it["SLOTH"] == 0) == (it["FAULT"] > 0)));
-    for device in devices() {
+    let space = Space::new().parameter("SLOTH", [64, 8, 1]).parameter("FAULT", [0, 1, 2]);
+    let kernel = triple(space.require(|it| (it["SLOTH"] == 1) == (it["FAULT"] > 0)));
+    for device in counting(&Config::new()).into_iter().map(|it| Device::with(it.1)) {
         // Zeros would hide the error, and an output that is right already would hide the half that is skipped.
         let x = device.zeros([960], DType::F32).unwrap();
         let mut y = x.copy().unwrap();
         x.eval().and(y.eval()).unwrap();
-        let call = || kernel.call().scalar("one", 1.0).input("x", &x).output("y", &mut y).run(960);
+        let call = || run_into(&kernel, &x, &mut y);
         let tuned = device.tune(whole_search(), call).unwrap().remove(0);
-        assert_eq!(tuned.best.to_string(), "triple SLOTH=100 FAULT=0", "{device:?}");
-        assert!(
-            tuned.after < tuned.before && tuned.default["SLOTH"] == 2000 && tuned.candidates == 4
+        assert_eq!(tuned.best.to_string(), "triple SLOTH=8 FAULT=0", "{device:?}");
+        assert_eq!(
+            [tuned.before, tuned.after].map(|it| (it * 1e6).round()),
+            [64.0 * 60.0, 8.0 * 60.0]
         );
         let wrong = [1, 2]
-            .map(|it| format!("triple SLOTH=0 FAULT={it}: its result differs from the default's"));
+            .map(|it| format!("triple SLOTH=1 FAULT={it}: its result differs from the default's"));
         assert_eq!(failures(&tuned), wrong);
         assert_eq!(taken(&kernel, &device, 960), tuned.best);
 
@@ -106,27 +113,31 @@ fn the_fastest_right_candidate_wins_and_a_faster_wrong_one_does_not() {
 }
 
 #[test]
-fn a_tolerance_lets_a_rougher_candidate_win() {
-    let space = Space::new().parameter("SLOTH", [2000, 0]).parameter("FAULT", [0, 2]);
-    let kernel =
-        triple(space.require(|it| (it["SLOTH"] == 0) == (it["FAULT"] > 0)).tolerance(0.01));
-    assert_eq!(tune(&kernel, &values(&devices()[0], 64), whole_search()).best["FAULT"], 2);
+fn a_tolerance_lets_a_rougher_candidate_pass() {
+    let space = Space::new().parameter("FAULT", [0, 2]);
+    let kernel = triple(space.clone().tolerance(0.01));
+    let strict = triple(space);
+    for device in devices() {
+        let failed = |kernel| failures(&tune(kernel, &values(&device, 64), whole_search())).len();
+        assert_eq!([failed(&strict), failed(&kernel)], [1, 0], "{device:?}");
+    }
 }
 
 #[test]
 fn a_winner_serves_only_sizes_that_are_as_round() {
     let space = Space::new()
-        .parameter("SLOTH", [2000, 1])
+        .parameter("SLOTH", [64, 1])
         .parameter("FAULT", [0, 3])
         .parameter("THREADS", [16, 48]);
     let is_fast = |it: &Choice| [it["SLOTH"] == 1, it["FAULT"] == 3, it["THREADS"] == 48];
-    let (kernel, device) = (triple(space.require(|it| is_fast(it) == [true; 3])), &devices()[0]);
-    let best = tune(&kernel, &values(device, 48 * 7), whole_search()).best;
+    let Some(device) = counted(Config::new()) else { return };
+    let kernel = triple(space.require(|it| is_fast(it) == [true; 3]));
+    let best = tune(&kernel, &values(&device, 48 * 7), whole_search()).best;
     assert_eq!(
-        [48 * 7, 48 * 8, 48 * 11].map(|length| taken(&kernel, device, length) == best),
+        [48 * 7, 48 * 8, 48 * 11].map(|length| taken(&kernel, &device, length) == best),
         [true; 3]
     );
-    assert_eq!([512, 350, 24 * 13].map(|length| taken(&kernel, device, length)["FAULT"]), [0; 3]);
+    assert_eq!([512, 350, 24 * 13].map(|length| taken(&kernel, &device, length)["FAULT"]), [0; 3]);
 }
 
 #[test]
@@ -221,10 +232,9 @@ fn an_empty_or_hopeless_space_says_why() {
 
 #[test]
 fn a_given_constant_fixes_the_choice() {
-    let (kernel, device) = (slothful(), &devices()[0]);
-    let (x, mut y) = (values(device, 64), values(device, 64));
-    let call =
-        kernel.call().scalar("one", 1.0).constant("SLOTH", 7).input("x", &x).output("y", &mut y);
+    let (kernel, device) = (slothful(), devices().remove(0));
+    let (x, mut y) = (values(&device, 64), values(&device, 64));
+    let call = kernel.call().constant("SLOTH", 7).input("x", &x).output("y", &mut y);
     assert!(
         device.tune((), || call.run_with(|it| [64, it["SLOTH"] as usize / 7])).unwrap().is_empty()
     );
@@ -233,15 +243,18 @@ fn a_given_constant_fixes_the_choice() {
 
 #[test]
 fn each_mode_chooses_as_it_says() {
-    let kernel = slothful();
-    let sloth = |mode, tunes: bool| {
-        let device = &devices_with(&Config::new().tuning(mode))[0];
-        tunes.then(|| tune(&kernel, &values(device, 64), whole_search()));
-        [(); 2].map(|()| taken(&kernel, device, 64)["SLOTH"])
-    };
-    assert_eq!([sloth(Tuning::Saved, false), sloth(Tuning::Saved, true)], [[2000; 2], [1; 2]]);
-    assert_eq!(sloth(Tuning::Off, true), [2000; 2]);
-    assert_eq!(sloth(Tuning::FirstUse(Duration::from_secs(600)), false), [1; 2]);
+    let (kernel, first_use) = (slothful(), Tuning::FirstUse(Duration::MAX));
+    let cases = [
+        (Tuning::Saved, false, 64),
+        (Tuning::Saved, true, 1),
+        (Tuning::Off, true, 64),
+        (first_use, false, 1),
+    ];
+    for (mode, tunes, sloth) in cases {
+        let Some(device) = counted(Config::new().tuning(mode)) else { return };
+        tunes.then(|| tune(&kernel, &values(&device, 64), whole_search()));
+        assert_eq!([(); 2].map(|()| taken(&kernel, &device, 64)["SLOTH"]), [sloth; 2], "{mode:?}");
+    }
 }
 
 #[test]
@@ -250,27 +263,27 @@ fn first_use_goes_on_without_room_to_tune() {
         .tuning(Tuning::FirstUse(Duration::from_secs(1)))
         .pooling(false)
         .memory_limit(1024);
-    let device = &devices_with(&config)[0];
-    assert_eq!(taken(&slothful(), device, 64)["SLOTH"], 2000);
+    let device = devices_with(&config).remove(0);
+    assert_eq!(taken(&slothful(), &device, 64)["SLOTH"], 64);
     let notices = device.take_notices();
     assert!(
         notices[0].kind() == ErrorKind::OutOfMemory
             && notices[0].message().starts_with("triple is not tuned")
     );
-    assert!(taken(&slothful(), device, 64)["SLOTH"] == 2000 && device.take_notices().is_empty());
+    assert!(taken(&slothful(), &device, 64)["SLOTH"] == 64 && device.take_notices().is_empty());
 }
 
 #[test]
 fn a_search_ends_at_its_limits_and_keeps_what_it_found() {
-    let (kernel, device) =
-        (triple(Space::new().parameter("SLOTH", (1..=9).chain([2000]))), &devices()[0]);
-    let x = values(device, 64);
+    let Some(device) = counted(Config::new()) else { return };
+    let kernel = triple(Space::new().parameter("SLOTH", 1..=9));
+    let x = values(&device, 64);
     assert!(tune(&kernel, &x, Tune::new().budget(Duration::ZERO)).trials.is_empty());
     let stop = |it: &crate::Progress| {
         if it.fraction > 0.2 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     assert_eq!(tune(&kernel, &x, whole_search().progress(stop)).trials.len(), 2);
-    assert!(taken(&kernel, device, 64)["SLOTH"] <= 2);
+    assert_eq!(taken(&kernel, &device, 64)["SLOTH"], 1);
     let tried = |options| {
         Vec::from_iter(tune(&kernel, &x, options).trials.iter().map(|it| it.choice["SLOTH"]))
     };
@@ -357,12 +370,12 @@ fn a_native_kernel_is_tuned_through_its_macros() {
     }
 }
 
-/// A card that draws far more while grids of one workgroup run.
+/// A card that draws far more while small grids run.
 struct Hungry(Arc<Tap>, Mutex<(Instant, f64)>);
 
 impl Meter for Hungry {
     fn read(&self) -> Reading {
-        let watts = if self.0.latest_groups.load(Ordering::SeqCst) == 1 { 1e8 } else { 100.0 };
+        let watts = if self.0.latest_groups.load(Ordering::SeqCst) <= 4 { 1e8 } else { 100.0 };
         let (since, joules) = &mut *self.1.lock();
         *joules += watts * std::mem::replace(since, Instant::now()).elapsed().as_secs_f64();
         Reading { joules: Some(*joules), ..Reading::default() }
@@ -377,13 +390,11 @@ fn the_least_energy_need_not_be_the_least_time() {
             && error.message().contains("cpu does not report its power")
     );
 
-    let space = Space::new().parameter("SLOTH", [2000, 1]).parameter("THREADS", [16, 64]);
-    let kernel = triple(space.require(|it| (it["SLOTH"] == 1) == (it["THREADS"] == 64)));
-    let Some(settings) = gpu_settings().into_iter().next() else { return };
-    let (tap, settings) = Tap::on(settings, Mode::default());
+    let Some((tap, settings)) = counting(&Config::new()).into_iter().next() else { return };
+    let kernel = slothful();
     let meter = Arc::new(Hungry(tap, Mutex::new((Instant::now(), 0.0))));
     let device = Device::with(Settings { meter: Some(meter), ..settings });
-    for (objective, sloth) in [(Objective::Time, 1), (Objective::Energy, 2000)] {
+    for (objective, sloth) in [(Objective::Time, 1), (Objective::Energy, 64)] {
         assert_eq!(
             tune(&kernel, &values(&device, 64), whole_search().objective(objective)).best["SLOTH"],
             sloth

@@ -3,18 +3,20 @@
 use std::fs;
 use std::path::Path;
 
-use super::tuning::{slothful, taken, triple, tune, values, whole_search};
+use super::tuning::{counted, slothful, taken, triple, tune, values, whole_search};
 use crate::graph::Settings;
 use crate::runtime::{Case, Entry};
-use crate::testing::{gpu_settings, settings};
-use crate::{Config, Device, ErrorKind, Space, Tensor, Tune, TuningFile};
+use crate::testing::{counting, gpu_settings};
+use crate::{
+    Config, Device, DeviceInfo, DeviceKind, Driver, ErrorKind, Space, Tensor, Tune, TuningFile,
+};
 
-fn cpu(config: Config) -> Device {
-    Device::with(Settings { config, ..settings().remove(0) })
+fn opened(config: Config) -> Device {
+    counted(config).unwrap()
 }
 
 fn filed(path: &Path) -> Device {
-    cpu(Config::new().tuning_file(path))
+    opened(Config::new().tuning_file(path))
 }
 
 fn sloth(device: &Device) -> u32 {
@@ -23,6 +25,9 @@ fn sloth(device: &Device) -> u32 {
 
 #[test]
 fn results_outlive_their_device_and_can_be_shipped() {
+    if gpu_settings().is_empty() {
+        return;
+    }
     let folder = tempfile::tempdir().unwrap();
     let [own, exported] = ["deep/own.json", "exported.json"].map(|name| folder.path().join(name));
     tune(&slothful(), &values(&filed(&own), 64), whole_search());
@@ -31,17 +36,20 @@ fn results_outlive_their_device_and_can_be_shipped() {
     TuningFile::at(&exported).merge(&TuningFile::at(&own)).unwrap();
     let shipped =
         Config::new().shipped_tuning(&fs::read_to_string(&exported).unwrap().replace('\n', "\r\n"));
-    assert_eq!((sloth(&cpu(shipped.clone())), sloth(&cpu(Config::new()))), (1, 2000));
+    assert_eq!((sloth(&opened(shipped.clone())), sloth(&opened(Config::new()))), (1, 64));
 
-    let mut updated = Settings { config: shipped.clone(), ..settings().remove(0) };
+    let mut updated = counting(&shipped).remove(0).1;
     updated.info.driver_version = Some("2".into());
-    assert_eq!(sloth(&Device::with(updated)), 2000, "a result is one driver's");
-    let other = triple(Space::new().parameter("SLOTH", [2000, 2]));
-    assert_eq!(taken(&other, &cpu(shipped), 64)["SLOTH"], 2000, "a winner must be in the space");
+    assert_eq!(sloth(&Device::with(updated)), 64, "a result is one driver's");
+    let other = triple(Space::new().parameter("SLOTH", [64, 2]));
+    assert_eq!(taken(&other, &opened(shipped), 64)["SLOTH"], 64, "a winner must be in the space");
 }
 
 #[test]
 fn a_bad_file_is_set_aside_whole() {
+    if gpu_settings().is_empty() {
+        return;
+    }
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("tuning.json");
     tune(&slothful(), &values(&filed(&path), 64), whole_search());
@@ -66,7 +74,7 @@ fn a_bad_file_is_set_aside_whole() {
             ErrorKind::Format
         );
         let (device, aside) = (filed(&path), format!("tuning.json.aside-{number}"));
-        assert_eq!(sloth(&device), 2000);
+        assert_eq!(sloth(&device), 64);
         let notices = device.take_notices();
         assert!(
             notices.len() == 1
@@ -76,13 +84,16 @@ fn a_bad_file_is_set_aside_whole() {
         );
         assert!(!path.exists() && fs::read_to_string(folder.path().join(aside)).unwrap() == text);
 
-        let device = cpu(Config::new().shipped_tuning(&text));
-        assert!(sloth(&device) == 2000 && device.take_notices()[0].message().contains(cause));
+        let device = opened(Config::new().shipped_tuning(&text));
+        assert!(sloth(&device) == 64 && device.take_notices()[0].message().contains(cause));
     }
 }
 
 #[test]
 fn a_result_that_cannot_be_saved_still_serves() {
+    if gpu_settings().is_empty() {
+        return;
+    }
     let blocker = tempfile::NamedTempFile::new().unwrap();
     let device = filed(&blocker.path().join("tuning.json"));
     tune(&slothful(), &values(&device, 64), whole_search());
@@ -110,6 +121,9 @@ fn entry(device: &Device, case: Case, saved: u64, costs: &[(&str, u64)]) -> Entr
 
 #[test]
 fn devices_that_save_at_once_lose_nothing() {
+    if gpu_settings().is_empty() {
+        return;
+    }
     let folder = tempfile::tempdir().unwrap();
     let (path, case) =
         (&folder.path().join("tuning.json"), |size| Case::new(b"", "k N=9".into(), &[size]));
@@ -134,6 +148,22 @@ fn devices_that_save_at_once_lose_nothing() {
         (TuningFile::at(path).results().unwrap(), shared.costs.len(), &*shared.winner),
         (41, 8, "k N=0")
     );
+}
+
+/// A later release must still open this text, and find its case under the same key.
+#[test]
+fn a_file_of_the_first_version_is_used() {
+    let Some((_, mut settings)) =
+        counting(&Config::new().shipped_tuning(include_str!("tuning-1.json"))).pop()
+    else {
+        return;
+    };
+    settings.info = DeviceInfo {
+        workgroup_threads: Some(256),
+        ..DeviceInfo::new(Driver::Vulkan, 0, "Test".into(), DeviceKind::Software)
+    };
+    let device = Device::with(settings);
+    assert_eq!((sloth(&device), device.take_notices().len()), (1, 0));
 }
 
 #[test]

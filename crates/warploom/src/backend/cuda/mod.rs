@@ -174,6 +174,16 @@ impl Backend for Cuda {
         unsafe { chains.prepare(&self.context, &script.commands, buffers) }?.start(stream)
     }
 
+    fn pause(&self, queue: &Handle) -> Result<()> {
+        extern "C" fn nap(_: *mut std::ffi::c_void) {
+            std::thread::sleep(std::time::Duration::from_micros(300));
+        }
+        // SAFETY: the function takes no data, and does not call the driver.
+        on(queue, |stream| unsafe {
+            sys::cuLaunchHostFunc(stream, Some(nap), std::ptr::null_mut())
+        })
+    }
+
     fn clear(&self, queue: &Handle, region: Region) -> Result<()> {
         // SAFETY: a region lies within its buffer.
         on(queue, |stream| unsafe {

@@ -4,12 +4,13 @@
 use std::collections::VecDeque;
 use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::pipeline::Kernel;
-use super::stamp::{Sheet, Stamp};
+use super::stamp::{Place, Sheet, Stamp};
 use crate::backend::{Handle, Region, own};
 
 /// The most bytes of arguments that a launch has, which is the size of their binding.
@@ -43,12 +44,9 @@ pub(super) struct Batch {
     /// While a timer is open, size alone submits nothing: the gap would be timed too.
     timers: usize,
     sheet: Option<Sheet>,
-    submissions: u64,
+    place: Place,
     submitted: VecDeque<wgpu::SubmissionIndex>,
 }
-
-/// The first timestamp of a pair, and the number of the submission that it is in.
-pub(super) struct Timer(Stamp, u64);
 
 impl Batch {
     pub(super) fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
@@ -70,7 +68,7 @@ impl Batch {
             groups: 0,
             timers: 0,
             sheet: None,
-            submissions: 0,
+            place: Place::default(),
             submitted: VecDeque::new(),
         }
     }
@@ -78,6 +76,7 @@ impl Batch {
     /// The encoder, for a command outside a compute pass.
     pub(super) fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
         self.pass = None;
+        self.place.commands += 1;
         self.encoder.get_or_insert_with(|| self.device.create_command_encoder(&Default::default()))
     }
 
@@ -105,6 +104,7 @@ impl Batch {
         pass.dispatch_workgroups(x, y, z);
         self.pass = Some(pass);
 
+        self.place.commands += 1;
         self.groups += u64::from(x) * u64::from(y) * u64::from(z);
         if self.is_full() {
             self.submit();
@@ -115,16 +115,31 @@ impl Batch {
         self.arguments.len() >= FULL_BYTES || (self.groups >= FULL_GROUPS && self.timers == 0)
     }
 
-    pub(super) fn start_timer(&mut self) -> Timer {
+    /// The first of two timestamps. That is `last` if no command has come since, and the device has yet to
+    /// reach it.
+    pub(super) fn start_timer(&mut self, last: Option<&Stamp>) -> Stamp {
         self.timers += 1;
-        Timer(self.stamp(), self.submissions)
+        let is_pending = |last: &&Stamp| match self.place.submissions - last.place.submissions {
+            _ if last.place.commands != self.place.commands => false,
+            0 => true,
+            1 => {
+                let (submission_index, timeout) =
+                    (self.submitted.back().cloned(), Some(Duration::ZERO));
+                matches!(
+                    self.device.poll(wgpu::PollType::Wait { submission_index, timeout }),
+                    Err(wgpu::PollError::Timeout)
+                )
+            }
+            _ => false,
+        };
+        last.filter(is_pending).cloned().unwrap_or_else(|| self.stamp())
     }
 
     /// Once the first timestamp is on its way, the second must not wait for a later submission.
-    pub(super) fn stop_timer(&mut self, Timer(start, submission): Timer) -> [Stamp; 2] {
+    pub(super) fn stop_timer(&mut self, start: Stamp) -> [Stamp; 2] {
         self.timers -= 1;
         let end = self.stamp();
-        if self.is_full() || submission < self.submissions {
+        if self.is_full() || start.place.submissions < self.place.submissions {
             self.submit();
         }
         [start, end]
@@ -132,7 +147,7 @@ impl Batch {
 
     fn stamp(&mut self) -> Stamp {
         let mut sheet = self.sheet.take().unwrap_or_else(|| Sheet::new(&self.device));
-        let stamp = sheet.stamp(|query_set, slot| {
+        let stamp = sheet.stamp(self.place, |query_set, slot| {
             if self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES) {
                 let mut pass = self.take_pass();
                 pass.write_timestamp(query_set, slot);
@@ -207,7 +222,8 @@ impl Batch {
         let index = self.queue.submit(self.encoder.take().map(wgpu::CommandEncoder::finish));
         self.arguments.clear();
         self.bind_groups.clear();
-        (self.groups, self.submissions) = (0, self.submissions + 1);
+        self.groups = 0;
+        self.place.submissions += 1;
         self.submitted.extend(index.clone());
         index
     }

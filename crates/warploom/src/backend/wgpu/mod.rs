@@ -241,14 +241,14 @@ impl Memory for Wgpu {
     fn stamped(
         &self,
         _: &Handle,
-        _: Option<Handle>,
+        last: Option<Handle>,
         work: &mut dyn FnMut(),
     ) -> Result<[Handle; 2]> {
         let has_stamps = self.device.features().contains(Features::TIMESTAMP_QUERY);
         ensure!(has_stamps, Unsupported, "the driver has no timestamps");
-        let timer = self.batch.lock().start_timer();
+        let start = self.batch.lock().start_timer(last.as_ref().map(own));
         work();
-        let stamps = self.record(|batch| batch.stop_timer(timer))?;
+        let stamps = self.record(|batch| batch.stop_timer(start))?;
         Ok(stamps.map(|stamp| Arc::new(stamp) as Handle))
     }
 

@@ -18,9 +18,18 @@ pub(super) struct Sheet {
     ticks: Ticks,
 }
 
+/// How much the queue had been given at some point.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place {
+    pub(super) commands: u64,
+    pub(super) submissions: u64,
+}
+
+#[derive(Clone)]
 pub(super) struct Stamp {
     ticks: Ticks,
     slot: u32,
+    pub(super) place: Place,
 }
 
 impl Sheet {
@@ -35,10 +44,14 @@ impl Sheet {
     }
 
     /// The next slot, which `write` has the device fill.
-    pub(super) fn stamp(&mut self, write: impl FnOnce(&wgpu::QuerySet, u32)) -> Stamp {
+    pub(super) fn stamp(
+        &mut self,
+        place: Place,
+        write: impl FnOnce(&wgpu::QuerySet, u32),
+    ) -> Stamp {
         write(&self.queries, self.used);
         self.used += 1;
-        Stamp { ticks: self.ticks.clone(), slot: self.used - 1 }
+        Stamp { ticks: self.ticks.clone(), slot: self.used - 1, place }
     }
 
     /// Has the timestamps read back when the encoder's commands have run.

@@ -161,8 +161,9 @@ impl<'a> Contest<'a> {
                     (self.tuned.best, self.tuned.after) = (choice.clone(), *cost);
                 }
             }
-            // There may be room another time.
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
+            // These are not the candidate's fault.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Unavailable) => {}
             Err(error) => {
                 self.entry.costs.remove(&name);
                 self.entry

@@ -96,8 +96,11 @@ fn run(group: Index, thread: u32) {
         for (var k = 0u; k < DEPTH; k++) {
             var a: array<T, ROWS>;
             var b: array<T, COLUMNS>;
-            for (var i = 0u; i < ROWS; i++) { a[i] = a_tile[k * A_PITCH + row_of(thread, i)]; }
-            for (var j = 0u; j < COLUMNS; j++) { b[j] = b_tile[k * B_PITCH + column_of(thread, j)]; }
+            // In turns, which Vulkan's compiler schedules better than one operand after the other.
+            for (var i = 0u; i < max(ROWS, COLUMNS); i++) {
+                if i < ROWS { a[i] = a_tile[k * A_PITCH + row_of(thread, i)]; }
+                if i < COLUMNS { b[i] = b_tile[k * B_PITCH + column_of(thread, i)]; }
+            }
             for (var i = 0u; i < ROWS; i++) {
                 for (var j = 0u; j < COLUMNS; j++) { sums[i][j] += a[i] * b[j]; }
             }

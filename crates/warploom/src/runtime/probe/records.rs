@@ -34,7 +34,8 @@ pub struct KernelProfile {
     /// Whether its operations take far more than the plain `f32` ones of the peak rate, as `exp` does, and
     /// any in `f64`.
     pub costly_math: bool,
-    /// Whether the tuner has nothing to add: its candidate is the winner at this size, or it has no space.
+    /// Whether it is made of the library's ops, and the tuner has nothing to add: its candidate is the
+    /// winner at this size, or it has no others.
     pub settled: bool,
     /// How many runs had to wait for it to be compiled, or loaded from the disk.
     pub builds: u64,

@@ -94,7 +94,8 @@ impl TuningFile {
     /// changes.
     pub fn merge(&self, other: &Self) -> Result<()> {
         fs::metadata(&other.path).map_err(|cause| other.failure(cause))?;
-        self.add(other.read()?, Err)
+        // What is refused leaves no lock behind.
+        self.read().and_then(|_| self.add(other.read()?, Err))
     }
 
     fn failure(&self, cause: io::Error) -> Error {
@@ -102,6 +103,8 @@ impl TuningFile {
     }
 
     fn read(&self) -> Result<Vec<Entry>> {
+        let is_other = self.path.metadata().is_ok_and(|it| !it.is_file());
+        ensure!(!is_other, Io, "{}: it is not a regular file", self.path.display());
         match fs::read(&self.path) {
             Ok(bytes) => parse(&bytes).map_err(|error| error.of(self.path.display())),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
@@ -134,6 +137,12 @@ impl TuningFile {
     }
 
     fn add(&self, new: Vec<Entry>, unsound: impl FnOnce(Error) -> Result<()>) -> Result<()> {
+        // A link is written through.
+        if self.path.is_symlink()
+            && let Ok(target) = self.path.canonicalize()
+        {
+            return Self::at(target).add(new, unsound);
+        }
         let _lock = self.lock().map_err(|cause| self.failure(cause))?;
         let mut entries = self.read_or(unsound)?;
         new.into_iter().for_each(|entry| entry.merge_into(&mut entries));
