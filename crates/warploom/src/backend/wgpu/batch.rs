@@ -4,13 +4,12 @@
 use std::collections::VecDeque;
 use std::num::NonZeroU64;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::pipeline::Kernel;
-use super::stamp::{Place, Sheet, Stamp};
+use super::stamp::{Place, Sheet, Spares, Stamp};
 use crate::backend::{Handle, Region, own};
 
 /// The most bytes of arguments that a launch has, which is the size of their binding.
@@ -44,6 +43,7 @@ pub(super) struct Batch {
     /// While a timer is open, size alone submits nothing: the gap would be timed too.
     timers: usize,
     sheet: Option<Sheet>,
+    spares: Spares,
     place: Place,
     submitted: VecDeque<wgpu::SubmissionIndex>,
 }
@@ -68,6 +68,7 @@ impl Batch {
             groups: 0,
             timers: 0,
             sheet: None,
+            spares: Spares::default(),
             place: Place::default(),
             submitted: VecDeque::new(),
         }
@@ -115,24 +116,11 @@ impl Batch {
         self.arguments.len() >= FULL_BYTES || (self.groups >= FULL_GROUPS && self.timers == 0)
     }
 
-    /// The first of two timestamps. That is `last` if no command has come since, and the device has yet to
-    /// reach it.
+    /// The first of two timestamps. That is `last` if nothing has come since, not even a submission, after
+    /// which the device takes some 20 us to go on.
     pub(super) fn start_timer(&mut self, last: Option<&Stamp>) -> Stamp {
         self.timers += 1;
-        let is_pending = |last: &&Stamp| match self.place.submissions - last.place.submissions {
-            _ if last.place.commands != self.place.commands => false,
-            0 => true,
-            1 => {
-                let (submission_index, timeout) =
-                    (self.submitted.back().cloned(), Some(Duration::ZERO));
-                matches!(
-                    self.device.poll(wgpu::PollType::Wait { submission_index, timeout }),
-                    Err(wgpu::PollError::Timeout)
-                )
-            }
-            _ => false,
-        };
-        last.filter(is_pending).cloned().unwrap_or_else(|| self.stamp())
+        last.filter(|last| last.place == self.place).cloned().unwrap_or_else(|| self.stamp())
     }
 
     /// Once the first timestamp is on its way, the second must not wait for a later submission.
@@ -146,7 +134,7 @@ impl Batch {
     }
 
     fn stamp(&mut self) -> Stamp {
-        let mut sheet = self.sheet.take().unwrap_or_else(|| Sheet::new(&self.device));
+        let mut sheet = self.sheet.take().unwrap_or_else(|| Sheet::new(&self.device, &self.spares));
         let stamp = sheet.stamp(self.place, |query_set, slot| {
             if self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES) {
                 let mut pass = self.take_pass();
@@ -174,7 +162,7 @@ impl Batch {
     /// Has all timestamps so far become readable when the next submission ends.
     pub(super) fn close_sheet(&mut self) {
         if let Some(sheet) = self.sheet.take() {
-            sheet.close(&self.device.clone(), self.encoder());
+            sheet.close(self.spares.clone(), self.encoder());
         }
     }
 

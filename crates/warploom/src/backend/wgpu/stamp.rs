@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use wgpu::{BufferUsages, CommandEncoder, QUERY_SIZE};
 
 use super::driver_error;
@@ -12,14 +13,23 @@ const SLOTS: u32 = 256;
 /// Set once the sheet's queries have run and been read.
 type Ticks = Arc<OnceLock<Result<Vec<u64>>>>;
 
-pub(super) struct Sheet {
+/// What a sheet is made of. Making these holds the device up, so they are used again.
+pub(super) struct Parts {
     queries: wgpu::QuerySet,
+    resolved: wgpu::Buffer,
+    staging: wgpu::Buffer,
+}
+
+pub(super) type Spares = Arc<Mutex<Vec<Parts>>>;
+
+pub(super) struct Sheet {
+    parts: Parts,
     used: u32,
     ticks: Ticks,
 }
 
 /// How much the queue had been given at some point.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Place {
     pub(super) commands: u64,
     pub(super) submissions: u64,
@@ -32,11 +42,35 @@ pub(super) struct Stamp {
     pub(super) place: Place,
 }
 
-impl Sheet {
-    pub(super) fn new(device: &wgpu::Device) -> Self {
+impl Parts {
+    fn new(device: &wgpu::Device) -> Self {
+        let (label, size) = (None, u64::from(SLOTS * QUERY_SIZE));
+        let buffer = |usage| {
+            device.create_buffer(&wgpu::BufferDescriptor {
+                label,
+                size,
+                usage,
+                mapped_at_creation: false,
+            })
+        };
         let descriptor =
-            wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: SLOTS };
-        Self { queries: device.create_query_set(&descriptor), used: 0, ticks: Ticks::default() }
+            wgpu::QuerySetDescriptor { label, ty: wgpu::QueryType::Timestamp, count: SLOTS };
+        Self {
+            queries: device.create_query_set(&descriptor),
+            resolved: buffer(BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC),
+            staging: buffer(BufferUsages::MAP_READ | BufferUsages::COPY_DST),
+        }
+    }
+}
+
+impl Sheet {
+    pub(super) fn new(device: &wgpu::Device, spares: &Spares) -> Self {
+        let spare = spares.lock().pop();
+        Self {
+            parts: spare.unwrap_or_else(|| Parts::new(device)),
+            used: 0,
+            ticks: Ticks::default(),
+        }
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -49,28 +83,32 @@ impl Sheet {
         place: Place,
         write: impl FnOnce(&wgpu::QuerySet, u32),
     ) -> Stamp {
-        write(&self.queries, self.used);
+        write(&self.parts.queries, self.used);
         self.used += 1;
         Stamp { ticks: self.ticks.clone(), slot: self.used - 1, place }
     }
 
     /// Has the timestamps read back when the encoder's commands have run.
-    pub(super) fn close(self, device: &wgpu::Device, encoder: &mut CommandEncoder) {
-        let size = u64::from(self.used * QUERY_SIZE);
-        let buffer = |usage| {
-            let descriptor =
-                wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
-            device.create_buffer(&descriptor)
-        };
-        let resolved = buffer(BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
-        let staging = buffer(BufferUsages::MAP_READ | BufferUsages::COPY_DST);
-        encoder.resolve_query_set(&self.queries, 0..self.used, &resolved, 0);
-        encoder.copy_buffer_to_buffer(&resolved, 0, &staging, 0, size);
-        let reading = Reading(self.ticks);
-        encoder.map_buffer_on_submit(&staging.clone(), wgpu::MapMode::Read, .., move |mapped| {
-            let view = || staging.get_mapped_range(..).map_err(driver_error);
+    pub(super) fn close(self, spares: Spares, encoder: &mut CommandEncoder) {
+        let (Self { parts, used, ticks }, mode) = (self, wgpu::MapMode::Read);
+        encoder.resolve_query_set(&parts.queries, 0..used, &parts.resolved, 0);
+        encoder.copy_buffer_to_buffer(
+            &parts.resolved,
+            0,
+            &parts.staging,
+            0,
+            u64::from(used * QUERY_SIZE),
+        );
+        let reading = Reading(ticks);
+        encoder.map_buffer_on_submit(&parts.staging.clone(), mode, .., move |mapped| {
+            let view = || parts.staging.get_mapped_range(..).map_err(driver_error);
             let bytes = mapped.map_err(driver_error).and_then(|()| view());
-            reading.end(bytes.map(|bytes| bytemuck::pod_collect_to_vec(&bytes[..])));
+            let ticks = bytes.map(|bytes| bytemuck::pod_collect_to_vec(&bytes[..]));
+            if ticks.is_ok() {
+                parts.staging.unmap();
+                spares.lock().push(parts);
+            }
+            reading.end(ticks);
         });
     }
 }

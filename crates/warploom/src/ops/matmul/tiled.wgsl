@@ -10,6 +10,8 @@
 const DOWN = THREADS / ACROSS;
 const ROWS = HEIGHT / DOWN;
 const COLUMNS = WIDTH / ACROSS;
+const ROW_RUN = min(ROWS, 4);
+const COLUMN_RUN = min(COLUMNS, 4);
 // The padding keeps runs aligned, and spreads a deep operand's stores over the banks.
 const A_PITCH = HEIGHT + 4;
 const B_PITCH = WIDTH + 4;
@@ -34,15 +36,12 @@ fn position(batch: Index, along: Index, depth: Index, side: Index, lanes: Index,
     return batch * side * args.k + within;
 }
 
-// The place along a tile's side of the i-th of a thread's `each` rows or columns.
-fn owned(coordinate: u32, threads: u32, i: u32, each: u32) -> u32 {
-    let along = min(each, 4);
-    return (i / along * threads + coordinate) * along + i % along;
+// The places in a tile of a thread's i-th row and j-th column.
+fn row_of(thread: u32, i: u32) -> u32 { return (i / ROW_RUN * DOWN + thread / ACROSS) * ROW_RUN + i % ROW_RUN; }
+
+fn column_of(thread: u32, j: u32) -> u32 {
+    return (j / COLUMN_RUN * ACROSS + thread % ACROSS) * COLUMN_RUN + j % COLUMN_RUN;
 }
-
-fn row_of(thread: u32, i: u32) -> u32 { return owned(thread / ACROSS, DOWN, i, ROWS); }
-
-fn column_of(thread: u32, j: u32) -> u32 { return owned(thread % ACROSS, ACROSS, j, COLUMNS); }
 
 struct Fetched {
     a: array<array<T, A_LANES>, A_PACKS>,
