@@ -58,7 +58,11 @@ pub fn run(action: &Action, out: &mut impl Write) -> Outcome {
             let file = TuningFile::at(file);
             file.merge(&own).map(|()| file)?
         }
-        Action::Import { file } => own.merge(&TuningFile::at(file)).map(|()| own)?,
+        Action::Import { file } => {
+            own.results()
+                .map_err(|error| Failure::Work(format!("{error}; move it away first").into()))?;
+            own.merge(&TuningFile::at(file)).map(|()| own)?
+        }
     };
     match shown.results() {
         _ if *action == Action::Clear => {}

@@ -39,6 +39,7 @@ pub fn function_list() -> String {
 pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     let format =
         options.output.as_ref().map(Format::for_path).transpose().map_err(Failure::usage)?;
+    options.report.check(options.output.as_deref())?;
     let mut workload = Workload::load(&options.expression, &options.inputs, device)?;
     let report = options.report.start(workload.device())?;
     let opened = Instant::now();

@@ -46,6 +46,20 @@ fn failure(path: &Path, cause: &std::io::Error) -> Failure {
 }
 
 impl Options {
+    /// Refuses two outputs that are one file.
+    pub fn check(&self, output: Option<&Path>) -> Outcome {
+        let files = [self.trace.as_deref(), self.report.as_deref(), output].into_iter().flatten();
+        let files: Vec<_> = files
+            .filter_map(|it| it.canonicalize().or_else(|_| std::path::absolute(it)).ok())
+            .collect();
+        match files.iter().enumerate().find(|(place, file)| files[..*place].contains(file)) {
+            Some((_, file)) => {
+                Err(Failure::Usage(format!("{} is named for two outputs", file.display())))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Starts a profile if one is asked for. A file that cannot be written shows now, before any work.
     pub fn start(&self, device: &Device) -> Outcome<Option<Report>> {
         let forms: [(_, Render); 2] =

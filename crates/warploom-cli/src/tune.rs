@@ -42,6 +42,10 @@ pub struct Options {
     /// The seed of the strategy's random picks
     #[arg(long, default_value = "0")]
     seed: u64,
+
+    /// Forget what earlier searches measured for these kernels, and what failed
+    #[arg(long)]
+    afresh: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,6 +76,7 @@ struct Run<'a> {
     began: Instant,
     bar: ProgressBar,
     rows: Vec<(String, Tuned)>,
+    notices: Vec<warploom::Error>,
 }
 
 pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
@@ -87,6 +92,7 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
         began: Instant::now(),
         bar: ProgressBar::no_length().with_style(style),
         rows: Vec::new(),
+        notices: Vec::new(),
     };
     let outcome = match &options.eval {
         Some(expression) => run.expression(expression, device),
@@ -95,6 +101,12 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     run.bar.finish_and_clear();
     if !run.rows.is_empty() {
         print(&run.rows, options.objective, out)?;
+    }
+    run.notices.iter().for_each(|notice| eprintln!("note: {notice}"));
+    if run.notices.iter().any(|notice| notice.kind() == warploom::ErrorKind::Io) {
+        return Err(Failure::Work("the results could not be saved".into()));
+    }
+    if run.rows.iter().any(|row| !row.1.trials.is_empty()) {
         TuningFile::locate()
             .inspect(|file| eprintln!("note: the results are kept in {}", file.path().display()));
     }
@@ -144,6 +156,7 @@ impl Run<'_> {
             let tuned = device
                 .tune(self.tune(Some(case.name), done, cases.len()), work.run)
                 .map_err(failure)?;
+            self.notices.extend(device.take_notices());
             self.rows.extend(tuned.into_iter().map(|tuned| (case.name.into(), tuned)));
         }
         Ok(())
@@ -168,6 +181,7 @@ impl Run<'_> {
         self.rows.extend(
             tuned.into_iter().map(|tuned| (format!("{} {:?}", tuned.kernel, tuned.sizes), tuned)),
         );
+        self.notices.extend(device.take_notices());
         outcome
     }
 
@@ -183,9 +197,10 @@ impl Run<'_> {
                 (case.unwrap_or(&tuned.kernel), started.lock().expect("nothing panics with it"));
             if tuned.trials.is_empty() {
                 *started += 1;
-                if !std::io::stderr().is_terminal() {
-                    eprintln!("{name}: {} candidates", tuned.candidates);
-                }
+            }
+            // A log gets no bar.
+            if tuned.trials.len() == 1 && !std::io::stderr().is_terminal() {
+                eprintln!("{name}: {} candidates", tuned.candidates);
             }
             bar.set_position((*started - 1) * STEPS + (fraction * STEPS as f64) as u64);
             let (tried, gain) = (tuned.trials.len(), tuned.before / tuned.after);
@@ -211,8 +226,12 @@ impl Run<'_> {
         } else {
             Objective::Energy
         };
-        let tune =
-            Tune::new().strategy(strategy).objective(objective).seed(options.seed).progress(show);
+        let tune = Tune::new()
+            .strategy(strategy)
+            .objective(objective)
+            .seed(options.seed)
+            .afresh(options.afresh)
+            .progress(show);
         match options.budget {
             Some(budget) => tune.budget(share(budget)),
             None => tune,
@@ -245,6 +264,12 @@ fn print(rows: &[(String, Tuned)], objective: ObjectiveName, out: &mut impl Writ
             tuned.trials.iter().filter_map(|it| Some((&it.choice, it.cost.as_ref().err()?)));
         if let Some((choice, error)) = failures.next() {
             eprintln!("note: {name}: the first to fail was {choice}: {}", error.message());
+        }
+        if tuned.failed_before > 0 {
+            eprintln!(
+                "note: {name}: {} had failed before; --afresh tries them again",
+                tuned.failed_before
+            );
         }
     }
     Ok(())

@@ -73,6 +73,7 @@ fn tune_refuses_what_makes_no_sense() {
         (&["tune", "nothing/"], 2, "core/add"),
         (&["tune", "--eval", "x", "x.npy"], 2, "as in x=x.npy"),
         (&["tune", "--eval", "y"], 1, "y"),
+        (&["eval", "1", "-o", "r.npy", "--trace", "./r.npy"], 2, "two outputs"),
         (&["tune"], 0, "the CPU compiles no kernels"),
         (&["cache", "export", "t.json"], 1, "no tuning results"),
         (&["cache", "import", "absent.json"], 1, "absent.json"),
@@ -96,12 +97,22 @@ fn two_processes_tune_at_once_and_their_results_travel() {
     let tune = |expression| {
         let mut command = command(
             here.path(),
-            &["tune", "-d", device, "--budget", "1", "--strategy", "random", "--eval", expression],
+            &[
+                "tune",
+                "-d",
+                device,
+                "--budget",
+                "600",
+                "--strategy",
+                "exhaustive",
+                "--eval",
+                expression,
+            ],
         );
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     };
     let outputs =
-        ["sum(ones(5000))", "max(ones(5000))"].map(tune).map(|it| it.wait_with_output().unwrap());
+        ["ones(5000) + 1", "ones(5000) * 2"].map(tune).map(|it| it.wait_with_output().unwrap());
     let [out, notices] = [0, 1].map(|at| {
         outputs
             .iter()
@@ -111,7 +122,7 @@ fn two_processes_tune_at_once_and_their_results_travel() {
     assert!(
         out.starts_with("kernel ")
             && out.contains("before, ms")
-            && out.contains("\nones + max [1, 5000, 1] "),
+            && out.contains("\nones + multiply [5000] "),
         "{out}"
     );
     assert_eq!(notices.matches("it is set aside as").count(), 1, "{notices}");
@@ -122,7 +133,7 @@ fn two_processes_tune_at_once_and_their_results_travel() {
             .starts_with("2 tuning results in ")
     );
     let is_tuned = || {
-        succeed(there.path(), &["eval", "-d", device, "--explain", "sum(ones(6000))"])
+        succeed(there.path(), &["eval", "-d", device, "--explain", "ones(6000) + 1"])
             .contains(", as tuned")
     };
     assert!(!is_tuned());

@@ -4,7 +4,7 @@
 //! are folded. The length of each buffer follows, and then the user's own uniform variables.
 
 use naga::proc::Layouter;
-use naga::valid::FunctionInfo;
+use naga::valid::{FunctionInfo, GlobalUse};
 use naga::{
     AddressSpace, ArraySize, Expression, Handle, Literal, Module, Scalar, StorageAccess, TypeInner,
 };
@@ -37,6 +37,8 @@ pub struct Buffer {
     pub used: bool,
     /// Whether it is `read_write`.
     pub writes: bool,
+    /// Whether the entry point loads from it.
+    pub reads: bool,
     /// The one scalar type that it is made of, unless it mixes several.
     pub scalar: Option<Scalar>,
     /// Its size, up to an array of unknown length.
@@ -74,10 +76,10 @@ impl Interface {
         let mut interface = Self::default();
         let globals = || {
             module.global_variables.iter().map(|(handle, global)| {
-                (global, global.name.clone().unwrap_or_default(), !entry[handle].is_empty())
+                (global, global.name.clone().unwrap_or_default(), entry[handle])
             })
         };
-        for (global, name, used) in globals() {
+        for (global, name, usage) in globals() {
             if let AddressSpace::Storage { access } = global.space {
                 let inner = &module.types[global.ty].inner;
                 let (head_bytes, stride) = extent(module, inner);
@@ -87,8 +89,9 @@ impl Interface {
                 let least_bytes = inner.size(module.to_ctx()) as usize;
                 interface.buffers.push(Buffer {
                     name,
-                    used,
+                    used: !usage.is_empty(),
                     writes,
+                    reads: usage.intersects(GlobalUse::READ | GlobalUse::ATOMIC),
                     scalar,
                     head_bytes,
                     stride,
@@ -100,7 +103,8 @@ impl Interface {
         let mut layouter = Layouter::default();
         layouter.update(module.to_ctx()).expect("a valid module has a layout");
         let (mut end, mut most) = (4 * (GRID_WORDS + interface.bound().count()) as u32, 16);
-        for (global, name, used) in globals().filter(|it| it.0.space == AddressSpace::Uniform) {
+        for (global, name, usage) in globals().filter(|it| it.0.space == AddressSpace::Uniform) {
+            let used = !usage.is_empty();
             let alignment = layouter[global.ty].alignment.round_up(16);
             let start = end.next_multiple_of(alignment);
             interface.add_parameters(

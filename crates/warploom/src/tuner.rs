@@ -12,6 +12,9 @@ impl Device {
     /// else. Tensors that it leaves pending are not tuned, nor is a step that it records. On the CPU only
     /// your own [tunable](crate::Kernel::tunable) kernels have candidates. `docs/tuning.md` tells more.
     ///
+    /// A kernel that cannot be tuned, say for lack of memory, still runs. The reason is a
+    /// [notice](Device::take_notices) or, if no kernel at all was tuned, the error.
+    ///
     /// ```no_run
     /// use std::time::Duration;
     /// use warploom::{Device, Tune};

@@ -86,6 +86,7 @@ impl Engine {
             case: &verdict.case,
             choices: &candidates.iter().map(Choice::from).collect::<Vec<_>>(),
             tolerance: None,
+            is_op: true,
             operands,
             build: &build,
         };

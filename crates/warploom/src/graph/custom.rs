@@ -9,6 +9,7 @@ use super::engine::Engine;
 use super::execute::{Dispatch, regions, whole};
 use super::node::Node;
 use crate::backend::Region;
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::runtime::{Cost, KernelKind, Site, Subject, Traits, aside};
 use crate::search::Choice;
@@ -22,6 +23,10 @@ pub(crate) enum Custom<'a> {
 /// What a profile says of a user's kernel.
 pub(crate) struct Label<'a> {
     pub(crate) site: Site<'a>,
+    /// Stands for its source.
+    pub(crate) identity: &'a blake3::Hash,
+    /// Its first tensor.
+    pub(crate) operand: Option<(DType, &'a [usize])>,
     pub(crate) flops: Option<u64>,
     pub(crate) choice: Option<&'a Choice>,
 }
@@ -57,6 +62,8 @@ impl Engine {
             let candidate = label.choice.map(|it| it as &dyn Display);
             Subject {
                 kind: KernelKind::Custom,
+                identity: bytemuck::pod_read_unaligned(&label.identity.as_bytes()[..8]),
+                operand: label.operand,
                 ops,
                 candidate,
                 launches: 1,

@@ -2,9 +2,11 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::check::Checks;
@@ -15,7 +17,9 @@ use super::tape::Tape;
 use super::tune::{Operand, Session};
 use crate::backend::{Backend, Bindings, Command, Handle, Region, Source, padded};
 use crate::cpu::Host;
+use crate::dtype::DType;
 use crate::error::Result;
+use crate::layout::Dims;
 use crate::op::{Plan, Task};
 use crate::runtime::{
     Basis, Block, Cost, Held, KernelCache, KernelKind, Recorder, Site, Stream, Subject, Traits,
@@ -86,6 +90,9 @@ struct Watch {
     ops: SmallVec<[Site<'static>; 8]>,
     cost: Cost,
     traits: Traits,
+    /// The name of its kernel, hashed.
+    identity: u64,
+    operand: (DType, Dims),
 }
 
 impl Watch {
@@ -95,8 +102,18 @@ impl Watch {
         launches: usize,
         was_built: bool,
     ) -> Subject<'a> {
-        let Self { ref ops, cost, traits, .. } = *self;
-        Subject { kind: KernelKind::Ops, ops, candidate, launches, cost, traits, was_built }
+        let Self { ref ops, cost, traits, identity, operand: (dtype, ref shape), .. } = *self;
+        Subject {
+            kind: KernelKind::Ops,
+            identity,
+            operand: Some((dtype, shape)),
+            ops,
+            candidate,
+            launches,
+            cost,
+            traits,
+            was_built,
+        }
     }
 }
 
@@ -155,6 +172,11 @@ impl Engine {
         let mut watch = self.runtime.probe.recorder().map(|recorder| Watch {
             recorder,
             ops: pass.computes.iter().map(|it| it.1).collect(),
+            identity: 0,
+            operand: (
+                task.operands[0].heaviest().map_or(pass.buffers[0].dtype, |leaf| leaf.dtype),
+                task.operands[0].shape.clone(),
+            ),
             cost: pass.op().cost(&task),
             traits: Traits {
                 settled: self.settings.backend.is_none() || pass.op().tunable(&task).is_none(),
@@ -164,19 +186,21 @@ impl Engine {
 
         if let Some(backend) = self.settings.backend.as_deref() {
             if let Some(session) = session {
-                let operand = |(index, ((block, writes), node)): (_, (_, &Arc<Node>))| Operand {
+                let operand = |((block, writes), node): ((_, bool), &Arc<Node>)| Operand {
                     block,
                     dtype: node.dtype,
                     count: node.extent,
+                    reads: !writes,
                     writes,
-                    is_fresh: fresh.contains(&index),
                 };
-                let operands: Vec<_> =
-                    blocks.clone().zip(&pass.buffers).enumerate().map(operand).collect();
+                let operands: Vec<_> = blocks.clone().zip(&pass.buffers).map(operand).collect();
                 self.tune_pass(session, stream, (pass, &task), &operands)?;
             }
             let (candidate, basis) = self.choose(pass.op(), &task);
-            watch.iter_mut().for_each(|it| it.traits.settled |= basis == Basis::Tuned);
+            if let Some(watch) = &mut watch {
+                watch.traits.settled |= basis == Basis::Tuned;
+                watch.identity = FxBuildHasher.hash_one(candidate.kernel);
+            }
             let plan = pass.op().plan(task, &candidate, &self.settings.limits);
             let (bytes, fault) = (plan.scratch(), pass.op().fault());
             let scratch = (bytes > 0).then(|| stream.allocate(bytes)).transpose()?;

@@ -154,6 +154,8 @@ impl Engine {
         let _span = tracing::trace_span!("replay", launches = recorded.launches).entered();
         let subject = Subject {
             kind: KernelKind::Replay,
+            identity: recorded.launches,
+            operand: None,
             ops: &[Site { name: "replay", caller: Location::caller() }],
             candidate: None,
             launches: recorded.launches as usize,

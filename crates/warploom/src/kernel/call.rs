@@ -175,6 +175,7 @@ impl<'a> Call<'a> {
                 device: &device,
                 identity: &kernel.key(&values(&Choice::none())?),
                 grid: grid(&default),
+                reads: &|place| interface.bound().nth(place).is_some_and(|it| it.reads),
                 build: &|choice, kernels| prepare(choice)?.build(engine, kernels, bindings.clone()),
             };
             let best = tunable.choose(&offer, &mut bound)?;
@@ -188,7 +189,13 @@ impl<'a> Call<'a> {
         }
         tensors::settle(&device, &mut bound)?;
         let site = Site { name: kernel.name(), caller: Location::caller() };
-        let label = Label { site, flops, choice: kernel.1.as_ref().map(|_| choice) };
+        let label = Label {
+            site,
+            identity: &kernel.0.identity,
+            operand: bound.first().map(Argument::form),
+            flops,
+            choice: kernel.1.as_ref().map(|_| choice),
+        };
         prepared.with(settings, |custom| engine.launch_on(&tensors::nodes(&bound), custom, &label))
     }
 }

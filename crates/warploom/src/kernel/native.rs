@@ -143,8 +143,7 @@ impl<'a> NativeCall<'a> {
     /// The arguments are the kernel's parameters, in number and in type. It reads only within the
     /// tensors, writes only within the outputs, leaves only 0 or 1 in a `bool`, and has no behaviour
     /// that its language leaves undefined. For a [tunable](NativeKernel::tunable) kernel all this holds with
-    /// each choice, with any values in the tensors of floats, with zeros in the other outputs, and when it
-    /// runs again on its own results.
+    /// each choice.
     #[track_caller]
     pub unsafe fn run(self, grid: impl Into<Grid>, workgroup: impl Into<Grid>) -> Result<()> {
         let shape = (grid.into(), workgroup.into());
@@ -239,6 +238,7 @@ impl<'a> NativeCall<'a> {
                 device: &device,
                 identity: identity.as_bytes(),
                 grid: shape(choice).0,
+                reads: &|_| true,
                 build: &build,
             };
             let best = tunable.choose(&offer, &mut tensors)?;
@@ -251,7 +251,13 @@ impl<'a> NativeCall<'a> {
         tensors::settle(&device, &mut tensors)?;
         let ((key, source, grid), site) =
             (&prepared, Site { name: entry, caller: Location::caller() });
-        let label = Label { site, flops, choice: tunable.as_ref().map(|_| choice) };
+        let label = Label {
+            site,
+            identity,
+            operand: tensors.first().map(Argument::form),
+            flops,
+            choice: tunable.as_ref().map(|_| choice),
+        };
         engine.launch_on(
             &tensors::nodes(&tensors),
             Custom::Gpu(Dispatch { key, source, arguments, grid: *grid }),

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use crate::backend::padded;
 use crate::device::Device;
+use crate::dtype::DType;
 use crate::error::{Bytes, Result, ensure, error};
 use crate::graph::Node;
 use crate::tensor::Tensor;
@@ -27,6 +28,10 @@ impl Argument<'_> {
 
     pub(super) fn writes(&self) -> bool {
         !matches!(self, Self::Input(_))
+    }
+
+    pub(super) fn form(&self) -> (DType, &[usize]) {
+        (self.tensor().dtype(), self.tensor().shape())
     }
 
     pub(super) fn bytes(&self) -> usize {

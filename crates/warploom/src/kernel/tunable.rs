@@ -34,6 +34,8 @@ pub(super) struct Offer<'a> {
     pub(super) identity: &'a [u8],
     /// The default's.
     pub(super) grid: Grid,
+    /// Whether the kernel may read the argument at this place.
+    pub(super) reads: &'a dyn Fn(usize) -> bool,
     pub(super) build: &'a (dyn Fn(&Choice, &KernelCache) -> Result<Built> + Sync),
 }
 
@@ -129,10 +131,12 @@ impl Tunable {
                 case: &verdict.case,
                 choices,
                 tolerance: self.tolerance,
+                is_op: false,
                 operands: &[],
                 build: &|point, kernels| build(&choices[point], kernels),
             };
-            engine.tune_on(&session, &tensors::nodes(arguments), problem)?;
+            let reads: Vec<bool> = (0..arguments.len()).map(offer.reads).collect();
+            engine.tune_on(&session, &tensors::nodes(arguments), &reads, problem)?;
         }
         let verdict = engine.uses_results().then(verdict);
         let mut picks = verdict.iter().flat_map(|verdict| &verdict.picks);

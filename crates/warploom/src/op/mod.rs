@@ -9,7 +9,7 @@ use std::fmt;
 
 pub(crate) use self::map::{Map, STRAIGHT, fits_straight};
 pub(crate) use self::space::{Family, Tunable, WORKGROUPS};
-pub(crate) use self::verify::Verify;
+pub(crate) use self::verify::{Margin, Verify};
 use crate::backend::{Limits, THREADS};
 use crate::codegen::{Constants, Launch};
 use crate::cpu::Host;

@@ -1,60 +1,127 @@
-//! Compares two buffers where they are, since copying a large one costs more than compiling a kernel.
+//! Compares buffers where they are, since copying a large one costs more than compiling a kernel.
 
 use super::Plan;
 use crate::backend::THREADS;
 use crate::codegen::{Launch, Scratch};
 use crate::cpu::{BLOCK, Host, pieces, with_lane};
 use crate::dtype::DType;
-use crate::expr::{Action, Func, Leaf, Program};
+use crate::expr::{Action, Func, Leaf, Program, Register};
 use crate::layout::Layout;
 use crate::scalar::Scalar;
 
-/// A program that is zero wherever the first buffer differs from the second.
-pub(crate) struct Verify(Program);
+/// A condition on some buffers of one dtype and size, as a program that is zero wherever it fails.
+pub(crate) struct Verify {
+    program: Program,
+    dtype: DType,
+}
+
+/// How far a float may be from the one that is wanted.
+pub(crate) struct Margin {
+    /// A share of its magnitude plus `floor`.
+    pub(crate) tolerance: f64,
+    pub(crate) floor: f64,
+    /// If it was changed in place, the like floor for the change. The same share of that bounds the error too,
+    /// or a small update could be left out unseen.
+    pub(crate) change_floor: Option<f64>,
+}
 
 impl Verify {
-    /// Floats may differ by `tolerance` times the sum of `floor` and the second's magnitude. NaN matches
-    /// NaN, and an infinity only itself.
-    pub(crate) fn new(dtype: DType, count: usize, tolerance: f64, floor: f64) -> Self {
-        let (mut program, layout, lane) =
-            (Program::new(&[count]), Layout::packed(&[count]), dtype.lane());
-        let [got, want] = [0, 1].map(|buffer| {
-            program.push_leaf(Leaf::new(Some(buffer), dtype, count, &layout), Action::Load)
-        });
-        let same = program.push(Action::Call(Func::Equal, [got, want, got]), lane);
-        if dtype.is_float() {
-            program.scalars = [tolerance, floor].map(|it| Scalar::Float(it).bits(lane)).into();
-            let [tolerance, floor] = [0, 1].map(|slot| program.push(Action::Scalar(slot), lane));
-            let mut call = |func, a, b| program.push(Action::Call(func, [a, b, a]), lane);
-            let [magnitude, is_finite] =
-                [Func::Abs, Func::IsFinite].map(|func| call(func, want, want));
-            let [got_nan, want_nan] = [got, want].map(|value| call(Func::IsNan, value, value));
-            let (difference, scale) =
-                (call(Func::Subtract, got, want), call(Func::Add, magnitude, floor));
-            let (error, bound) =
-                (call(Func::Abs, difference, difference), call(Func::Multiply, scale, tolerance));
-            let is_near = call(Func::LessEqual, error, bound);
-            let (close, both_nan) =
-                (call(Func::Multiply, is_near, is_finite), call(Func::Multiply, got_nan, want_nan));
-            let either = call(Func::Add, close, both_nan);
-            call(Func::Add, either, same);
-        }
-        Self(program)
+    fn new(dtype: DType, count: usize) -> Self {
+        Self { program: Program::new(&[count]), dtype }
     }
 
-    /// It sets its scratch, one word, if the buffers differ.
+    fn load(&mut self, buffer: usize) -> Register {
+        let (count, layout) = (self.program.count(), Layout::packed(&self.program.shape));
+        self.program.push_leaf(Leaf::new(Some(buffer), self.dtype, count, &layout), Action::Load)
+    }
+
+    fn number(&mut self, value: Scalar) -> Register {
+        self.program.scalars.push(value.bits(self.dtype.lane()));
+        self.program.push(Action::Scalar(self.program.scalars.len() as u16 - 1), self.dtype.lane())
+    }
+
+    fn call(&mut self, func: Func, a: Register, b: Register) -> Register {
+        self.program.push(Action::Call(func, [a, b, a]), self.dtype.lane())
+    }
+
+    fn distance(&mut self, a: Register, b: Register) -> Register {
+        let difference = self.call(Func::Subtract, a, b);
+        self.call(Func::Abs, difference, difference)
+    }
+
+    /// `(value + offset) * factor`
+    fn scaled(&mut self, value: Register, offset: f64, factor: f64) -> Register {
+        let [offset, factor] = [offset, factor].map(|it| self.number(Scalar::Float(it)));
+        let sum = self.call(Func::Add, value, offset);
+        self.call(Func::Multiply, sum, factor)
+    }
+
+    /// That the one buffer holds nothing but zeros and NaN.
+    pub(crate) fn blank(dtype: DType, count: usize) -> Self {
+        let mut it = Self::new(dtype, count);
+        let (value, zero) = (it.load(0), it.number(Scalar::Int(0)));
+        let (is_zero, is_nan) =
+            (it.call(Func::Equal, value, zero), it.call(Func::IsNan, value, value));
+        it.call(Func::Add, is_zero, is_nan);
+        it
+    }
+
+    /// That the first buffer matches the second, which started as the third. NaN matches NaN, and an infinity
+    /// only itself.
+    pub(crate) fn matching(dtype: DType, count: usize, margin: &Margin) -> Self {
+        let mut it = Self::new(dtype, count);
+        let [got, want] = [0, 1].map(|buffer| it.load(buffer));
+        let is_same = it.call(Func::Equal, got, want);
+        if !dtype.is_float() {
+            return it;
+        }
+        let (error, magnitude) = (it.distance(got, want), it.call(Func::Abs, want, want));
+        let bound = it.scaled(magnitude, margin.floor, margin.tolerance);
+        let (is_near, is_finite) =
+            (it.call(Func::LessEqual, error, bound), it.call(Func::IsFinite, want, want));
+        let mut is_close = it.call(Func::Multiply, is_near, is_finite);
+        if let Some(floor) = margin.change_floor {
+            let start = it.load(2);
+            let change = it.distance(want, start);
+            let (share, rounding) = (
+                it.scaled(change, floor, margin.tolerance),
+                it.scaled(magnitude, 0.0, 2.0 * epsilon(dtype)),
+            );
+            let bound = it.call(Func::Add, share, rounding);
+            // A start that is NaN bounds nothing.
+            let is_far = it.call(Func::Greater, error, bound);
+            is_close = it.call(Func::Greater, is_close, is_far);
+        }
+        let [got_nan, want_nan] = [got, want].map(|value| it.call(Func::IsNan, value, value));
+        let both_nan = it.call(Func::Multiply, got_nan, want_nan);
+        let either = it.call(Func::Add, is_close, both_nan);
+        it.call(Func::Add, either, is_same);
+        it
+    }
+
+    /// It sets its scratch, one word, if the condition fails.
     pub(crate) fn plan(&self) -> Plan {
-        let (count, constants) = (self.0.count(), [("THREADS", THREADS)]);
+        let (count, constants) = (self.program.count(), [("THREADS", THREADS)]);
         let mut launch =
-            Launch::new("verify", self.0.lane(), &constants, count.div_ceil(THREADS as usize));
+            Launch::new("verify", self.dtype.lane(), &constants, count.div_ceil(THREADS as usize));
         launch.body(include_str!("verify.wgsl")).index("count", count).scratch(Scratch::FAULT);
-        launch.port("load", self.0.clone(), 1);
+        launch.port("load", self.program.clone(), 1);
         Plan::sharing(vec![launch], size_of::<u32>())
     }
 
-    /// Whether the buffers match.
+    /// Whether it holds.
     pub(crate) fn cpu(&self, host: &Host) -> bool {
-        let (mut reader, mut blocks) = (host.reader(&self.0), pieces(0..self.0.count(), BLOCK));
-        with_lane!(self.0.lane(), T => blocks.all(|block| !reader.read::<T>(block).contains(&T::default())))
+        let (mut reader, mut blocks) =
+            (host.reader(&self.program), pieces(0..self.program.count(), BLOCK));
+        with_lane!(self.dtype.lane(), T => blocks.all(|block| !reader.read::<T>(block).contains(&T::default())))
+    }
+}
+
+fn epsilon(dtype: DType) -> f64 {
+    match dtype {
+        DType::BF16 => half::bf16::EPSILON.into(),
+        DType::F16 => half::f16::EPSILON.into(),
+        DType::F32 => f32::EPSILON.into(),
+        _ => f64::EPSILON,
     }
 }

@@ -60,10 +60,12 @@ impl Generator {
         Random { seed, dtype }: &Random,
     ) -> Result<Self> {
         ensure!(dtype.is_float(), DType, "{name}: the dtype must be a float, not {dtype}");
-        let word = |bits: i64| device.full(shape, bits, DType::U32);
         let counter = device.create(name, shape, DType::U32, Input::Position)?;
         let [low, mut high] = match seed {
-            Operand::Scalar(Scalar::Int(seed)) => [word(*seed)?, word(seed >> 32)?],
+            Operand::Scalar(Scalar::Int(seed)) => [
+                device.full(shape, *seed, DType::U32)?,
+                device.full(shape, seed >> 32, DType::U32)?,
+            ],
             Operand::Scalar(_) => return Err(error!(DType, "{name}: the seed must be an integer")),
             Operand::Tensor(seed) => {
                 seed.check_integers(name, "the seed")?;

@@ -30,6 +30,9 @@ const STRANDED_BYTES: usize = 64 << 20;
 const FAR_UNDER: f64 = 0.25;
 const LONG: f64 = 100e-6;
 
+/// Work that would take less than this at the roof is too little to fill a device.
+const SUBSTANTIAL: f64 = 2e-6;
+
 /// One thing that would make the work faster or smaller.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -75,9 +78,9 @@ fn say(kind: AdviceKind, kernel: &KernelProfile, finding: String, remedy: &str) 
 
 /// The CPU has no bus to cross, and no launch to save.
 pub(super) fn advise(profile: &Profile, is_gpu: bool) -> Vec<Advice> {
-    // Compiling happens once, and would hide what a longer run is made of.
+    // Compiling and tuning happen once, and would hide what a longer run is made of.
     let busy = profile.kernel_time() + profile.uploads.total + profile.downloads.total;
-    let whole = (profile.seconds - profile.cache.compile_time).max(busy);
+    let whole = (profile.seconds - profile.cache.compile_time - profile.tuning_time).max(busy);
     let mut advice = Vec::new();
     for kernel in profile.kernels.iter().filter(|kernel| kernel.kind != KernelKind::Others) {
         if is_gpu {
@@ -136,8 +139,20 @@ fn launches(profile: &Profile, whole: f64) -> Option<Advice> {
 }
 
 fn recompiles(profile: &Profile, kernel: &KernelProfile) -> Option<Advice> {
-    (kernel.builds >= REBUILDS).then(|| {
-        let finding = format!("it had to be compiled or loaded for {} of its {} runs", kernel.builds, kernel.count);
+    // Sources that a loop writes anew are each a kernel, of one name and one line. The first speaks for all.
+    let kin: Vec<_> = profile
+        .kernels
+        .iter()
+        .filter(|it| it.kind == KernelKind::Custom && it.ops == kernel.ops)
+        .collect();
+    let (builds, runs) = match kin.iter().filter(|it| it.builds > 0).count() as u64 {
+        LOOP.. if std::ptr::eq(kin[0], kernel) => {
+            kin.iter().fold((0, 0), |sum, it| (sum.0 + it.builds, sum.1 + it.count))
+        }
+        _ => (kernel.builds, kernel.count),
+    };
+    (builds >= REBUILDS).then(|| {
+        let finding = format!("it had to be compiled or loaded for {builds} of its {runs} runs");
         let remedy = match kernel.kind {
             _ if profile.cache.evictions > 0 => "Raise Config::kernel_cache_limit, since kernels are being evicted",
             KernelKind::Custom => "Pass what varies as a scalar, not as a constant or in the source",
@@ -186,15 +201,17 @@ fn under_roof(profile: &Profile, kernel: &KernelProfile, is_gpu: bool) -> Option
     };
     // Some runs may have met a card that was still raising its clocks, so the fastest must be slow too.
     let best = memory.max(compute) * kernel.mean() / kernel.min;
-    (kernel.min >= LONG && best < FAR_UNDER && kernel.total >= WORTH * profile.kernel_time()).then(
-        || {
-            let finding = format!(
-                "in {} it reaches {} of the bandwidth and {} of the peak rate",
-                time(kernel.mean()),
-                percent(memory),
-                percent(compute)
-            );
-            say(AdviceKind::UnderRoof, kernel, finding, remedy)
-        },
-    )
+    (kernel.min >= LONG
+        && best < FAR_UNDER
+        && best * kernel.min >= SUBSTANTIAL
+        && kernel.total >= WORTH * profile.kernel_time())
+    .then(|| {
+        let finding = format!(
+            "in {} it reaches {} of the bandwidth and {} of the peak rate",
+            time(kernel.mean()),
+            percent(memory),
+            percent(compute)
+        );
+        say(AdviceKind::UnderRoof, kernel, finding, remedy)
+    })
 }

@@ -206,7 +206,7 @@ pub(super) fn timeline(f: &mut Formatter, profile: &Profile) -> Result {
             let class = match bar.span.activity {
                 Activity::Kernel(place) => colour(place),
                 Activity::Upload(_) | Activity::Download(_) => "copy".into(),
-                Activity::Compile(_) | Activity::Load(_) => "compile".into(),
+                Activity::Compile(_) | Activity::Load(_) | Activity::Tune(_) => "host".into(),
             };
             let (left, title) = (x.at(bars[0].start), Text(profile.title(&bar.span.activity)));
             let width = (x.at(bars[bars.len() - 1].end) - left).max(1.0);

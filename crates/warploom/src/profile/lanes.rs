@@ -1,5 +1,5 @@
 //! The timeline as rows in which nothing overlaps: one for each stream's kernels, one for each direction
-//! of its copies, and one for the compiler. Work of several threads at once takes further rows.
+//! of its copies, and one for compiling and tuning. Work of several threads at once takes further rows.
 
 use std::collections::BTreeMap;
 
@@ -38,11 +38,8 @@ impl Profile {
             rows[place].push(Bar { span, start, end: (span.start + span.seconds).max(start) });
         }
         let lanes = groups.into_iter().flat_map(|((stream, (_, role)), rows)| {
-            let name = if stream == usize::MAX {
-                "compiler".into()
-            } else {
-                format!("stream {stream}{role}")
-            };
+            let name =
+                if stream == usize::MAX { "host".into() } else { format!("stream {stream}{role}") };
             rows.into_iter().zip(1..).map(move |(bars, number)| Lane {
                 name: if number == 1 { name.clone() } else { format!("{name} ({number})") },
                 bars,
@@ -59,6 +56,7 @@ impl Profile {
             Activity::Upload(_) => "upload".into(),
             Activity::Download(_) => "download".into(),
             Activity::Compile(name) => format!("compile {name}"),
+            Activity::Tune(name) => format!("tune {name}"),
             Activity::Load(name) => format!("load {name}"),
         }
     }

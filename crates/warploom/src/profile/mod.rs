@@ -50,6 +50,8 @@ pub struct Profile {
     pub downloads: Transfers,
     /// What the kernel cache did.
     pub cache: CacheProfile,
+    /// The time spent in the tuner.
+    pub tuning_time: f64,
     /// The pool's history. On a long run each sample is the highest of its period.
     pub memory: Vec<MemorySample>,
     /// What the device reaches at best, unless that was not asked for or there was no room to measure it.

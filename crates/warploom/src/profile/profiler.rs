@@ -116,7 +116,7 @@ impl Profiler {
 /// What the log has, with the kernels in the order of their times.
 fn sorted(log: Log) -> Profile {
     let mut memory = log.memory();
-    let Log { kernels, uploads, downloads, timeline, omitted_spans, .. } = log;
+    let Log { kernels, uploads, downloads, timeline, omitted_spans, tuning_time, .. } = log;
     let mut kernels: Vec<_> = kernels.into_iter().enumerate().collect();
     kernels.sort_by(|a, b| b.1.total.total_cmp(&a.1.total));
     let mut places = vec![0; kernels.len()];
@@ -131,7 +131,16 @@ fn sorted(log: Log) -> Profile {
     }
     memory.iter_mut().for_each(|sample| sample.kernel = sample.kernel.map(|old| places[old]));
     let kernels = kernels.into_iter().map(|it| it.1).collect();
-    Profile { kernels, uploads, downloads, memory, timeline, omitted_spans, ..Profile::default() }
+    Profile {
+        kernels,
+        uploads,
+        downloads,
+        memory,
+        timeline,
+        omitted_spans,
+        tuning_time,
+        ..Profile::default()
+    }
 }
 
 impl Drop for Profiler {

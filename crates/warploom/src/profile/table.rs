@@ -46,7 +46,8 @@ impl Profile {
         let cache = &self.cache;
         let kernels = cache.hit_rate().map(|hits| {
             let (compiled, loaded, took) = (cache.compiled, cache.loaded, time(cache.compile_time));
-            format!("{} hits; {compiled} compiled and {loaded} loaded in {took}", percent(hits))
+            let built = format!("; {compiled} compiled and {loaded} loaded in {took}");
+            format!("{} hits{}", percent(hits), if cache.misses > 0 { &built } else { "" })
         });
         let memory = self
             .memory
@@ -73,6 +74,7 @@ impl Profile {
             ("uploads", copies(&self.uploads)),
             ("downloads", copies(&self.downloads)),
             ("kernel cache", kernels),
+            ("tuning", (self.tuning_time > 0.0).then(|| time(self.tuning_time))),
             (
                 "peak memory",
                 memory.map(|(used, reserved)| {
@@ -91,13 +93,15 @@ impl Profile {
     }
 }
 
-/// Its candidate, and each line of source with the ops that it called.
+/// Its operand and its candidate, and each line of source with the ops that it called.
 pub(super) fn details(kernel: &KernelProfile) -> impl Iterator<Item = String> {
     let lines = kernel.ops.chunk_by(|a, b| a.source == b.source).filter_map(|ops| {
         let names: Vec<_> = ops.iter().map(|op| op.name.as_str()).collect();
         Some(format!("{} at {}", names.join(", "), ops[0].source.as_ref()?))
     });
-    kernel.candidate.clone().into_iter().chain(lines)
+    let head: Vec<_> =
+        [&kernel.operand, &kernel.candidate].into_iter().flatten().map(String::as_str).collect();
+    (!head.is_empty()).then(|| head.join(", ")).into_iter().chain(lines)
 }
 
 /// Text that cannot move a terminal's cursor.

@@ -60,7 +60,7 @@ impl Profile {
             Activity::Upload(bytes) | Activity::Download(bytes) => {
                 ("transfer", json!({ "bytes": bytes }))
             }
-            Activity::Compile(_) | Activity::Load(_) => ("compile", json!({})),
+            Activity::Compile(_) | Activity::Load(_) | Activity::Tune(_) => ("host", json!({})),
         };
         let (name, start, length) = (
             self.title(&span.activity),

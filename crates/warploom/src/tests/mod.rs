@@ -18,4 +18,5 @@ mod streams;
 mod table;
 mod threads;
 mod tuning;
+mod tuning_check;
 mod tuning_file;

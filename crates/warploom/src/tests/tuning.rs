@@ -91,10 +91,10 @@ fn the_fastest_right_candidate_wins_and_a_faster_wrong_one_does_not() {
     let space = Space::new().parameter("SLOTH", [64, 8, 1]).parameter("FAULT", [0, 1, 2]);
     let kernel = triple(space.require(|it| (it["SLOTH"] == 1) == (it["FAULT"] > 0)));
     for device in counting(&Config::new()).into_iter().map(|it| Device::with(it.1)) {
-        // Zeros would hide the error, and an output that is right already would hide the half that is skipped.
-        let x = device.zeros([960], DType::F32).unwrap();
-        let mut y = x.copy().unwrap();
-        x.eval().and(y.eval()).unwrap();
+        // An output that is right already would hide the half that is skipped.
+        let x = values(&device, 960);
+        let mut y = &x * 3;
+        y.eval().unwrap();
         let call = || run_into(&kernel, &x, &mut y);
         let tuned = device.tune(whole_search(), call).unwrap().remove(0);
         assert_eq!(tuned.best.to_string(), "triple SLOTH=8 FAULT=0", "{device:?}");
@@ -109,6 +109,9 @@ fn the_fastest_right_candidate_wins_and_a_faster_wrong_one_does_not() {
 
         let again = tune(&kernel, &x, whole_search());
         assert!(again.trials.is_empty() && again.best == tuned.best, "failures are remembered");
+        assert_eq!(again.failed_before, 2);
+        let afresh = tune(&kernel, &x, whole_search().afresh(true).trials(1));
+        assert_eq!((afresh.failed_before, tune(&kernel, &x, whole_search()).trials.len()), (0, 2));
     }
 }
 
@@ -176,20 +179,13 @@ fn tuning_changes_no_tensor() {
 }
 
 #[test]
-fn a_wrong_candidate_is_found_in_integers_that_were_right_already() {
-    let source = "
-        override LIMIT = 64u;
-        var<storage, read_write> y: array<u32>;
-        @compute @workgroup_size(64)
-        fn number(@builtin(global_invocation_id) id: vec3<u32>) { if id.x < LIMIT { y[id.x] = id.x; } }";
-    let kernel =
-        Kernel::new(source).unwrap().tunable(Space::new().parameter("LIMIT", [63])).unwrap();
-    for device in devices() {
-        let mut y = Tensor::from_slice(&(0..64u32).collect::<Vec<_>>(), [64], &device).unwrap();
-        let tuned =
-            device.tune(whole_search(), || kernel.call().output("y", &mut y).run(64)).unwrap();
-        assert_eq!((failures(&tuned[0]).len(), tuned[0].best["LIMIT"]), (1, 64), "{device:?}");
-    }
+fn scratch_memory_is_given_back() {
+    let Some(device) = counted(Config::new()) else { return };
+    let (x, mut y) = (values(&device, 1 << 16), values(&device, 1 << 16));
+    let (kernel, before) = (triple(Space::new().parameter("THREADS", [32])), device.memory_stats());
+    device.tune((), || run_into(&kernel, &x, &mut y)).unwrap();
+    let after = device.memory_stats();
+    assert!(after.peak_reserved > before.reserved && after.reserved == before.reserved);
 }
 
 #[test]
@@ -279,6 +275,7 @@ fn a_search_ends_at_its_limits_and_keeps_what_it_found() {
     let kernel = triple(Space::new().parameter("SLOTH", 1..=9));
     let x = values(&device, 64);
     assert!(tune(&kernel, &x, Tune::new().budget(Duration::ZERO)).trials.is_empty());
+    assert!(device.engine().book.is_empty(), "a search that tried nothing saves nothing");
     let stop = |it: &crate::Progress| {
         if it.fraction > 0.2 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };

@@ -113,6 +113,7 @@ fn entry(device: &Device, case: Case, saved: u64, costs: &[(&str, u64)]) -> Entr
         case,
         objective: Default::default(),
         saved,
+        since: 0,
         winner: costs[0].0.into(),
         costs: costs.iter().map(|&(choice, cost)| (choice.into(), cost)).collect(),
         failures: Default::default(),
@@ -176,10 +177,9 @@ fn an_ops_saved_winner_is_rechecked_and_carried_to_near_sizes() {
         let x = Tensor::from_slice(&vec![1f32; rows * length], [rows, length], &device).unwrap();
         x.softmax(1).unwrap()
     };
-    device.tune(Tune::new().trials(0), || softmax(8, 96).eval()).unwrap();
+    device.tune(Tune::new().trials(1), || softmax(8, 96).eval()).unwrap();
     let file: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-    let Entry { case, saved, winner: default, .. } =
-        serde_json::from_value(file["entries"][0].clone()).unwrap();
+    let Entry { case, saved, .. } = serde_json::from_value(file["entries"][0].clone()).unwrap();
     let basis = |rows, length| {
         let explained = softmax(rows, length).explain().unwrap();
         assert!(
@@ -189,11 +189,9 @@ fn an_ops_saved_winner_is_rechecked_and_carried_to_near_sizes() {
         explained.lines().find_map(|line| line.strip_prefix("  candidate ")).unwrap().to_owned()
     };
     let crown = |winner, later, cost| {
-        device
-            .engine()
-            .book
-            .save(entry(&device, case.clone(), saved + later, &[(winner, cost), (&default, 1000)]))
-            .unwrap()
+        let entry =
+            entry(&device, case.clone(), saved + later, &[(winner, cost), (&case.default, 1000)]);
+        device.engine().book.save(Entry { since: entry.saved, ..entry }).unwrap()
     };
 
     // It holds 96 elements of a row, in packs of four.

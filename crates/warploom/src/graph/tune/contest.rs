@@ -5,9 +5,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use rustc_hash::FxHashMap;
 
-use super::rig::{Rig, median};
+use super::rig::Rig;
+use super::sample::median;
+use super::stage::Stage;
 use super::{Built, Problem, Progress, Session, Trial, Tuned};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::graph::Engine;
 use crate::runtime::{Entry, Objective, Stream, in_parallel};
 use crate::search::Search;
@@ -35,6 +37,10 @@ pub(super) struct Contest<'a> {
     tuned: Tuned,
 }
 
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
+}
+
 fn nanos(cost: f64) -> u64 {
     (cost * 1e9).round().max(1.0) as u64
 }
@@ -47,16 +53,11 @@ impl<'a> Contest<'a> {
         problem: &'a Problem<'a>,
     ) -> Result<Self> {
         let (began, options, choice) = (Instant::now(), &session.options, &problem.choices[0]);
-        let blame = |error: Error| match error.kind() {
-            ErrorKind::OutOfMemory => error,
-            _ => error.of(format_args!(
-                "every candidate is checked against the default, {choice}, and that fails"
-            )),
-        };
-        let default = (problem.build)(0, &session.kernels).map_err(blame)?;
-        let mut rig =
-            Rig::new(engine, stream, &session.kernels, problem, options.objective, &default)
-                .map_err(blame)?;
+        let default = (problem.build)(0, &session.kernels);
+        let default =
+            default.map_err(|error| error.of(format_args!("its default, {choice}, fails")))?;
+        let stage = Stage::new(engine, stream, &session.kernels, problem, &default)?;
+        let mut rig = Rig::new(stage, options.objective)?;
         rig.warm_up(&default, WARM_UP.min(options.budget / 2))?;
         let before = rig.cost(&default, f64::INFINITY)?;
 
@@ -68,10 +69,16 @@ impl<'a> Contest<'a> {
                 case: problem.case.clone(),
                 objective: options.objective,
                 saved: 0,
+                since: 0,
                 winner: names[0].clone(),
                 costs: Default::default(),
                 failures: Default::default(),
             });
+        if options.afresh {
+            (entry.costs, entry.failures, entry.winner) =
+                (Default::default(), Default::default(), names[0].clone());
+            entry.since = now().max(entry.saved + 1);
+        }
         entry.costs.insert(names[0].clone(), nanos(before));
         let tuned = Tuned {
             kernel: problem.name.clone(),
@@ -82,6 +89,7 @@ impl<'a> Contest<'a> {
             best: choice.clone(),
             after: before,
             trials: Vec::new(),
+            failed_before: entry.failures.len(),
         };
         Ok(Self { session, engine, problem, began, rig, default, names, entry, tuned })
     }
@@ -89,13 +97,14 @@ impl<'a> Contest<'a> {
     /// What has been found is saved even if the device fails.
     pub(super) fn run(mut self) -> Result<Tuned> {
         let outcome = self.search().and_then(|()| self.settle());
-        let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
-        let saved =
-            self.engine.book.save(Entry { saved: now.max(self.entry.saved + 1), ..self.entry });
-        saved
-            .err()
-            .into_iter()
-            .for_each(|error| self.engine.book.notice(error.of("the tuning is not saved")));
+        // With nothing to compare it to, the default has not won, and must not displace a prediction.
+        if self.entry.costs.len() + self.entry.failures.len() > 1 {
+            let (book, saved) =
+                (&self.engine.book, now().max(self.entry.saved + 1).max(self.entry.since));
+            if let Err(error) = book.save(Entry { saved, ..self.entry }) {
+                book.notice(error.of("the tuning is not saved"));
+            }
+        }
         outcome.map(|()| self.tuned)
     }
 
@@ -141,7 +150,12 @@ impl<'a> Contest<'a> {
             // One that is compiled is tried even if that took the last of the budget, unless it has others before it.
             for (place, (point, built)) in batch.into_iter().zip(built).enumerate() {
                 let Some(built) = built.filter(|_| place == 0 || !self.is_over()) else { break };
-                let cost = built.and_then(|built| self.rig.trial(&built, self.tuned.after));
+                let cost = built.and_then(|built| {
+                    self.rig
+                        .stage
+                        .check(&built)
+                        .and_then(|()| self.rig.cost(&built, self.tuned.after))
+                });
                 search.tell(point, cost.as_ref().ok().copied());
                 self.note(point, cost)?;
                 self.report(untried);
@@ -200,7 +214,7 @@ impl<'a> Contest<'a> {
         for (built, (_, point)) in
             in_parallel(&leaders, |it| build(it.1, kernels)).into_iter().zip(leaders)
         {
-            match built.and_then(|built| self.rig.check(&built).map(|()| built)) {
+            match built.and_then(|built| self.rig.stage.check(&built).map(|()| built)) {
                 Ok(built) => finalists.push((point, built)),
                 Err(error) => self.note(point, Err(error))?,
             }

@@ -1,15 +1,17 @@
 //! The tuner. A `Session` is offered each kernel just before it runs. For one that it wants, a `Contest`
-//! has a search propose candidates, and a `Rig` checks and measures them on buffers of its own.
+//! has a search propose candidates, a `Stage` checks them on buffers of its own, and a `Rig` measures them.
 
 mod contest;
 mod energy;
 mod options;
 mod rig;
 mod sample;
+mod stage;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -22,7 +24,7 @@ use super::scope::Scope;
 use crate::backend::{Bindings, Region};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::runtime::{Block, CacheConfig, Case, KernelCache, Objective, Stream, Verdict};
+use crate::runtime::{Activity, Block, CacheConfig, Case, KernelCache, Objective, Stream, Verdict};
 use crate::search::Choice;
 
 /// One kernel at one size.
@@ -33,6 +35,8 @@ pub(crate) struct Problem<'a> {
     /// The default is the first.
     pub(crate) choices: &'a [Choice],
     pub(crate) tolerance: Option<f64>,
+    /// Whether it is one of the library's kernels, which take any values.
+    pub(crate) is_op: bool,
     pub(crate) operands: &'a [Operand<'a>],
     /// Compiles the choice at this place.
     pub(crate) build: &'a (dyn Fn(usize, &KernelCache) -> Result<Built> + Sync),
@@ -43,9 +47,8 @@ pub(crate) struct Operand<'a> {
     pub(super) block: &'a Block,
     pub(super) dtype: DType,
     pub(super) count: usize,
+    pub(super) reads: bool,
     pub(super) writes: bool,
-    /// Whether it has no values yet.
-    pub(super) is_fresh: bool,
 }
 
 impl Operand<'_> {
@@ -81,12 +84,12 @@ impl Built {
 
 pub(crate) struct Session {
     options: Tune,
-    /// Whether it tunes on first use. Nobody waits for its results, and its failures are notices.
+    /// Whether it tunes on first use, so that nobody waits for its results.
     is_incidental: bool,
     /// Apart from the device's, so that the losers crowd nothing out, in memory or on disk.
     kernels: KernelCache,
     seen: Mutex<BTreeSet<Case>>,
-    results: Mutex<Vec<Tuned>>,
+    results: Mutex<Vec<Result<Tuned>>>,
     is_stopped: AtomicBool,
     /// Held by an incidental search, since two at once would time each other.
     turn: Mutex<()>,
@@ -106,22 +109,39 @@ impl Session {
             && !self.seen.lock().contains(&verdict.case)
     }
 
-    /// Searches, and saves what it finds in the engine's book.
+    /// Searches, and saves what it finds in the engine's book. It fails only if the device does: a kernel that
+    /// cannot be tuned can still run.
     pub(super) fn tune(&self, engine: &Engine, stream: &Stream, problem: &Problem) -> Result<()> {
         let Some(_turn) = self.turn.try_lock() else { return Ok(()) };
         let _span =
             tracing::info_span!("tune", kernel = problem.name, candidates = problem.choices.len())
                 .entered();
         self.seen.lock().insert(problem.case.clone());
-        let tuned = Contest::new(self, engine, stream, problem).and_then(Contest::run);
-        if self.is_incidental {
-            self.kernels.clear();
-            tuned.err().into_iter().for_each(|error| {
-                engine.book.notice(error.of(format_args!("{} is not tuned", problem.name)))
-            });
-            return Ok(());
+        stream.waiter()()?;
+        let (began, pool) = (Instant::now(), &engine.runtime.pool);
+        let before = pool.stats().reserved;
+        let tuned = Stream::unseen(&engine.runtime).and_then(|own| {
+            let tuned = Contest::new(self, engine, &own, problem).and_then(Contest::run);
+            own.waiter()().and(tuned)
+        });
+        // The scratch buffers are several times what the caller's own work needs.
+        if pool.stats().reserved > before {
+            pool.trim();
         }
-        tuned.map(|tuned| self.results.lock().push(tuned)).map_err(|error| error.of("tune"))
+        engine
+            .runtime
+            .probe
+            .recorder()
+            .inspect(|it| it.host(Activity::Tune(problem.name.clone()), began));
+        match tuned.map_err(|error| error.of(format_args!("{} is not tuned", problem.name))) {
+            Err(error) if engine.runtime.lanes.health().is_err() => return Err(error),
+            tuned if !self.is_incidental => self.results.lock().push(tuned),
+            tuned => {
+                self.kernels.clear();
+                tuned.err().into_iter().for_each(|error| engine.book.notice(error));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -142,7 +162,14 @@ impl Engine {
         );
         let session = Session::new(options, false);
         let _scope = self.begin(Scope { session: Some(session.clone()), ..self.scope() });
-        work().map(|()| std::mem::take(&mut *session.results.lock()))
+        work()?;
+        let (mut tuned, mut failures) = (Vec::new(), Vec::new());
+        for result in session.results.lock().drain(..) {
+            result.map_or_else(|error| failures.push(error), |it| tuned.push(it));
+        }
+        let refusal = (tuned.is_empty() && !failures.is_empty()).then(|| failures.remove(0));
+        failures.into_iter().for_each(|error| self.book.notice(error));
+        refusal.map_or(Ok(tuned), Err)
     }
 
     /// The session that this thread's kernels are offered to. Nothing runs while a step is recorded.
@@ -151,19 +178,22 @@ impl Engine {
         session.or_else(|| self.first_use.clone()).filter(|_| tape.is_none())
     }
 
-    /// Has `session` tune a user's kernel, on nodes as [`Self::launch_on`] takes them. The problem comes
-    /// without its operands.
+    /// Has `session` tune a user's kernel, on nodes as [`Self::launch_on`] takes them, of which it
+    /// `reads` some. The problem comes without its operands.
     pub(crate) fn tune_on(
         &self,
         session: &Session,
         nodes: &[(&Arc<Node>, usize, bool)],
+        reads: &[bool],
         problem: Problem,
     ) -> Result<()> {
         let stored = nodes.iter().map(|it| it.0.stored()).collect::<Result<Vec<_>>>()?;
-        let operands = nodes.iter().zip(&stored).map(|(&(node, bytes, writes), stored)| {
-            let (block, dtype) = (&stored.block, node.dtype);
-            Operand { block, dtype, count: bytes / dtype.size(), writes, is_fresh: false }
-        });
+        let operands = nodes.iter().zip(&stored).zip(reads).map(
+            |((&(node, bytes, writes), stored), &reads)| {
+                let (block, dtype) = (&stored.block, node.dtype);
+                Operand { block, dtype, count: bytes / dtype.size(), reads, writes }
+            },
+        );
         session.tune(
             self,
             &self.stream(),

@@ -20,18 +20,20 @@ pub struct Tune {
     pub(super) trials: usize,
     pub(super) seed: u64,
     pub(super) objective: Objective,
+    pub(super) afresh: bool,
     pub(super) observer: Option<Observer>,
 }
 
 impl Default for Tune {
     fn default() -> Self {
-        let (strategy, seed, objective, observer) = Default::default();
+        let (strategy, seed, objective, afresh, observer) = Default::default();
         Self {
             strategy,
             budget: Duration::from_secs(10),
             trials: usize::MAX,
             seed,
             objective,
+            afresh,
             observer,
         }
     }
@@ -69,7 +71,12 @@ impl Tune {
         Self { objective, ..self }
     }
 
-    /// Is called after each trial. If it breaks, what has been found is saved, and no more is tuned.
+    /// With `true`, what earlier searches measured for these kernels is forgotten, and so is what failed.
+    pub fn afresh(self, afresh: bool) -> Self {
+        Self { afresh, ..self }
+    }
+
+    /// Is called before the first trial, and after each trial. If it breaks, what has been found is saved, and no more is tuned.
     pub fn progress(
         self,
         observer: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
@@ -121,6 +128,8 @@ pub struct Tuned {
     pub after: f64,
     /// Those tried this time, in order. An earlier search's are built on, and not repeated.
     pub trials: Vec<Trial>,
+    /// How many were left out because they had failed before; see [`Tune::afresh`].
+    pub failed_before: usize,
 }
 
 /// One candidate that was compiled, checked and measured.

@@ -14,7 +14,7 @@ const PERIOD: usize = 128 * 1021;
 const RUNS: usize = 8;
 const RUN: usize = 512;
 
-/// A block of floats from 0.5 to 1.5, which few functions take badly.
+/// A block of random values. Floats are from 0.5 to 1.5, which few functions take badly.
 pub(super) fn noise(
     stream: &Stream,
     memory: &dyn Memory,
@@ -30,7 +30,9 @@ pub(super) fn noise(
             DType::F16 => pattern.extend(f16::from_f64(value).to_le_bytes()),
             DType::BF16 => pattern.extend(bf16::from_f64(value).to_le_bytes()),
             DType::F32 => pattern.extend((value as f32).to_le_bytes()),
-            _ => pattern.extend(value.to_le_bytes()),
+            DType::F64 => pattern.extend(value.to_le_bytes()),
+            DType::Bool => pattern.push(random.bool().into()),
+            _ => pattern.push(random.u8(..)),
         }
     }
     let (piece, block) = (stream.upload(&pattern)?, stream.allocate(bytes)?);
@@ -47,11 +49,19 @@ pub(super) fn noise(
     Ok(block)
 }
 
-pub(super) fn zeros(stream: &Stream, bytes: usize) -> Result<Block> {
-    stream.upload(&crate::cpu::scratch(padded(bytes))?)
+pub(super) fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2]
 }
 
-/// Some of a block's floats, from all over it.
+/// The median magnitude of those that are finite and not zero. One huge value would lift a mean past the rest.
+pub(super) fn typical(values: impl Iterator<Item = f64>) -> f64 {
+    let magnitudes: Vec<f64> =
+        values.map(f64::abs).filter(|it| it.is_finite() && *it > 0.0).collect();
+    if magnitudes.is_empty() { 0.0 } else { median(magnitudes) }
+}
+
+/// Some of a block's floats, from all over it. Other types give none.
 pub(super) fn sample(
     stream: &Stream,
     block: &Block,
@@ -59,7 +69,7 @@ pub(super) fn sample(
     count: usize,
 ) -> Result<Vec<f64>> {
     let (run, mut values) = (RUN.min(count), Vec::new());
-    let runs = RUNS.min(count.div_ceil(RUN));
+    let runs = if dtype.is_float() { RUNS.min(count.div_ceil(RUN)) } else { 0 };
     for start in (0..runs).map(|index| (count - run) * index / (runs - 1).max(1)) {
         let mut words = [0u64; RUN];
         let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..run * dtype.size()];

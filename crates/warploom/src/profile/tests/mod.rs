@@ -6,7 +6,7 @@ use super::*;
 use crate::backend::{Meter, Reading};
 use crate::graph::Settings;
 use crate::runtime::{Activity, KernelKind};
-use crate::testing::{devices, devices_with, settings};
+use crate::testing::{devices, devices_with, is_structural, settings};
 use crate::{Config, DType, Device, Driver, ErrorKind, Kernel, Priority, Result, Slice, Tensor};
 
 fn profile(device: &Device, work: impl FnOnce() -> Result<()>) -> Profile {
@@ -122,7 +122,7 @@ fn transfers_streams_and_memory_are_followed() {
         assert_eq!([up.count, up.bytes, down.count, down.bytes], [1, 20 << 20, 2, (20 << 20) + 4]);
         assert!(up.bandwidth().is_some() && down.bandwidth().is_some());
         let lanes: Vec<_> =
-            profile.lanes().into_iter().map(|it| it.name).filter(|it| it != "compiler").collect();
+            profile.lanes().into_iter().map(|it| it.name).filter(|it| it != "host").collect();
         assert_eq!(
             lanes,
             [
@@ -144,6 +144,43 @@ fn transfers_streams_and_memory_are_followed() {
         let levels: Vec<_> = profile.memory.iter().map(|it| it.in_use >> 20).collect();
         assert_eq!((levels[0], levels.iter().max(), levels.last()), (0, Some(&40), Some(&0)));
     }
+}
+
+#[test]
+fn kernels_from_one_line_are_told_apart() {
+    for device in devices().into_iter().take(2) {
+        let (x, mut y) = (ready(&device, &[32, 32]), ready(&device, &[1]));
+        let mut own = |value| {
+            let source = "var<storage, read_write> y: f32; @compute @workgroup_size(1) fn main()";
+            Kernel::new(&format!("{source} {{ y = {value}; }}"))?.call().output("y", &mut y).run(1)
+        };
+        let few = profile(&device, || {
+            (0..4).try_for_each(&mut own)?;
+            [0, 1].into_iter().try_for_each(|axis| x.sum(axis)?.eval())
+        });
+        let is_gpu = device.info().driver != Driver::Cpu;
+        assert_eq!((few.kernels.len(), &few.advice[..]), (5 + usize::from(is_gpu), &[][..]));
+        assert_eq!(named(&few, "sum").operand.as_deref(), Some("float32 [32, 32]"));
+        let advice = profile(&device, || (4..16).try_for_each(&mut own)).advice;
+        assert_eq!(
+            advice.iter().filter(|it| it.finding.contains("12 of its 12 runs")).count(),
+            usize::from(is_gpu)
+        );
+    }
+}
+
+#[test]
+fn no_op_is_put_down_to_the_librarys_own_lines() {
+    let (device, mut inner) = (&devices()[0], std::collections::BTreeSet::new());
+    // The other cases call through pointers to functions, which pass no caller on.
+    for case in crate::selftest::cases().iter().filter(|case| is_structural(case)) {
+        let ops = profile(device, || case.run(device).map(drop))
+            .kernels
+            .into_iter()
+            .flat_map(|it| it.ops);
+        inner.extend(ops.filter_map(|op| op.source).filter(|source| !source.contains("selftest")));
+    }
+    assert!(inner.is_empty(), "{inner:?}");
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn healthy() -> Profile {
 fn advice_names_the_kernel_the_number_and_the_remedy() {
     assert_eq!(advise(&healthy(), true), []);
     let mut laborious = healthy();
-    (laborious.kernels[0].bytes, laborious.kernels[0].costly_math) = (1 << 30, true);
+    (laborious.kernels[0].bytes, laborious.kernels[0].costly_math) = (1 << 34, true);
     assert_eq!(advise(&laborious, true), []);
     type Change = fn(&mut KernelProfile, &mut MemorySample);
     let cases: [(AdviceKind, Change, [&str; 2], bool); 7] = [
@@ -78,7 +78,7 @@ fn advice_names_the_kernel_the_number_and_the_remedy() {
         ),
         (
             AdviceKind::UnderRoof,
-            |it, _| (it.bytes, it.strided, it.settled) = (1 << 30, true, true),
+            |it, _| (it.bytes, it.strided, it.settled) = (1 << 34, true, true),
             ["900 us", "contiguous"],
             true,
         ),
@@ -137,6 +137,6 @@ fn names_stay_text() {
     };
     let (bars, lanes) = (of("X"), of("M").into_iter().filter(|it| it["name"] == "thread_name"));
     assert!(bars[0]["name"] == name && bars[0]["ts"] == 250_000.0 && bars[0]["dur"] == 500_000.0);
-    assert!(lanes.map(|it| &it["args"]["name"]).eq(["stream 0", "stream 0 (2)", "compiler"]));
+    assert!(lanes.map(|it| &it["args"]["name"]).eq(["stream 0", "stream 0 (2)", "host"]));
     assert!(of("C").iter().map(|it| &it["name"]).eq(["memory", "watts"]));
 }

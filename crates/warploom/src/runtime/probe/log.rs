@@ -25,6 +25,7 @@ pub(crate) struct Log {
     pub(crate) timeline: VecDeque<Span>,
     most_spans: usize,
     pub(crate) omitted_spans: u64,
+    pub(crate) tuning_time: f64,
     memory: Curve<MemorySample>,
     /// When the latest kernel ended, and which it was.
     latest: Option<(f64, usize)>,
@@ -53,6 +54,7 @@ impl Log {
             timeline,
             most_spans,
             omitted_spans: 0,
+            tuning_time: 0.0,
             memory,
             latest,
             interlude,
@@ -62,7 +64,8 @@ impl Log {
     /// Counts a run but for its time, and gives its kernel's place.
     pub(super) fn enter(&mut self, subject: &Subject) -> usize {
         let size = subject.cost.bytes.next_power_of_two();
-        let key = self.keys.hash_one((subject.kind, subject.ops, size, subject.traits));
+        let Subject { kind, identity, ops, operand, traits, .. } = *subject;
+        let key = self.keys.hash_one((kind, identity, ops, operand.map(|it| it.0), size, traits));
         let place = self.places.get(&key).copied().unwrap_or_else(|| {
             if self.kernels.len() < MOST_KERNELS {
                 self.places.insert(key, self.kernels.len());
@@ -99,6 +102,9 @@ impl Log {
             Activity::Download(bytes) => {
                 self.downloads.add(copy(bytes));
                 self.interlude.has_read = true;
+            }
+            Activity::Tune(_) => {
+                self.tuning_time += span.seconds;
             }
             Activity::Compile(_) | Activity::Load(_) => {}
         }
@@ -153,6 +159,7 @@ fn describe(subject: &Subject) -> KernelProfile {
         name,
         kind: subject.kind,
         ops: subject.ops.iter().map(op).collect(),
+        operand: subject.operand.map(|(dtype, shape)| format!("{dtype} {shape:?}")),
         candidate: subject.candidate.map(ToString::to_string),
         flops: Some(0),
         strided: subject.traits.strided,

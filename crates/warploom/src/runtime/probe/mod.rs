@@ -22,6 +22,7 @@ pub use self::records::{
     Transfers,
 };
 pub(crate) use self::sensors::Sampler;
+use crate::dtype::DType;
 use crate::error::{Result, ensure};
 
 /// The least bytes that work must read and write, and its arithmetic operations if those are known.
@@ -70,6 +71,9 @@ pub(crate) struct Traits {
 /// One run of a kernel, as the profiler is told of it.
 pub(crate) struct Subject<'a> {
     pub(crate) kind: KernelKind,
+    /// Tells it from others of the same ops and lines.
+    pub(crate) identity: u64,
+    pub(crate) operand: Option<(DType, &'a [usize])>,
     pub(crate) ops: &'a [Site<'a>],
     pub(crate) candidate: Option<&'a dyn Display>,
     pub(crate) launches: usize,

@@ -81,6 +81,7 @@ impl Recorder {
         event: Event,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
+        let Some(stream) = stream.number else { return work() };
         let turn = self.turn.as_ref().map(Mutex::lock);
         let stamps = lane.stamped(work)?;
         drop(turn);
@@ -94,15 +95,14 @@ impl Recorder {
         if let Activity::Kernel(place) = activity {
             self.sample(state, Some(place));
         }
-        state.waiting.push_back(Waiting { activity, stream: stream.number, stamps, is_fresh });
-        if state.waiting.len() > FEW {
-            self.read(state, MOST);
-        }
+        state.waiting.push_back(Waiting { activity, stream, stamps, is_fresh });
+        // Two at a time keep up, and never hold the host for so long that the device runs dry.
+        self.read(state, if state.waiting.len() > FEW { 2 } else { 0 }, MOST);
         Ok(())
     }
 
     /// Notes the host's work from `start` until now.
-    pub(in crate::runtime) fn host(&self, activity: Activity, start: Instant) {
+    pub(crate) fn host(&self, activity: Activity, start: Instant) {
         let (seconds, start) = (start.max(self.origin).elapsed(), start - self.origin);
         let span = Span {
             activity,
@@ -130,16 +130,17 @@ impl Recorder {
         state.log.iter_mut().for_each(|log| log.sample(*latest));
     }
 
-    /// Logs the spans that have ended, and waits until at most `left` have not.
-    fn read(&self, state: &mut State, left: usize) {
+    /// Logs up to `count` spans that have ended. While more than `left` remain, it waits for them.
+    fn read(&self, state: &mut State, count: usize, left: usize) {
         let State { log: Some(log), waiting, anchor, failure, .. } = state else { return };
         let memory = &self.pool.lanes().memory;
         let mut read = || {
-            while let Some(Waiting { stamps, .. }) = waiting.front() {
+            for _ in 0..count {
+                let Some(Waiting { stamps, .. }) = waiting.front() else { break };
                 if !memory.is_stamped(&stamps[1], waiting.len() > left)? {
                     break;
                 }
-                let seconds = memory.elapsed(stamps)?;
+                let seconds = memory.between(&stamps[0], &stamps[1])?.max(0.0);
                 let start = anchor.1 + memory.between(&anchor.0, &stamps[0])?;
                 let Some(Waiting { activity, stream, stamps: [first, _], is_fresh }) =
                     waiting.pop_front()
@@ -167,7 +168,7 @@ impl Recorder {
         let state = &mut *self.state.lock();
         state.memory.1 = f64::MIN;
         self.sample(state, None);
-        self.read(state, 0);
+        self.read(state, usize::MAX, 0);
         let log = state.log.take().expect("a recorder is finished once");
         state.failure.take().map_or(Ok(log), Err)
     }

@@ -12,6 +12,8 @@ pub struct KernelProfile {
     pub kind: KernelKind,
     /// The ops that fused into it, in order.
     pub ops: Vec<FusedOp>,
+    /// The dtype and the shape of its first operand, in its first run.
+    pub operand: Option<String>,
     /// The candidate of its first run, with its parameters.
     pub candidate: Option<String>,
     /// How many times it ran.
@@ -150,6 +152,8 @@ pub enum Activity {
     Compile(String),
     /// It loaded that from the disk cache.
     Load(String),
+    /// It tuned that. The trials themselves are not recorded.
+    Tune(String),
 }
 
 /// The memory pool at one instant, in bytes, as [`MemoryStats`](crate::MemoryStats) has them.

@@ -61,7 +61,8 @@ pub struct StreamStats {
 
 pub(crate) struct Stream {
     pub(super) runtime: Arc<Runtime>,
-    pub(super) number: usize,
+    /// What a profile calls it. One that has none is left out.
+    pub(super) number: Option<usize>,
     pub(super) compute: Arc<Lane>,
     /// Taken at first need.
     uploads: OnceLock<Arc<Lane>>,
@@ -74,11 +75,28 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn new(runtime: &Arc<Runtime>, priority: Priority) -> Result<Arc<Self>> {
+        Self::numbered(
+            runtime,
+            priority,
+            Some(runtime.made_streams.fetch_add(1, Ordering::Relaxed)),
+        )
+    }
+
+    /// One for the library's own work, which is no part of a profile.
+    pub(crate) fn unseen(runtime: &Arc<Runtime>) -> Result<Arc<Self>> {
+        Self::numbered(runtime, Priority::Normal, None)
+    }
+
+    fn numbered(
+        runtime: &Arc<Runtime>,
+        priority: Priority,
+        number: Option<usize>,
+    ) -> Result<Arc<Self>> {
         let (compute, (uploads, downloads, worker, jobs, stats)) =
             (runtime.lanes.take(priority)?, Default::default());
         let stream = Arc::new(Self {
             runtime: runtime.clone(),
-            number: runtime.made_streams.fetch_add(1, Ordering::Relaxed),
+            number,
             compute,
             uploads,
             downloads,

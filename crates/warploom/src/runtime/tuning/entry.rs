@@ -69,11 +69,18 @@ pub(crate) struct Entry {
     pub(crate) objective: Objective,
     /// Milliseconds since 1970.
     pub(crate) saved: u64,
+    /// When its search began afresh, if it did. What was saved before that is void.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) since: u64,
     pub(crate) winner: String,
     /// Each choice that passed its check, with its nanoseconds or nanojoules.
     pub(crate) costs: BTreeMap<String, u64>,
     /// Each that did not, with the reason.
     pub(crate) failures: BTreeMap<String, String>,
+}
+
+fn is_zero(value: &u64) -> bool {
+    *value == 0
 }
 
 impl Entry {
@@ -92,6 +99,10 @@ impl Entry {
     /// The newer's winner stands, unless it never met the older's and that is better.
     fn merged(self, other: Self) -> Self {
         let (mut new, old) = if self.saved >= other.saved { (self, other) } else { (other, self) };
+        if old.saved < new.since {
+            return new;
+        }
+        new.since = new.since.max(old.since);
         let cost = |entry: &Self| entry.costs.get(&entry.winner).copied().unwrap_or(u64::MAX);
         if !new.costs.contains_key(&old.winner) && cost(&old) < cost(&new) {
             new.winner = old.winner;
