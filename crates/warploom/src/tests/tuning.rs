@@ -181,7 +181,7 @@ fn tuning_changes_no_tensor() {
 #[test]
 fn scratch_memory_is_given_back() {
     let Some(device) = counted(Config::new()) else { return };
-    let (x, mut y) = (values(&device, 1 << 16), values(&device, 1 << 16));
+    let (x, mut y) = (values(&device, 1 << 22), values(&device, 1 << 22));
     let (kernel, before) = (triple(Space::new().parameter("THREADS", [32])), device.memory_stats());
     device.tune((), || run_into(&kernel, &x, &mut y)).unwrap();
     let after = device.memory_stats();
