@@ -7,21 +7,23 @@ ratio is below its target in targets.tsv.
 import argparse
 import csv
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import peers
+import products
 
 Times = dict[str, float]
 Baseline = Callable[[str], tuple[float, str] | None]
 
 
-def bench(program: str, device: str, prefix: str) -> Times:
-    command = [program, "bench", prefix, "--device", device, "--json"]
-    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
-    return {row["case"]: row["ms"] for row in map(json.loads, lines)}
+def bench(program: str, device: str, *prefixes: str, **variables: str) -> Times:
+    command = [program, "bench", *prefixes, "--device", device, "--json"]
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=os.environ | variables)
+    return {row["case"]: row["ms"] for row in map(json.loads, done.stdout.splitlines())}
 
 
 def table(ours: dict[str, Times], heading: str, baseline: Baseline) -> bool:
@@ -64,6 +66,21 @@ def gpu(program: str) -> bool:
     return all(outcomes)
 
 
+def matmul(program: str) -> bool:
+    cuda, sweep = (bench(program, "cuda", prefix) for prefix in ["matmul/", "sweep/"])
+    timings = list(products.timings([*cuda, *sweep]))
+    portable = [f"matmul/{name}" for name in ["f16-4096", "f32-4096", "bf16-m1", "int4-m1"]]
+    older = [f"matmul/{kind}-4096" for kind in ["bf16", "tf32", "int8"]]
+    sides = [
+        {"cuda": cuda},
+        {device: bench(program, device, *portable) for device in ["vulkan", "opencl"]},
+        {"mma": bench(program, "cuda", *older, WARPLOOM_CUDA_CAPABILITY="80")},
+        {"cuda": sweep},
+    ]
+    outcomes = [against_peers(ours, timings) for ours in sides]
+    return all(outcomes)
+
+
 def cpu(program: str) -> bool:
     return against_peers({"cpu": bench(program, "cpu", "cpu/")}, list(peers.cpu()))
 
@@ -71,9 +88,10 @@ def cpu(program: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the path of a release build of warploom")
-    parser.add_argument("side", choices=["gpu", "cpu"])
+    sides = {"gpu": gpu, "matmul": matmul, "cpu": cpu}
+    parser.add_argument("side", choices=sides)
     options = parser.parse_args()
-    return int(not (gpu if options.side == "gpu" else cpu)(options.program))
+    return int(not sides[options.side](options.program))
 
 
 if __name__ == "__main__":

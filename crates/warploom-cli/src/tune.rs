@@ -135,15 +135,13 @@ fn has_candidates(device: &Device) -> Outcome<bool> {
 impl Run<'_> {
     fn cases(&mut self, device: &str) -> Outcome {
         let prefixes = &self.options.subjects;
-        bench::check_prefixes(prefixes, bench::CASES.iter().map(|case| case.name))?;
+        bench::check_prefixes(prefixes, bench::cases().map(|case| case.name))?;
         let device = open(device, &[])?;
         if !has_candidates(&device)? {
             return Ok(());
         }
-        let cases: Vec<&Case> = bench::CASES
-            .iter()
-            .filter(|case| bench::is_wanted(case.name, prefixes, &device))
-            .collect();
+        let cases: Vec<&Case> =
+            bench::cases().filter(|case| bench::is_wanted(case.name, prefixes, &device)).collect();
         for (done, case) in
             cases.iter().enumerate().take_while(|_| !IS_INTERRUPTED.load(Ordering::Relaxed))
         {

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use warploom::{Device, Scalar, Slice, Tensor};
+use warploom::{Device, Slice, Tensor};
 
 use crate::Inputs;
 use crate::error::{Fault, Result, suggestion};
-use crate::functions::{Call, FUNCTIONS, Function};
+use crate::functions::{Call, FUNCTIONS, Function, Run};
 use crate::operators;
 use crate::parser::{Argument, Kind, Link, Node, parse};
 use crate::value::Value;
@@ -119,11 +119,14 @@ impl Evaluator<'_> {
                 Ok(Value::Tensor(value.tensor(self.device)?.slice(slices)?))
             }
             Link::Attribute(name) => {
-                let (tensor, size) =
-                    (value.tensor(self.device)?, |&size: &usize| Value::Scalar(Scalar::from(size)));
-                match name.as_str() {
-                    "T" => Ok(Value::Tensor(tensor.t())),
-                    "shape" => Ok(Value::Sequence(tensor.shape().iter().map(size).collect())),
+                let sizes = |shape: &[usize]| {
+                    Value::Sequence(shape.iter().map(|&size| Value::Scalar(size.into())).collect())
+                };
+                match (name.as_str(), &value) {
+                    ("T", Value::Quantized(weights)) => Ok(Value::Quantized(weights.t().into())),
+                    ("T", _) => Ok(Value::Tensor(value.tensor(self.device)?.t())),
+                    ("shape", Value::Quantized(weights)) => Ok(sizes(weights.shape())),
+                    ("shape", _) => Ok(sizes(value.tensor(self.device)?.shape())),
                     _ => Err(Fault::new(format!(
                         "unknown attribute {name:?}; a tensor has T and shape"
                     ))),
@@ -142,10 +145,13 @@ impl Evaluator<'_> {
         let function =
             FUNCTIONS.iter().find(|function| function.name() == name).ok_or_else(unknown)?;
         let values = self.bind(function, arguments)?;
-        let run = |values: &[Value], device: &Device| (function.run)(&Call { values, device });
-        let result = match function.elementwise {
-            true => operators::elementwise(&values, self.device, run),
-            false => run(&values, self.device).map(Value::Tensor),
+        let call = Call { values: &values, device: self.device };
+        let result = match function.run {
+            Run::Each(run) => operators::elementwise(&values, self.device, |values, device| {
+                run(&Call { values, device })
+            }),
+            Run::Whole(run) => run(&call).map(Value::Tensor),
+            Run::Other(run) => run(&call),
         };
         result.map_err(|fault| match fault.message.starts_with("expected") {
             true => Fault::new(format!("{}: {}", function.signature(), fault.message)),

@@ -3,7 +3,10 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use warploom::{Device, Gelu, Norm, Operand, Random, Reduce, Scalar, Tensor, Variance};
+use warploom::{
+    Device, Gelu, Matmul, Norm, Operand, Precision, Quantization, Quantized, Random, Reduce,
+    Scalar, Tensor, Variance,
+};
 
 use crate::error::Result;
 use crate::value::{Value, real};
@@ -16,9 +19,15 @@ pub(crate) struct Call<'a> {
 
 pub(crate) struct Function {
     signature: &'static str,
-    /// Whether bare numbers give a bare number.
-    pub(crate) elementwise: bool,
-    pub(crate) run: fn(&Call) -> Result<Tensor>,
+    pub(crate) run: Run,
+}
+
+pub(crate) enum Run {
+    /// Bare numbers give a bare number.
+    Each(fn(&Call) -> Result<Tensor>),
+    Whole(fn(&Call) -> Result<Tensor>),
+    /// What it gives is no tensor.
+    Other(fn(&Call) -> Result<Value>),
 }
 
 impl Function {
@@ -48,11 +57,11 @@ pub fn signatures() -> impl Iterator<Item = &'static str> {
 }
 
 const fn each(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
-    Function { signature, elementwise: true, run }
+    Function { signature, run: Run::Each(run) }
 }
 
 const fn whole(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
-    Function { signature, elementwise: false, run }
+    Function { signature, run: Run::Whole(run) }
 }
 
 macro_rules! unary {
@@ -144,7 +153,22 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     whole("pearsonr(x, y, axis=0, keepdims=False)", |c| {
         Ok(c.tensor(0)?.pearsonr(&c.tensor(1)?, c.reduce(2, 3)?)?)
     }),
-    whole("matmul(a, b)", |c| Ok(c.tensor(0)?.matmul(&c.tensor(1)?)?)),
+    whole("matmul(a, b, precision='exact', scale_a=None, scale_b=None, out_dtype=None)", |c| {
+        Ok(c.tensor(0)?.matmul_with(c.values[1].factor(c.device)?, c.matmul(2)?)?)
+    }),
+    whole(
+        "linear(x, w, bias=None, precision='exact', scale_a=None, scale_b=None, out_dtype=None)",
+        |c| {
+            let bias = c.values[2].optional(|bias| bias.operand(c.device))?;
+            let options = bias.into_iter().fold(c.matmul(3)?, Matmul::bias);
+            Ok(c.tensor(0)?.linear(c.values[1].factor(c.device)?, options)?)
+        },
+    ),
+    Function { signature: "quantize(w, bits=4, group_size=128)", run: Run::Other(quantize) },
+    whole("dequantize(w)", |c| match &c.values[0] {
+        Value::Quantized(weights) => Ok(weights.dequantize()?),
+        other => Err(other.refusal("what quantize gives")),
+    }),
 ];
 
 impl Call<'_> {
@@ -177,6 +201,23 @@ impl Call<'_> {
         Ok(Norm::new().weight(self.operand(1)?).eps(real(self.values[eps].scalar()?)))
     }
 
+    /// A precision, two scales and a dtype.
+    fn matmul(&self, first: usize) -> Result<Matmul> {
+        let precision = match &self.values[first] {
+            Value::Text(mode) if mode == "exact" => Precision::Exact,
+            Value::Text(mode) if mode == "tf32" => Precision::Tf32,
+            Value::Text(mode) if mode == "bf16" => Precision::BF16,
+            Value::Scalar(error) => Precision::Within(real(*error)),
+            other => return Err(other.refusal("'exact', 'tf32', 'bf16' or a relative error")),
+        };
+        let scale = |at: usize| self.values[first + at].optional(|it| it.operand(self.device));
+        let options = match (scale(1)?, scale(2)?) {
+            (None, None) => Matmul::from(precision),
+            (a, b) => Matmul::from(precision).scales(a.unwrap_or(1.into()), b.unwrap_or(1.into())),
+        };
+        Ok(self.values[first + 3].optional(Value::dtype)?.into_iter().fold(options, Matmul::dtype))
+    }
+
     /// `rand(2, 3)` and `rand((2, 3))` alike.
     fn sizes(&self) -> Result<Vec<usize>> {
         if let [only] = self.values[0].items() { only.shape() } else { self.values[0].shape() }
@@ -197,6 +238,16 @@ fn gelu(call: &Call) -> Result<Tensor> {
         _ => return Err(call.values[1].refusal("'none' or 'tanh'")),
     };
     Ok(call.tensor(0)?.gelu(form)?)
+}
+
+fn quantize(call: &Call) -> Result<Value> {
+    let quantization = match call.values[1].integer()? {
+        4 => Quantization::int4,
+        8 => Quantization::int8,
+        _ => return Err(call.values[1].refusal("4 or 8")),
+    };
+    let weights = Quantized::new(&call.tensor(0)?, quantization(call.values[2].size()?))?;
+    Ok(Value::Quantized(weights.into()))
 }
 
 fn map(call: &Call) -> Result<Tensor> {

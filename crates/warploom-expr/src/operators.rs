@@ -61,7 +61,7 @@ pub(crate) fn binary(
     device: &Device,
 ) -> Result<Value> {
     if operator == "@" {
-        return Ok(Value::Tensor(left.tensor(device)?.matmul(&right.tensor(device)?)?));
+        return Ok(Value::Tensor(left.tensor(device)?.matmul(right.factor(device)?)?));
     }
     // As in Python, 2 ** -1 is a half, and a huge power does not wrap.
     if let ("**", Value::Scalar(base), Value::Scalar(Scalar::Int(power))) =

@@ -1,12 +1,13 @@
 //! What an expression's parts evaluate to, and their conversions to the library's arguments.
 
-use warploom::{Axes, DType, Device, Operand, Scalar, Slice, Tensor};
+use warploom::{Axes, DType, Device, Factor, Operand, Quantized, Scalar, Slice, Tensor};
 
 use crate::error::{Fault, Result};
 
 #[derive(Clone)]
 pub(crate) enum Value {
     Tensor(Tensor),
+    Quantized(Box<Quantized>),
     Scalar(Scalar),
     Text(String),
     None,
@@ -37,6 +38,9 @@ impl Value {
     pub(crate) fn refusal(&self, wanted: &str) -> Fault {
         let found = match self {
             Self::Tensor(_) => "a tensor".into(),
+            Self::Quantized(_) => {
+                "quantized weights, which only matmul, linear and dequantize take".into()
+            }
             Self::Scalar(Scalar::Bool(value)) => if *value { "True" } else { "False" }.into(),
             Self::Scalar(Scalar::Int(value)) => value.to_string(),
             Self::Scalar(scalar) => format!("{:?}", real(*scalar)),
@@ -111,6 +115,14 @@ impl Value {
         } else {
             Ok(self.tensor(device)?.into())
         }
+    }
+
+    pub(crate) fn factor(&self, device: &Device) -> Result<Factor> {
+        Ok(if let Self::Quantized(weights) = self {
+            (&**weights).into()
+        } else {
+            self.tensor(device)?.into()
+        })
     }
 
     pub(crate) fn scalar(&self) -> Result<Scalar> {

@@ -1,7 +1,7 @@
 //! A kernel that is ready for a driver.
 
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
-use naga::{AddressSpace, EntryPoint, Function, GlobalVariable, Module, StorageAccess};
+use naga::{AddressSpace, EntryPoint, Function, GlobalVariable, Module, StorageAccess, TypeInner};
 
 use crate::error::{Error, Result};
 use crate::explain::explain;
@@ -55,7 +55,9 @@ pub struct Shader {
 }
 
 impl Shader {
-    /// A kernel that keeps its own bounds, and initialises its own workgroup memory.
+    /// A kernel that keeps its own bounds, and initialises its own workgroup memory. It may use
+    /// cooperative matrices, which of the C dialects only HIP has: 16 x 16, loading `f16` factors and
+    /// storing `f32` sums.
     ///
     /// ```
     /// use warploom_wgsl::{Dialect, ENTRY, Shader};
@@ -70,8 +72,8 @@ impl Shader {
     /// # Ok::<(), warploom_wgsl::Error>(())
     /// ```
     pub fn trusted(wgsl: &str) -> Result<Self> {
-        let (text, module) = Text::parse("", wgsl, "")?;
-        let info = text.validate(&module, SUBSET)?;
+        let (text, module) = Text::parse("enable wgpu_cooperative_matrix;", wgsl, "")?;
+        let info = text.validate(&module, SUBSET | Capabilities::COOPERATIVE_MATRIX)?;
         Ok(Self { module, info, origin: text.source, guest: None })
     }
 
@@ -117,6 +119,14 @@ impl Shader {
         };
         let what = format!("{device} does not support {}", lack.name());
         text.refuse_beyond(&self.module, lack.withheld(), &what).map(drop)
+    }
+
+    /// Whether it needs matrix units.
+    pub fn has_cooperative_matrices(&self) -> bool {
+        self.module
+            .types
+            .iter()
+            .any(|(_, ty)| matches!(ty.inner, TypeInner::CooperativeMatrix { .. }))
     }
 
     /// The same kernel for a driver without `f16`.

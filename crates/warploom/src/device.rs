@@ -1,7 +1,7 @@
 //! Finding and opening devices.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -37,6 +37,8 @@ pub(crate) struct Opened {
     passed_over: Vec<Error>,
     /// Its bandwidth and its peak rate, once a profile has had them measured.
     pub(crate) ceilings: Mutex<Option<[f64; 2]>>,
+    /// Whether its matrix units have matched the portable kernel, where they had to.
+    pub(crate) cooperates: OnceLock<bool>,
 }
 
 impl Device {
@@ -96,7 +98,12 @@ impl Device {
         };
         let id = settings.info.id();
         let engine = Engine::new(Settings { config, ..settings }).map_err(|error| error.of(id))?;
-        Ok(Self(Arc::new(Opened { engine, passed_over, ceilings: Mutex::default() })))
+        Ok(Self(Arc::new(Opened {
+            engine,
+            passed_over,
+            ceilings: Mutex::default(),
+            cooperates: OnceLock::new(),
+        })))
     }
 
     /// The processor.
@@ -122,8 +129,9 @@ impl Device {
     }
 
     pub(crate) fn try_with(settings: Settings) -> Result<Self> {
-        let (engine, (passed_over, ceilings)) = (Engine::new(settings)?, Default::default());
-        Ok(Self(Arc::new(Opened { engine, passed_over, ceilings })))
+        let (engine, (passed_over, ceilings, cooperates)) =
+            (Engine::new(settings)?, Default::default());
+        Ok(Self(Arc::new(Opened { engine, passed_over, ceilings, cooperates })))
     }
 
     pub(crate) fn engine(&self) -> &Engine {

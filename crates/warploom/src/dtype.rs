@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use half::{bf16, f16};
 
-use crate::error::{Error, error};
+use crate::error::{Error, ensure, error};
 
 /// The type of a tensor's elements. It prints and parses under NumPy's names, such as `float32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +27,10 @@ pub enum DType {
     I32,
     /// `i64`
     I64,
+    /// A float of 8 bits that reaches 448 and has no infinity: `float8_e4m3fn`.
+    E4M3,
+    /// A float of 8 bits, the upper half of an `f16`: `float8_e5m2`.
+    E5M2,
     /// IEEE half precision, [`f16`](struct@f16).
     F16,
     /// The upper half of an `f32`, [`bf16`].
@@ -41,13 +45,13 @@ impl DType {
     /// Every dtype: `Bool`, the integers and then the floats, each from small to large.
     pub const ALL: &'static [DType] = {
         use DType::*;
-        &[Bool, U8, I8, U16, I16, U32, I32, I64, F16, BF16, F32, F64]
+        &[Bool, U8, I8, U16, I16, U32, I32, I64, E4M3, E5M2, F16, BF16, F32, F64]
     };
 
     /// The bytes that one element takes.
     pub const fn size(self) -> usize {
         match self {
-            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::Bool | Self::U8 | Self::I8 | Self::E4M3 | Self::E5M2 => 1,
             Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::I64 | Self::F64 => 8,
@@ -56,7 +60,28 @@ impl DType {
 
     /// Whether this is a floating-point type.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+        self.is_narrow_float() || matches!(self, Self::F32 | Self::F64)
+    }
+
+    /// Whether it computes in `f32`, and rounds when stored.
+    pub(crate) const fn is_narrow_float(self) -> bool {
+        self.is_fp8() || matches!(self, Self::F16 | Self::BF16)
+    }
+
+    pub(crate) const fn is_fp8(self) -> bool {
+        matches!(self, Self::E4M3 | Self::E5M2)
+    }
+
+    /// The bits of a float's fraction.
+    pub(crate) const fn fraction_bits(self) -> u32 {
+        match self {
+            Self::E5M2 => 2,
+            Self::E4M3 => 3,
+            Self::BF16 => 7,
+            Self::F16 => 10,
+            Self::F32 => 23,
+            _ => 52,
+        }
     }
 
     /// NumPy's name for the type.
@@ -70,6 +95,8 @@ impl DType {
             Self::U32 => "uint32",
             Self::I32 => "int32",
             Self::I64 => "int64",
+            Self::E4M3 => "float8_e4m3fn",
+            Self::E5M2 => "float8_e5m2",
             Self::F16 => "float16",
             Self::BF16 => "bfloat16",
             Self::F32 => "float32",
@@ -94,7 +121,18 @@ impl DType {
         Self::ALL.iter().copied().find(holds).unwrap_or(Self::I64)
     }
 
-    /// The type in which tensors of the two types meet.
+    /// The type in which tensors of these types meet. Floats of 8 bits meet no other type.
+    pub(crate) fn common(dtypes: impl IntoIterator<Item = Self>) -> Result<Self, Error> {
+        let mut dtypes = dtypes.into_iter();
+        let first = dtypes.next().unwrap_or(Self::Bool);
+        dtypes.try_fold(first, |a, b| {
+            let meet = a == b || !(a.is_fp8() || b.is_fp8());
+            ensure!(meet, DType, "{a} does not mix with {b}; convert one with astype");
+            Ok(a.promote(b))
+        })
+    }
+
+    /// The smallest type that has the values of both, as far as one has.
     pub(crate) fn promote(self, other: Self) -> Self {
         if self == other {
             return self;
@@ -119,7 +157,7 @@ impl DType {
             Self::Bool | Self::U8 | Self::U16 | Self::U32 => Lane::U32,
             Self::I8 | Self::I16 | Self::I32 => Lane::I32,
             Self::I64 => Lane::I64,
-            Self::F16 | Self::BF16 | Self::F32 => Lane::F32,
+            Self::E4M3 | Self::E5M2 | Self::F16 | Self::BF16 | Self::F32 => Lane::F32,
             Self::F64 => Lane::F64,
         }
     }

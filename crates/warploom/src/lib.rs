@@ -61,6 +61,7 @@ compile_error!("warploom needs a little-endian target");
 
 mod dtype;
 mod error;
+mod fp8;
 mod layout;
 mod scalar;
 
@@ -105,7 +106,7 @@ mod tests;
 
 pub use half::{bf16, f16};
 
-pub use crate::backend::{DeviceInfo, DeviceKind, Driver, MatrixUnit, Precision, Priority};
+pub use crate::backend::{DeviceInfo, DeviceKind, Driver, MatrixType, MatrixUnit, Priority};
 pub use crate::config::Config;
 pub use crate::device::Device;
 pub use crate::dtype::{DType, Element};
@@ -115,7 +116,10 @@ pub use crate::inventory::{Card, Inventory};
 pub use crate::jobs::{Job, StreamPool};
 pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
 pub use crate::measure::Ceilings;
-pub use crate::ops::{Axes, Gelu, Norm, Operand, Random, Reduce, Sizes, Slice, Slices, Variance};
+pub use crate::ops::{
+    Axes, Factor, Gelu, Matmul, Norm, Operand, Precision, Quantization, Quantized, Random, Reduce,
+    Sizes, Slice, Slices, Variance,
+};
 pub use crate::profile::{Advice, AdviceKind, CacheProfile, Profile, Profiler, Profiling};
 pub use crate::replay::Replay;
 pub use crate::runtime::{

@@ -3,6 +3,7 @@
 use half::{bf16, f16};
 
 use crate::dtype::{DType, Lane};
+use crate::fp8::{E4M3, E5M2};
 
 /// A number that takes the dtype of the tensor it meets. Rust's numbers and `bool` convert to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +46,8 @@ impl Scalar {
     pub(crate) fn rounded_to(self, dtype: DType) -> Self {
         match (dtype, dtype.range()) {
             (DType::Bool, _) => Self::Bool(self.to_f64() != 0.0),
+            (DType::E4M3, _) => Self::Float(E4M3::from_f32(self.to_f64() as f32).to_f32().into()),
+            (DType::E5M2, _) => Self::Float(E5M2::from_f32(self.to_f64() as f32).to_f32().into()),
             (DType::F16, _) => Self::Float(f16::from_f64(self.to_f64()).into()),
             (DType::BF16, _) => Self::Float(bf16::from_f64(self.to_f64()).into()),
             (_, None) => Self::Float(self.to_f64()),

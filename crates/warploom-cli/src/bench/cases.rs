@@ -20,7 +20,7 @@ pub struct Work {
     pub repeats: Option<u32>,
 }
 
-const fn case(name: &'static str, prepare: fn(&Device) -> Result<Work>) -> Case {
+pub(super) const fn case(name: &'static str, prepare: fn(&Device) -> Result<Work>) -> Case {
     Case { name, prepare }
 }
 
@@ -111,10 +111,15 @@ fn matmul(device: &Device, side: usize) -> Result<Work> {
     Ok(Work { bytes: 0, flops: 2 * side.pow(3), ..work })
 }
 
-fn random(device: &Device, shape: &[usize], dtype: DType, seed: usize) -> Result<Tensor> {
+pub(super) fn random(
+    device: &Device,
+    shape: &[usize],
+    dtype: DType,
+    seed: usize,
+) -> Result<Tensor> {
     let tensor = match dtype.is_float() {
         true => device.randn(shape, Random::seed(seed).dtype(dtype))?,
-        false => (device.rand(shape, seed)? * 256).astype(dtype)?,
+        false => (device.rand(shape, seed)? * 256).astype(DType::U8)?.astype(dtype)?,
     };
     tensor.eval()?;
     Ok(tensor)

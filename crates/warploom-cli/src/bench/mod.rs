@@ -1,6 +1,7 @@
 //! `warploom bench`. docs/performance.md tells the method.
 
 mod cases;
+mod products;
 mod profiled;
 mod runtime;
 
@@ -10,8 +11,8 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use warploom::{Config, DType, Device, DeviceKind, Driver, Result, Tuning};
 
+pub use self::cases::Case;
 use self::cases::Work;
-pub use self::cases::{CASES, Case};
 use crate::{Failure, Opened, Outcome};
 
 const WARM_UP: Duration = Duration::from_millis(500);
@@ -46,6 +47,10 @@ pub struct Options {
     profile: bool,
 }
 
+pub fn cases() -> impl Iterator<Item = &'static Case> {
+    cases::CASES.iter().chain(products::CASES)
+}
+
 pub fn check_prefixes<'a>(prefixes: &[String], names: impl Iterator<Item = &'a str>) -> Outcome {
     let names: Vec<_> = names.collect();
     match prefixes.iter().find(|prefix| !names.iter().any(|name| name.starts_with(*prefix))) {
@@ -68,7 +73,7 @@ pub fn is_wanted(name: &str, prefixes: &[String], device: &Device) -> bool {
 }
 
 pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
-    let names = CASES.iter().map(|case| case.name).chain(runtime::CASES.iter().map(|case| case.0));
+    let names = cases().map(|case| case.name).chain(runtime::CASES.iter().map(|case| case.0));
     check_prefixes(&options.prefixes, names)?;
     let config = Config::new().tuning(if options.tuned { Tuning::Saved } else { Tuning::Off });
     let open = || Opened::by(device, |name| Device::open_with(name, config.clone()));
@@ -77,7 +82,7 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
 
     eprintln!("timing {}: {}", info.id(), info.name);
     let is_wanted = |name: &str| is_wanted(name, &options.prefixes, &device);
-    for case in CASES.iter().filter(|case| is_wanted(case.name)) {
+    for case in cases().filter(|case| is_wanted(case.name)) {
         let failure = |cause: &str| Failure::Work(format!("{}: {cause}", case.name).into());
         let measured = measure(case, &device).map_err(|error| failure(error.message()))?;
         let (ms, mut work) = measured.ok_or_else(|| failure("the result is wrong"))?;
@@ -101,7 +106,7 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
             });
             writeln!(
                 out,
-                "{:24}{ms:10.4} ms{}{}",
+                "{:30}{ms:10.4} ms{}{}",
                 case.name,
                 rate.unwrap_or_default(),
                 profiled.unwrap_or_default()
@@ -120,7 +125,7 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
         } else {
             let figures: Vec<_> =
                 figures.iter().map(|(name, it)| format!("{name} {it:.3}")).collect();
-            writeln!(out, "{case:24}{}", figures.join(", "))?;
+            writeln!(out, "{case:30}{}", figures.join(", "))?;
         }
     }
     Ok(())

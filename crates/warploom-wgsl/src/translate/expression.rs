@@ -1,6 +1,9 @@
 //! Expressions. A value is printed as an rvalue, and a pointer as the lvalue that it points to.
 
-use naga::{Expression, MathFunction, RelationalFunction, Scalar, TypeInner};
+use naga::{
+    CooperativeData, CooperativeRole, Expression, MathFunction, RelationalFunction, Scalar,
+    TypeInner,
+};
 
 use super::function::FunctionPrinter;
 use super::{operator, types, untranslatable};
@@ -101,8 +104,28 @@ impl<'a> FunctionPrinter<'a, '_> {
                     operator::bitcast(self.scalar(expr), self.scalar(id), &self.components(expr)?);
                 self.composite(id, parts)?
             }
+            E::CooperativeLoad { role, ref data, .. } => {
+                let (start, [row, column]) = (self.value(data.pointer)?, self.strides(data)?);
+                let (side, depth) =
+                    if role == CooperativeRole::A { (row, column) } else { (column, row) };
+                format!("matrix_load(&{start}, {side}, {depth})")
+            }
+            E::CooperativeMultiplyAdd { a, b, c } => {
+                format!(
+                    "MATRIX_PRODUCT({}, {}, {})",
+                    self.value(a)?,
+                    self.value(b)?,
+                    self.value(c)?
+                )
+            }
             ref other => return Err(untranslatable(format_args!("the expression {other:?}"))),
         })
+    }
+
+    /// A cooperative matrix's steps in memory from row to row, and from column to column.
+    pub(super) fn strides(&mut self, data: &CooperativeData) -> Result<[String; 2]> {
+        let (stride, one) = (self.value(data.stride)?, "1".into());
+        Ok(if data.row_major { [stride, one] } else { [one, stride] })
     }
 
     /// What `pointer` points to, for a load or a store.

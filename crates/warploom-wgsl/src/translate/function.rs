@@ -169,6 +169,11 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
                 let call = self.module.call(function, values)?;
                 self.hold(result, call)?;
             }
+            Statement::CooperativeStore { target, ref data } => {
+                let (sums, start, [row, column]) =
+                    (self.value(target)?, self.value(data.pointer)?, self.strides(data)?);
+                self.line(format_args!("matrix_store({sums}, &{start}, {row}, {column});"));
+            }
             _ => return Err(untranslatable("a statement")),
         }
         Ok(())

@@ -8,6 +8,7 @@ mod constant;
 mod expression;
 mod function;
 mod operator;
+mod ports;
 mod types;
 
 #[cfg(test)]
@@ -60,28 +61,18 @@ impl Shader {
     pub fn to_c(&self, dialect: Dialect) -> Result<String> {
         let shuffled = self.needs(Feature::Subgroups).then(|| passes::shuffle(self)).transpose()?;
         let shader = shuffled.as_ref().unwrap_or(self);
-        let expanded =
-            (!passes::is_expanded(shader)).then(|| passes::expand(shader)).transpose()?;
-        let Shader { module: ir, info, .. } = expanded.as_ref().unwrap_or(shader);
-
-        let (types, support) = (Types::new(ir), dialect.support());
-        let mut printer = Printer {
-            ir,
-            types,
-            info,
-            support,
-            has_guest: self.has_guest(),
-            printed: HashSet::new(),
-            functions: String::new(),
-        };
-        let [entry] = &ir.entry_points[..] else {
+        let expanded = shader.expanded()?;
+        let mut printer = Printer::new(expanded.as_ref().unwrap_or(shader), dialect);
+        let [entry] = &printer.ir.entry_points[..] else {
             return Err(untranslatable("a source without one entry point"));
         };
         let kernel = printer.kernel(entry)?;
-        Ok(format!(
-            "{}\n{}\n{}{kernel}",
-            printer.support, printer.types.definitions, printer.functions
-        ))
+        Ok(printer.definitions() + &kernel)
+    }
+
+    /// The same in the operations that C has, if it has others.
+    fn expanded(&self) -> Result<Option<Self>> {
+        (!passes::is_expanded(self)).then(|| passes::expand(self)).transpose()
     }
 }
 
@@ -102,12 +93,45 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    fn kernel(&mut self, entry: &'a EntryPoint) -> Result<String> {
-        let (info, size @ [x, y, z]) = (self.info.get_entry_point(0), entry.workgroup_size);
+    fn new(shader: &'a Shader, dialect: Dialect) -> Self {
+        let mut support = dialect.support();
+        if shader.has_cooperative_matrices() && dialect == Dialect::Hip {
+            support += include_str!("support/matrices.hip");
+        }
+        Self {
+            ir: &shader.module,
+            types: Types::new(&shader.module),
+            info: &shader.info,
+            support,
+            has_guest: shader.has_guest(),
+            printed: HashSet::new(),
+            functions: String::new(),
+        }
+    }
+
+    /// All that has been needed so far.
+    fn definitions(&self) -> String {
+        format!("{}\n{}\n{}", self.support, self.types.definitions, self.functions)
+    }
+
+    /// In the order of their bindings.
+    fn globals(&self) -> Vec<(Global, &'a GlobalVariable)> {
         let mut globals: Vec<_> = self.ir.global_variables.iter().collect();
         globals.sort_by_key(|(_, global)| global.binding);
+        globals
+    }
+
+    fn parameters(&mut self, function: &Function) -> Result<Vec<String>> {
+        let named = function.arguments.iter().zip(types::arguments(function));
+        named
+            .map(|(argument, name)| Ok(format!("{} {name}", self.types.name(argument.ty)?)))
+            .collect()
+    }
+
+    fn kernel(&mut self, entry: &'a EntryPoint) -> Result<String> {
+        let (info, size @ [x, y, z]) = (self.info.get_entry_point(0), entry.workgroup_size);
         let (mut parameters, mut locals, mut zeroing) = (Vec::new(), String::new(), String::new());
-        for (handle, global) in globals {
+        for (handle, global) in self.globals() {
             let (pointer, name) = (self.global_pointer(handle)?, self.global_name(handle));
             let (ty, mut value) = (self.types.name(global.ty)?, format!("{name}_value"));
             match global.space {
@@ -194,11 +218,7 @@ impl<'a> Printer<'a> {
 
     fn define(&mut self, handle: Handle<Function>, name: &str, globals: &[Global]) -> Result<()> {
         let function = &self.ir.functions[handle];
-        let mut parameters = Vec::new();
-        for (index, argument) in function.arguments.iter().enumerate() {
-            let name = types::identifier(&argument.name, 'a', index);
-            parameters.push(format!("{} {name}", self.types.name(argument.ty)?));
-        }
+        let mut parameters = self.parameters(function)?;
         for &global in globals {
             parameters.push(format!(
                 "{} {}",

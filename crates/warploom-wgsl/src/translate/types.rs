@@ -9,7 +9,10 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use naga::proc::TypeResolution;
-use naga::{AddressSpace, ArraySize, Handle, Module, StructMember, Type, TypeInner, VectorSize};
+use naga::{
+    AddressSpace, ArraySize, CooperativeRole, Function, Handle, Module, StructMember, Type,
+    TypeInner, VectorSize,
+};
 
 use super::untranslatable;
 use crate::error::Result;
@@ -32,6 +35,10 @@ pub(super) fn identifier(name: &Option<String>, kind: char, index: usize) -> Str
         .filter(|&c| c.is_ascii_alphanumeric() || c == '_')
         .collect();
     format!("{kind}{index}_{}", plain.trim_start_matches('_'))
+}
+
+pub(super) fn arguments(function: &Function) -> impl Iterator<Item = String> {
+    function.arguments.iter().enumerate().map(|(index, it)| identifier(&it.name, 'a', index))
 }
 
 pub(super) fn member(members: &[StructMember], index: usize) -> String {
@@ -97,6 +104,14 @@ impl<'a> Types<'a> {
         let mut element = match *inner {
             TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => {
                 return Ok(scalar_name(scalar));
+            }
+            TypeInner::CooperativeMatrix { role, .. } => {
+                return Ok(if role == CooperativeRole::C {
+                    "matrix_sums"
+                } else {
+                    "matrix_factor"
+                }
+                .into());
             }
             TypeInner::Pointer { base, .. } => return Ok(format!("{}*", self.name(base)?)),
             TypeInner::Vector { size, scalar } => {

@@ -117,18 +117,18 @@ pub struct MatrixUnit {
     /// The sizes `[m, n, k]`.
     pub shape: [usize; 3],
     /// The type of the factors.
-    pub input: Precision,
+    pub input: MatrixType,
     /// The type of the sum.
-    pub sum: Precision,
+    pub sum: MatrixType,
 }
 
 impl MatrixUnit {
     /// A unit that sums in the widest type that is usual for its input.
-    pub(crate) const fn new(input: Precision, shape: [usize; 3]) -> Self {
+    pub(crate) const fn new(input: MatrixType, shape: [usize; 3]) -> Self {
         let sum = match input {
-            Precision::I8 => Precision::I32,
-            Precision::F64 => Precision::F64,
-            _ => Precision::F32,
+            MatrixType::I8 => MatrixType::I32,
+            MatrixType::F64 => MatrixType::F64,
+            _ => MatrixType::F32,
         };
         Self { shape, input, sum }
     }
@@ -145,7 +145,7 @@ impl fmt::Display for MatrixUnit {
 /// A type that matrix units work in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Precision {
+pub enum MatrixType {
     /// `i8`
     I8,
     /// `i32`
@@ -166,7 +166,7 @@ pub enum Precision {
     F64,
 }
 
-impl fmt::Display for Precision {
+impl fmt::Display for MatrixType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
     }

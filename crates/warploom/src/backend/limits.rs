@@ -1,5 +1,6 @@
 //! What a launch must stay within.
 
+use super::{DeviceInfo, MatrixType};
 use crate::error::{Result, ensure};
 
 /// A driver's limits, as data. Tests shrink them.
@@ -28,6 +29,44 @@ pub(crate) struct Limits {
     pub(crate) takes_f16: bool,
     /// Whether it has `subgroupBarrier`, given subgroups.
     pub(crate) subgroup_barrier: bool,
+    /// The multiprocessors to fill. Where the driver does not tell, it is a guess, as is the next.
+    pub(crate) units: usize,
+    /// The threads that run in step.
+    pub(crate) subgroup: usize,
+    pub(crate) tensor_cores: Option<TensorCores>,
+    pub(crate) cooperative: Option<Cooperative>,
+}
+
+/// NVIDIA's matrix units, which kernels in CUDA C reach.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TensorCores {
+    /// 90 for sm_90, and 75 at least.
+    pub(crate) capability: usize,
+    pub(crate) takes_fp8: bool,
+    /// What a workgroup can be given at its launch.
+    pub(crate) shared_bytes: usize,
+}
+
+/// Matrix units that WGSL reaches, which take square matrices of `f16` and sum in `f32`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cooperative {
+    pub(crate) side: usize,
+    /// The most threads in a subgroup.
+    pub(crate) subgroup: usize,
+    /// Whether our kernel is known to be right with this driver.
+    pub(crate) is_proven: bool,
+}
+
+impl Cooperative {
+    /// The largest that the device has, of the sizes that WGSL has.
+    pub(super) fn of(info: &DeviceInfo, is_proven: bool) -> Option<Self> {
+        let (units, subgroup) = (info.matrix_units.as_ref()?, *info.subgroup_sizes.as_ref()?.end());
+        let halves =
+            units.iter().filter(|it| (it.input, it.sum) == (MatrixType::F16, MatrixType::F32));
+        let side =
+            [16, 8].into_iter().find(|&side| halves.clone().any(|it| it.shape == [side; 3]))?;
+        Some(Self { side, subgroup, is_proven })
+    }
 }
 
 impl Limits {
@@ -45,7 +84,21 @@ impl Limits {
         unrolls_freely: true,
         takes_f16: true,
         subgroup_barrier: true,
+        units: 32,
+        subgroup: 32,
+        tensor_cores: None,
+        cooperative: None,
     };
+
+    /// [`Self::POINTERS`], with what the device tells of its size.
+    pub(super) fn of(info: &DeviceInfo) -> Self {
+        let Self { units, subgroup, .. } = Self::POINTERS;
+        Self {
+            units: info.compute_units.unwrap_or(units).max(1),
+            subgroup: info.subgroup_sizes.as_ref().map_or(subgroup, |sizes| *sizes.end()),
+            ..Self::POINTERS
+        }
+    }
 
     /// The workgroups along an axis for a driver that counts its threads in 32 bits.
     pub(crate) const GROUPS_OF_THREADS: usize = u32::MAX as usize / 1024;

@@ -16,6 +16,7 @@ mod queue;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 pub(crate) mod rtc;
 mod source;
+mod tensor_map;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 
@@ -23,12 +24,13 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use info::{DeviceInfo, DeviceKind, Driver, MatrixUnit, Precision};
-pub(crate) use limits::Limits;
+pub use info::{DeviceInfo, DeviceKind, Driver, MatrixType, MatrixUnit};
+pub(crate) use limits::{Cooperative, Limits, TensorCores};
 pub(crate) use meter::{Meter, Reading, meter};
 pub use queue::Priority;
 pub(crate) use queue::{Bindings, Command, Pinned, Script};
 pub(crate) use source::{Code, Parameter, Signature, Source, Unit};
+pub(crate) use tensor_map::TensorMap;
 
 use crate::error::{Result, error};
 

@@ -37,6 +37,8 @@ pub(crate) struct Signature {
     pub(crate) workgroup: [u32; 3],
     /// In the order of a C kernel's. wgpu binds all of the arguments first, and then the buffers.
     pub(crate) parameters: Vec<Parameter>,
+    /// The shared memory that a CUDA kernel is given at its launch.
+    pub(crate) shared_bytes: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +47,8 @@ pub(crate) enum Parameter {
     Value(Range<usize>),
     /// The next of a launch's buffers.
     Buffer { writes: bool },
+    /// The next buffer, through the [`TensorMap`](super::TensorMap) in these bytes. Only CUDA has such.
+    TensorMap(Range<usize>),
 }
 
 impl Source {
@@ -52,10 +56,7 @@ impl Source {
         if shader.needs(Feature::F16) && !limits.takes_f16 {
             shader = shader.without_f16().map_err(from_wgsl)?;
         }
-        let buffers = shader.writes().into_iter().map(|writes| Parameter::Buffer { writes });
-        let parameters =
-            [Parameter::Value(0..shader.argument_bytes())].into_iter().chain(buffers).collect();
-        let signature = Signature { workgroup: shader.workgroup_size(), parameters };
+        let signature = Signature::of(&shader, shader.workgroup_size());
         Ok(Self { name: name.into(), code: Code::Wgsl(Arc::new(shader)), signature })
     }
 
@@ -93,15 +94,24 @@ impl fmt::Display for Unit {
 }
 
 impl Signature {
+    /// That of a kernel that takes a shader's bindings.
+    pub(crate) fn of(shader: &Shader, workgroup: [u32; 3]) -> Self {
+        let buffers = shader.writes().into_iter().map(|writes| Parameter::Buffer { writes });
+        let parameters =
+            [Parameter::Value(0..shader.argument_bytes())].into_iter().chain(buffers).collect();
+        Self { workgroup, parameters, shared_bytes: 0 }
+    }
+
     /// For each buffer, whether the kernel may write it.
     pub(super) fn writes(&self) -> impl Iterator<Item = bool> {
         self.parameters.iter().filter_map(|parameter| match *parameter {
             Parameter::Buffer { writes } => Some(writes),
+            Parameter::TensorMap(_) => Some(true),
             Parameter::Value(_) => None,
         })
     }
 
-    /// Where each parameter's value is, as a C driver wants to be told.
+    /// Where each parameter's value is, as a C driver wants to be told. For a tensor map it is the buffer.
     pub(super) fn pointers<B>(
         &self,
         arguments: &[u8],
@@ -110,7 +120,7 @@ impl Signature {
         let mut buffers = buffers.iter();
         let pointer = |parameter: &Parameter| match parameter {
             Parameter::Value(bytes) => arguments[bytes.clone()].as_ptr().cast(),
-            Parameter::Buffer { .. } => {
+            Parameter::Buffer { .. } | Parameter::TensorMap(_) => {
                 std::ptr::from_ref(buffers.next().expect("a launch has each buffer")).cast()
             }
         };

@@ -10,7 +10,7 @@ use super::port::{Pattern, Port, stores};
 use super::{emit, steps};
 use crate::backend::Limits;
 use crate::dtype::DType;
-use crate::expr::Action;
+use crate::expr::{Action, Program};
 
 /// The storage bindings declared so far.
 #[derive(Default)]
@@ -143,6 +143,11 @@ impl Buffer {
         let bits = 8 * self.dtype.size();
         if self.packed() == 1 {
             values[0].clone()
+        } else if self.dtype.is_fp8() {
+            let part = |(place, value): (usize, &String)| {
+                format!("({} << {})", steps::to_fp8(self.dtype, value), place * bits)
+            };
+            values.iter().enumerate().map(part).collect::<Vec<_>>().join(" | ")
         } else if self.dtype.is_float() {
             steps::pack_halves(self.dtype, &values[0], values.get(1).map_or("0", String::as_str))
         } else {
@@ -198,6 +203,13 @@ pub(super) fn print(port: &Port, limits: &Limits, bindings: &mut Bindings) -> St
 
 fn signature(port: &Port, lanes: usize) -> String {
     match port.program.result() {
+        Some(lane) if port.by_coordinates => {
+            let Program { shape, leaves, .. } = &port.program;
+            let axes: String =
+                (0..shape.len()).map(|axis| format!("axis{axis}: Index, ")).collect();
+            let words = lanes * leaves[leaves.len() - 1].dtype.size() / 4;
+            format!("({axes}result: array<{lane}, {lanes}>) -> array<u32, {words}>")
+        }
         Some(lane) => format!("(i: Index, result: array<{lane}, {lanes}>)"),
         None => format!("(i: Index) -> array<{}, {lanes}>", port.program.lane()),
     }
@@ -218,6 +230,9 @@ impl<'a> Body<'a> {
 
     fn function(mut self, function: &str) -> String {
         let (name, program) = (self.port.name, &self.port.program);
+        if !self.port.by_coordinates {
+            self.find_coordinates();
+        }
         self.locate();
         // For each input of the program, its value in each lane.
         let mut inputs = Vec::new();
@@ -249,8 +264,8 @@ impl<'a> Body<'a> {
         (0..self.lanes).map(value).collect()
     }
 
-    /// Defines the coordinates of position `i`, and from them each leaf's first place.
-    fn locate(&mut self) {
+    /// Defines the coordinates of position `i`.
+    fn find_coordinates(&mut self) {
         let (name, program) = (self.port.name, &self.port.program);
         let last = program.shape.len() - 1;
         emit!(self.text, "    let rest{last} = i;");
@@ -263,6 +278,12 @@ impl<'a> Body<'a> {
             );
         }
         emit!(self.text, "    let axis0 = rest0;");
+    }
+
+    /// Defines each leaf's first place.
+    fn locate(&mut self) {
+        let (name, program) = (self.port.name, &self.port.program);
+        let last = program.shape.len() - 1;
         for leaf in 0..program.leaves.len() {
             let term = |axis| format!(" + axis{axis} * args.{name}{leaf}_stride{axis}");
             let terms: String = self.port.strided_axes(leaf).map(term).collect();
@@ -321,6 +342,11 @@ impl<'a> Body<'a> {
     fn write(&mut self, leaf: usize, values: &[String]) {
         let buffer = &self.buffers[leaf];
         let (name, chunk, packed) = (&buffer.name, buffer.chunk, buffer.packed());
+        if self.port.by_coordinates {
+            let word = |values| format!("bitcast<u32>({})", buffer.pack(values));
+            let words: Vec<_> = values.chunks(packed).map(word).collect();
+            return emit!(self.text, "    return array({});", words.join(", "));
+        }
         if self.port.patterns[leaf] == Pattern::Vector {
             for (part, values) in values.chunks(chunk).enumerate() {
                 let components: Vec<_> =

@@ -9,6 +9,7 @@
 
 mod access;
 mod library;
+mod native;
 mod port;
 mod steps;
 
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use warploom_wgsl::{Formula, Shader};
 
+pub(crate) use self::native::{Native, Window};
 pub(crate) use self::port::Port;
 use crate::backend::{Bindings, Limits, Source, padded};
 use crate::dtype::Lane;
@@ -37,6 +39,10 @@ use emit;
 pub(crate) struct Launch {
     pub(crate) name: &'static str,
     bodies: SmallVec<[&'static str; 1]>,
+    /// What calls `run`.
+    entry: &'static str,
+    /// With this, the WGSL has no entry point.
+    native: Option<Box<Native>>,
     /// What `T` stands for.
     value: Lane,
     /// `THREADS` is the size of a workgroup.
@@ -68,6 +74,9 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
+    /// The scratch as a leaf's or a window's buffer. On wgpu a launch must not both read and write it.
+    pub(crate) const BUFFER: usize = usize::MAX;
+
     /// The word that a kernel sets to report its op's fault.
     pub(crate) const FAULT: Self = Self { element: "u32", writes: true };
 }
@@ -99,6 +108,8 @@ impl Launch {
         Self {
             name,
             bodies: SmallVec::new(),
+            entry: include_str!("entry.wgsl"),
+            native: None,
             value,
             constants: Constants::from_slice(constants),
             aliases: SmallVec::new(),
@@ -113,6 +124,23 @@ impl Launch {
 
     pub(crate) fn body(&mut self, wgsl: &'static str) -> &mut Self {
         self.bodies.push(wgsl);
+        self
+    }
+
+    /// Has the body define `fn run(group: Index, thread: u32, subgroup: u32)`.
+    pub(crate) fn by_subgroups(&mut self) -> &mut Self {
+        self.entry = include_str!("entry_subgroups.wgsl");
+        self
+    }
+
+    pub(crate) fn native(&mut self, native: Native) -> &mut Self {
+        self.native = Some(Box::new(native));
+        self
+    }
+
+    /// Makes `Index` wide enough for this many elements.
+    pub(crate) fn reaching(&mut self, count: usize) -> &mut Self {
+        self.reach = self.reach.max(count);
         self
     }
 
@@ -141,9 +169,11 @@ impl Launch {
 
     /// Defines the function `name`; see [`Port`].
     pub(crate) fn port(&mut self, name: &'static str, program: Program, lanes: u32) -> &mut Self {
-        let port = Port::new(name, program, lanes as usize);
-        self.reach = self.reach.max(port.reach());
-        self.ports.push(port);
+        self.with(Port::new(name, program, lanes as usize))
+    }
+
+    pub(crate) fn with(&mut self, port: Port) -> &mut Self {
+        self.reaching(port.reach()).ports.push(port);
         self
     }
 
@@ -214,6 +244,10 @@ impl Launch {
             "the operands have too many axes for one kernel"
         );
 
+        for window in self.native.iter().flat_map(|native| &native.windows) {
+            bindings.push([window.buffer, 0, padded(window.bytes)]);
+            window.map.inspect(|map| map.write(&mut arguments));
+        }
         Ok(Encoded { key: self.key(limits, wide), arguments, bindings, grid })
     }
 
@@ -227,6 +261,9 @@ impl Launch {
         (wide, self.value, &self.aliases, self.scratch).hash(&mut key);
         self.ports.iter().for_each(|port| port.hash_structure(limits, &mut key));
         self.guest.as_ref().map(|guest| &guest.text).hash(&mut key);
+        if let Some(native) = &self.native {
+            (native.body.as_ptr().addr() as u64, native.shared_bytes).hash(&mut key);
+        }
         key.0
     }
 
@@ -235,16 +272,26 @@ impl Launch {
             Some(guest) => guest.formula.guard_within(shader),
             None => Ok(shader),
         });
-        Source::wgsl(self.name, shader.map_err(from_wgsl)?, limits)
+        let shader = shader.map_err(from_wgsl)?;
+        match &self.native {
+            Some(native) => self.native_source(native, &shader, limits),
+            None => Source::wgsl(self.name, shader, limits),
+        }
     }
 
-    pub(crate) fn wgsl(&self, limits: &Limits) -> String {
+    /// The source, for people.
+    pub(crate) fn listing(&self, limits: &Limits) -> String {
+        let native = self.native.as_ref().map(|native| self.cuda(native, limits));
+        self.wgsl(limits) + &native.unwrap_or_default()
+    }
+
+    fn index_type(&self, limits: &Limits) -> &'static str {
+        if self.reach > limits.narrow_count { "u64" } else { "u32" }
+    }
+
+    fn wgsl(&self, limits: &Limits) -> String {
         let mut text = String::new();
-        emit!(
-            text,
-            "alias Index = {};",
-            if self.reach > limits.narrow_count { "u64" } else { "u32" }
-        );
+        emit!(text, "alias Index = {};", self.index_type(limits));
         self.aliases.iter().for_each(|(name, lane)| emit!(text, "alias {name} = {lane};"));
         self.constants.iter().for_each(|(name, value)| emit!(text, "const {name} = {value};"));
 
@@ -264,7 +311,7 @@ impl Launch {
         emit!(text, "{}", bindings.text);
         text += &steps::functions(self.ports.iter().map(|port| &port.program));
         text += &functions;
-        for body in self.bodies.iter().chain([&include_str!("entry.wgsl")]) {
+        for body in self.bodies.iter().chain(self.native.is_none().then_some(&self.entry)) {
             emit!(text, "{}", library::instantiate(body, self.value));
         }
         if let Some(guest) = &self.guest {

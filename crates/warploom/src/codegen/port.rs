@@ -21,6 +21,8 @@ pub(crate) struct Port {
     pub(super) lanes: usize,
     /// Whether the lanes may span two rows, so that each must find its own place.
     pub(super) ragged: bool,
+    /// Whether it takes a coordinate for each axis in place of `i`.
+    pub(super) by_coordinates: bool,
     pub(super) patterns: SmallVec<[Pattern; 8]>,
 }
 
@@ -72,6 +74,7 @@ impl Port {
             name,
             lanes,
             ragged: false,
+            by_coordinates: false,
             patterns: patterns(lanes),
             program: Program::default(),
         };
@@ -88,6 +91,15 @@ impl Port {
             (port.ragged, port.patterns) = (true, patterns(1));
         }
         Self { program, ..port }
+    }
+
+    /// A store for a kernel that does its own writing: `fn name(axis0: Index, .., result) -> array<u32, _>`
+    /// gives the words that it would write. Its one store is its last step, and the lanes fill whole words
+    /// and divide its last axis.
+    pub(crate) fn finishing(name: &'static str, mut program: Program, lanes: usize) -> Self {
+        program.leaves.last_mut().expect("a store has a leaf").buffer = None;
+        let patterns = program.leaves.iter().map(|leaf| Pattern::of(leaf, lanes)).collect();
+        Self { name, program, lanes, ragged: false, by_coordinates: true, patterns }
     }
 
     /// The most elements that an index must reach.
@@ -131,7 +143,15 @@ impl Port {
 
     pub(super) fn hash_structure(&self, limits: &Limits, key: &mut impl Hasher) {
         let program = &self.program;
-        (self.lanes, self.ragged, program.shape.len(), &program.steps, &self.patterns).hash(key);
+        (
+            self.lanes,
+            self.ragged,
+            self.by_coordinates,
+            program.shape.len(),
+            &program.steps,
+            &self.patterns,
+        )
+            .hash(key);
         for (index, leaf) in program.leaves.iter().enumerate() {
             let axes = self.strided_axes(index).fold(0u64, |mask, axis| mask | 1 << axis);
             let pages = leaf.buffer.map(|_| limits.pages(leaf.extent * leaf.dtype.size()));

@@ -72,6 +72,7 @@ fn cast(from: Lane, to: DType, value: &str) -> String {
     match to {
         DType::Bool => format!("u32(wl_isnan_{from}({value}) | ({value} != 0))"),
         DType::F16 | DType::BF16 => from_bits(to, &pack_halves(to, &format!("f32({value})"), "0")),
+        _ if to.is_fp8() => from_bits(to, &to_fp8(to, &format!("f32({value})"))),
         _ if to.is_float() => format!("{lane}({value})"),
         _ if to.size() < 4 => from_bits(to, &format!("u32({})", cast(from, DType::I32, value))),
         // naga's SPIR-V extends the sign when a u32 becomes an i64 in one step.
@@ -88,4 +89,8 @@ pub(super) fn from_bits(dtype: DType, word: &str) -> String {
 
 pub(super) fn pack_halves(dtype: DType, low: &str, high: &str) -> String {
     format!("wl_pack_{}({low}, {high})", if dtype == DType::F16 { "f16" } else { "bf16" })
+}
+
+pub(super) fn to_fp8(dtype: DType, value: &str) -> String {
+    format!("wl_to_{}({value})", if dtype == DType::E4M3 { "e4m3" } else { "e5m2" })
 }

@@ -5,6 +5,7 @@ use num_traits::AsPrimitive;
 
 use crate::dtype::Lane;
 use crate::expr::Func;
+use crate::fp8::{E4M3, E5M2};
 
 /// The Rust type of a [`Lane`].
 pub(crate) trait Value:
@@ -116,6 +117,8 @@ stored! {
     u32: u32, |x| x, |x| u32::nearest(x);
     i32: i32, |x| x, |x| i32::nearest(x);
     i64: i64, |x| x, |x| i64::nearest(x);
+    E4M3: f32, |x| x.to_f32(), |x| E4M3::from_f32(f32::nearest(x));
+    E5M2: f32, |x| x.to_f32(), |x| E5M2::from_f32(f32::nearest(x));
     f16: f32, |x| from_f16(x.to_bits().into()), |x| f16::from_bits(to_f16(f32::nearest(x)) as u16);
     bf16: f32, |x| f32::from_bits(u32::from(x.to_bits()) << 16), |x| bf16::from_bits(to_bf16(f32::nearest(x)) as u16);
     f32: f32, |x| x, |x| f32::nearest(x);
@@ -160,7 +163,7 @@ macro_rules! with_stored {
     ($dtype:expr, $S:ident => $body:expr) => {
         $crate::cpu::with_type!($dtype, DType, $S => $body;
             Bool $crate::cpu::value::Flag, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, I64 i64,
-            F16 half::f16, BF16 half::bf16, F32 f32, F64 f64)
+            E4M3 $crate::fp8::E4M3, E5M2 $crate::fp8::E5M2, F16 half::f16, BF16 half::bf16, F32 f32, F64 f64)
     };
 }
 

@@ -90,6 +90,21 @@ impl Program {
         Self { shape: Dims::from_slice(shape), ..Self::default() }
     }
 
+    /// The operand that is a leaf's elements.
+    pub(crate) fn loading(shape: &[usize], leaf: Leaf) -> Self {
+        let mut program = Self::new(shape);
+        program.push_leaf(leaf, Action::Load);
+        program
+    }
+
+    /// The store that writes to a leaf, and does nothing else.
+    pub(crate) fn storing(shape: &[usize], leaf: Leaf) -> Self {
+        let mut program = Self::new(shape);
+        let result = program.push(Action::Result, leaf.dtype.lane());
+        program.push_leaf(leaf, |to| Action::Store(to, result));
+        program
+    }
+
     pub(crate) fn push(&mut self, action: Action, lane: Lane) -> Register {
         self.steps.push(Step { action, lane });
         (self.steps.len() - 1) as Register
@@ -169,6 +184,37 @@ impl Program {
 
     pub(crate) fn permuted(&self, axes: &[usize]) -> Self {
         self.viewed(|layout| layout.permuted(axes))
+    }
+
+    /// With its last two axes swapped.
+    pub(crate) fn transposed(&self) -> Self {
+        let last = self.shape.len() - 1;
+        self.permuted(&(0..last - 1).chain([last, last - 1]).collect::<Dims>())
+    }
+
+    /// Whether its memory runs down its matrices, and not along their rows.
+    pub(crate) fn is_turned(&self) -> bool {
+        let last = self.shape.len() - 1;
+        let finer =
+            |leaf: &Leaf| (1..leaf.strides[last].abs()).contains(&leaf.strides[last - 1].abs());
+        self.shape[last - 1] > 1 && self.heaviest().is_some_and(finer)
+    }
+
+    /// With each axis before the last two, if it only repeats, cut down to one.
+    pub(crate) fn distinct_matrices(&self) -> Self {
+        let repeats = |axis: &usize| self.leaves.iter().all(|leaf| leaf.strides[*axis] == 0);
+        (0..self.shape.len() - 2)
+            .filter(repeats)
+            .fold(self.clone(), |it, axis| it.narrowed(axis, 0, 1))
+    }
+
+    /// The same positions under another shape, if every leaf's strides can express that.
+    pub(crate) fn reshaped(&self, shape: &[usize]) -> Option<Self> {
+        let mut program = Self { shape: Dims::from_slice(shape), ..self.clone() };
+        for leaf in &mut program.leaves {
+            leaf.strides = self.layout(leaf).reshaped(shape)?.strides;
+        }
+        Some(program)
     }
 
     /// The part from `start` to `start + length` along `axis`.

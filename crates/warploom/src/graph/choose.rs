@@ -17,6 +17,13 @@ impl Engine {
     }
 
     pub(super) fn choose(&self, op: &dyn Op, task: &Task) -> (Candidate, Basis) {
+        if let Some(pinned) = &self.settings.pinned
+            && op.tunable(task).is_some_and(|it| {
+                it.recheck(op, task, &pinned.into(), &self.settings.limits).is_some()
+            })
+        {
+            return (pinned.clone(), Basis::Heuristic);
+        }
         if self.settings.candidate > 0 {
             return (self.forced(op, task), Basis::Heuristic);
         }
@@ -85,7 +92,7 @@ impl Engine {
             sizes: &tunable.sizes,
             case: &verdict.case,
             choices: &candidates.iter().map(Choice::from).collect::<Vec<_>>(),
-            tolerance: None,
+            tolerance: Some(tunable.tolerance),
             is_op: true,
             operands,
             build: &build,

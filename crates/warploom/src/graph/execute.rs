@@ -16,6 +16,7 @@ use super::pass::Pass;
 use super::tape::Tape;
 use super::tune::{Operand, Session};
 use crate::backend::{Backend, Bindings, Command, Handle, Region, Source, padded};
+use crate::codegen::Scratch;
 use crate::cpu::Host;
 use crate::dtype::DType;
 use crate::error::Result;
@@ -199,6 +200,7 @@ impl Engine {
             let (candidate, basis) = self.choose(pass.op(), &task);
             if let Some(watch) = &mut watch {
                 watch.traits.settled |= basis == Basis::Tuned;
+                watch.traits.on_matrix_units = pass.op().uses_matrix_units(&candidate);
                 watch.identity = FxBuildHasher.hash_one(candidate.kernel);
             }
             let plan = pass.op().plan(task, &candidate, &self.settings.limits);
@@ -253,6 +255,9 @@ impl Engine {
         let (limits, shared) = (&self.settings.limits, [scratch, 0, padded(plan.scratch())]);
         for launch in &plan.into_launches() {
             let mut encoded = launch.encode(limits)?;
+            let shares =
+                encoded.bindings.iter_mut().filter(|[buffer, ..]| *buffer == Scratch::BUFFER);
+            shares.for_each(|[buffer, ..]| *buffer = scratch);
             encoded.bindings.extend(launch.has_scratch().then_some(shared));
             let (key, arguments, grid) = (&encoded.key, &encoded.arguments, encoded.grid);
             let dispatch = Dispatch { key, source: &|| launch.source(limits), arguments, grid };

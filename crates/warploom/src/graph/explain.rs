@@ -45,7 +45,7 @@ impl Engine {
                     sources,
                     "\n// Pass {number}, kernel {}\n\n{}",
                     launch.name,
-                    launch.wgsl(limits)
+                    launch.listing(limits)
                 );
             }
         }

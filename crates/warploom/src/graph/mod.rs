@@ -12,6 +12,8 @@ mod engine;
 mod execute;
 mod explain;
 mod fusion;
+#[cfg(test)]
+mod inspect;
 mod node;
 mod pass;
 mod replay;

@@ -158,7 +158,7 @@ impl<'a> Builder<'a> {
     /// comparison says of a half.
     fn rounded(&mut self, value: Register, dtype: DType) -> Register {
         let exact = match self.program.steps[value as usize].action {
-            Action::Call(..) | Action::Result => !matches!(dtype, DType::F16 | DType::BF16),
+            Action::Call(..) | Action::Result => !dtype.is_narrow_float(),
             _ => true,
         };
         if exact { value } else { self.cast(value, dtype) }

@@ -8,6 +8,7 @@ use crate::backend::{self, Backend, DeviceInfo, Limits, Memory, Meter};
 use crate::config::Config;
 use crate::cpu::{self, Heap};
 use crate::dtype::DType;
+use crate::op::Candidate;
 use crate::runtime::DiskCache;
 
 /// Tests change parts of it.
@@ -26,6 +27,8 @@ pub(crate) struct Settings {
     /// Which of an op's candidates runs, counting from its best guess. Past those that it lists, this is a
     /// seed for one of the tuner's.
     pub(crate) candidate: usize,
+    /// The candidate that runs wherever it can.
+    pub(crate) pinned: Option<Candidate>,
 }
 
 impl Settings {
@@ -41,6 +44,7 @@ impl Settings {
             disk: DiskCache::locate(),
             meter: None,
             candidate: 0,
+            pinned: None,
         }
     }
 
@@ -72,6 +76,7 @@ impl Settings {
             disk: DiskCache::locate(),
             meter: None,
             candidate: 0,
+            pinned: None,
         }
     }
 }

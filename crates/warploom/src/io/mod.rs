@@ -57,9 +57,13 @@ impl Format {
         })
     }
 
-    /// The dtype that a tensor of `dtype` has in such a file. NumPy's formats widen bf16 to f32.
+    /// The dtype that a tensor of `dtype` has in such a file. NumPy's formats widen bf16 and fp8 to f32.
     pub fn stored(self, dtype: DType) -> DType {
-        if dtype == DType::BF16 && self != Self::Safetensors { DType::F32 } else { dtype }
+        if (dtype == DType::BF16 || dtype.is_fp8()) && self != Self::Safetensors {
+            DType::F32
+        } else {
+            dtype
+        }
     }
 
     fn name(self) -> &'static str {

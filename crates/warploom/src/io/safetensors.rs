@@ -12,7 +12,7 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::tensor::Tensor;
 
-const DTYPES: [(Dtype, DType); 12] = [
+const DTYPES: [(Dtype, DType); 14] = [
     (Dtype::BOOL, DType::Bool),
     (Dtype::U8, DType::U8),
     (Dtype::I8, DType::I8),
@@ -21,6 +21,8 @@ const DTYPES: [(Dtype, DType); 12] = [
     (Dtype::U32, DType::U32),
     (Dtype::I32, DType::I32),
     (Dtype::I64, DType::I64),
+    (Dtype::F8_E4M3, DType::E4M3),
+    (Dtype::F8_E5M2, DType::E5M2),
     (Dtype::F16, DType::F16),
     (Dtype::BF16, DType::BF16),
     (Dtype::F32, DType::F32),

@@ -39,8 +39,11 @@ fn every_dtype_survives_every_format() {
         {
             let (x, want) = trial.awkward(shape, dtype).unwrap();
             write(&path, &x).unwrap();
-            let stored =
-                if dtype == DType::BF16 && name != "x.safetensors" { DType::F32 } else { dtype };
+            let stored = if (dtype == DType::BF16 || dtype.is_fp8()) && name != "x.safetensors" {
+                DType::F32
+            } else {
+                dtype
+            };
             trial.check_exact(&read(&path, &trial.device).unwrap(), stored, &want).unwrap();
         }
     }

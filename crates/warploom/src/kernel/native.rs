@@ -204,7 +204,8 @@ impl<'a> NativeCall<'a> {
                 Unsupported,
                 "a grid of {groups:?} workgroups is longer than the {most:?} that {driver} allows"
             );
-            let signature = Signature { workgroup, parameters: parameters.clone() };
+            let signature =
+                Signature { workgroup, parameters: parameters.clone(), shared_bytes: 0 };
             let key = [identity.as_bytes(), format!("{signature:?} {choice}").as_bytes()].concat();
             let (name, choice) = (entry.clone(), choice.clone());
             let source = move || {

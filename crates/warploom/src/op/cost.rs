@@ -13,6 +13,16 @@ impl Program {
         calls.count() as u64 * self.count() as u64
     }
 
+    /// About how many instructions a position takes.
+    pub(crate) fn work(&self) -> f64 {
+        let weight = |step: &Step| match step.action {
+            Action::Call(func, _) if func.is_costly() => 16.0,
+            Action::Call(..) | Action::Load(_) => 1.0,
+            _ => 0.0,
+        };
+        self.steps.iter().map(weight).sum()
+    }
+
     /// Whether a leaf's nearest elements lie apart, so that more is fetched than is used.
     fn has_gaps(&self) -> bool {
         self.buffers().any(|leaf| {
@@ -33,7 +43,7 @@ impl Task {
                 || matches!(step.action, Action::Call(func, _) if func.is_costly())
         };
         let costly_math = self.programs().flat_map(|program| &program.steps).any(is_costly);
-        Traits { strided: self.programs().any(Program::has_gaps), costly_math, settled: false }
+        Traits { strided: self.programs().any(Program::has_gaps), costly_math, ..Traits::default() }
     }
 
     /// With each element read or written once, and the op's own `operations`.

@@ -76,8 +76,7 @@ fn crossing(load: &Program) -> Option<(usize, usize)> {
 
 /// Leaves only `leaf` in the operand, and moves the rest of its work into the bare `store`.
 fn isolate(mut load: Program, store: Program, leaf: usize) -> (Program, Program) {
-    let mut alone = Program::new(&load.shape);
-    alone.push_leaf(load.leaves.remove(leaf), Action::Load);
+    let alone = Program::loading(&load.shape, load.leaves.remove(leaf));
     for step in &mut load.steps {
         match &mut step.action {
             Action::Load(index) if usize::from(*index) == leaf => step.action = Action::Result,
@@ -93,6 +92,18 @@ fn isolate(mut load: Program, store: Program, leaf: usize) -> (Program, Program)
 }
 
 impl Map {
+    /// The plan for a copy that is a part of another op's.
+    pub(crate) fn copy(load: Program, store: Program, limits: &Limits) -> Plan {
+        let (length, task) =
+            (load.shape[load.shape.len() - 1], Task { operands: vec![load], store });
+        let mut candidate = Self.candidates(&task, limits).swap_remove(0);
+        // Lanes that span rows would each go their own way, and leave gaps between neighbouring threads.
+        if candidate.kernel == STRAIGHT.kernel && !length.is_multiple_of(candidate.size("LANES")) {
+            candidate = STRAIGHT.with([1, 8, 256]);
+        }
+        Self.plan(task, &candidate, limits)
+    }
+
     fn straight(task: Task, candidate: &Candidate) -> Launch {
         let Task { mut operands, store } = task;
         let (load, lanes) = (operands.remove(0), candidate.get("LANES"));

@@ -2,16 +2,18 @@
 
 mod cost;
 mod map;
+mod plan;
 mod space;
 mod verify;
 
 use std::fmt;
 
 pub(crate) use self::map::{Map, STRAIGHT, fits_straight};
+pub(crate) use self::plan::Plan;
 pub(crate) use self::space::{Family, Tunable, WORKGROUPS};
 pub(crate) use self::verify::{Margin, Verify};
 use crate::backend::{Limits, THREADS};
-use crate::codegen::{Constants, Launch};
+use crate::codegen::Constants;
 use crate::cpu::Host;
 use crate::error::{Error, Result};
 use crate::expr::Program;
@@ -48,6 +50,10 @@ pub(crate) trait Op: Send + Sync {
 
     /// Whether a member of one of those families can do the task.
     fn allows(&self, _task: &Task, _candidate: &Candidate, _limits: &Limits) -> bool {
+        false
+    }
+
+    fn uses_matrix_units(&self, _candidate: &Candidate) -> bool {
         false
     }
 
@@ -114,35 +120,5 @@ impl fmt::Display for Candidate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.kernel)?;
         self.parameters.iter().try_for_each(|(name, value)| write!(f, " {name}={value}"))
-    }
-}
-
-/// The launches that do a task, in order.
-pub(crate) struct Plan {
-    launches: Vec<Launch>,
-    scratch: usize,
-}
-
-impl Plan {
-    /// The launches get one width of `Index`, since what they share may hold indices.
-    pub(crate) fn sharing(mut launches: Vec<Launch>, scratch: usize) -> Self {
-        let reach = launches.iter().map(|launch| launch.reach).max().unwrap_or(0);
-        launches.iter_mut().for_each(|launch| launch.reach = reach);
-        Self { launches, scratch }
-    }
-
-    /// The bytes of the memory that the launches share.
-    pub(crate) fn scratch(&self) -> usize {
-        self.scratch
-    }
-
-    pub(crate) fn into_launches(self) -> Vec<Launch> {
-        self.launches
-    }
-}
-
-impl From<Launch> for Plan {
-    fn from(launch: Launch) -> Self {
-        Self::sharing(vec![launch], 0)
     }
 }

@@ -26,6 +26,12 @@ pub(crate) struct Family {
 }
 
 impl Family {
+    /// The candidate with these values, in the order of the axes.
+    pub(crate) fn with(&self, values: impl IntoIterator<Item = usize>) -> Candidate {
+        let parameters = self.axes.iter().zip(values).map(|(axis, value)| (axis.0, value as u32));
+        Candidate { kernel: self.kernel, parameters: parameters.collect() }
+    }
+
     fn candidates(&self) -> impl Iterator<Item = Candidate> {
         let count: usize = self.axes.iter().map(|axis| axis.1.len()).product();
         (0..count).map(|mut number| {
@@ -54,11 +60,13 @@ pub(crate) struct Tunable<'a> {
     pub(crate) sizes: Dims,
     /// Any source that the op brings besides.
     pub(crate) guest: &'a str,
+    /// How far its candidates may differ by design, if that is more than rounding.
+    pub(crate) tolerance: f64,
 }
 
 impl Tunable<'_> {
     pub(crate) fn new(families: &'static [Family], sizes: &[usize]) -> Self {
-        Self { families, sizes: Dims::from_slice(sizes), guest: "" }
+        Self { families, sizes: Dims::from_slice(sizes), guest: "", tolerance: 0.0 }
     }
 
     /// The default, and then all others that can do the task.

@@ -118,10 +118,5 @@ impl Verify {
 }
 
 fn epsilon(dtype: DType) -> f64 {
-    match dtype {
-        DType::BF16 => half::bf16::EPSILON.into(),
-        DType::F16 => half::f16::EPSILON.into(),
-        DType::F32 => f32::EPSILON.into(),
-        _ => f64::EPSILON,
-    }
+    0.5f64.powi(dtype.fraction_bits() as i32)
 }

@@ -68,11 +68,7 @@ impl From<()> for Gelu {
 /// The dtype in which `values` meet, and the dtype of `func`'s result.
 fn dtypes(func: Func, values: &[Operand]) -> Result<(DType, DType)> {
     let scalars = || values.iter().filter_map(Operand::scalar);
-    let tensors = values
-        .iter()
-        .filter_map(Operand::tensor)
-        .map(Tensor::dtype)
-        .fold(DType::Bool, DType::promote);
+    let tensors = DType::common(values.iter().filter_map(Operand::tensor).map(Tensor::dtype))?;
     let met = scalars().fold(tensors, |dtype, scalar| scalar.promote(dtype));
     let result = match func.rule() {
         Rule::Signed if met == DType::Bool => {

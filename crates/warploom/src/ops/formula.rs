@@ -193,7 +193,7 @@ impl Tensor {
             first.check_device("map", tensor)?;
             shape = broadcast(&shape, tensor.shape()).map_err(|e| e.of("map"))?;
         }
-        let common = tensors().map(Self::dtype).fold(DType::Bool, DType::promote);
+        let common = DType::common(tensors().map(Self::dtype)).map_err(|e| e.of("map"))?;
         let mut operands = Vec::new();
         for input in &inputs {
             operands.push(match *input {
@@ -218,7 +218,7 @@ impl Tensor {
             .check(&settings.info.id(), |feature| settings.has(feature))
             .map_err(|e| from_wgsl(e).of("map"))?;
         let dtype = match stored_as(guest.formula.result())? {
-            DType::F32 if matches!(common, DType::F16 | DType::BF16) => common,
+            DType::F32 if common.is_narrow_float() => common,
             dtype => dtype,
         };
         Self::computed(Apply(guest), &operands.iter().collect::<Vec<_>>(), dtype, &shape)

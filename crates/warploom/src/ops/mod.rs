@@ -10,6 +10,7 @@ mod formula;
 mod matmul;
 mod normalize;
 mod operators;
+mod pipeline;
 mod random;
 mod reduce;
 mod slice;
@@ -18,6 +19,7 @@ mod view;
 
 pub use axes::Axes;
 pub use elementwise::{Gelu, Operand};
+pub use matmul::{Factor, Matmul, Precision, Quantization, Quantized};
 pub use normalize::Norm;
 pub use random::Random;
 pub use reduce::{Reduce, Variance};

@@ -109,12 +109,7 @@ impl Generator {
 
 /// The bits of a mantissa, with which no number below one rounds to one.
 fn precision(dtype: DType) -> u32 {
-    match dtype {
-        DType::F16 => half::f16::MANTISSA_DIGITS,
-        DType::BF16 => half::bf16::MANTISSA_DIGITS,
-        DType::F32 => f32::MANTISSA_DIGITS,
-        _ => f64::MANTISSA_DIGITS,
-    }
+    dtype.fraction_bits() + 1
 }
 
 impl Device {

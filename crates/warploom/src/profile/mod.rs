@@ -103,9 +103,9 @@ impl Profile {
         Some(kernel.bandwidth()? / self.ceilings?.bandwidth)
     }
 
-    /// A kernel's rate of operations as a share of the ceiling.
+    /// A kernel's rate of operations as a share of the ceiling, unless it is on matrix units.
     pub fn flop_share(&self, kernel: &KernelProfile) -> Option<f64> {
-        Some(kernel.flop_rate()? / self.ceilings?.flop_rate)
+        (!kernel.on_matrix_units).then_some(kernel.flop_rate()? / self.ceilings?.flop_rate)
     }
 
     /// The operations that are known, over the card's energy.

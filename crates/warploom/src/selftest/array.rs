@@ -22,11 +22,40 @@ pub(super) fn stored(x: f64, dtype: DType) -> f64 {
         DType::U32 => (whole as u32).into(),
         DType::I32 => (whole as i32).into(),
         DType::I64 => whole as i64 as f64,
+        DType::E4M3 | DType::E5M2 => fp8_value(fp8_code(x, dtype), dtype),
         DType::F16 => f16::from_f32(x as f32).into(),
         DType::BF16 => bf16::from_f32(x as f32).into(),
         DType::F32 => (x as f32).into(),
         DType::F64 => x,
     }
+}
+
+/// What a code of a float of 8 bits would mean if all were finite.
+fn fp8_size(code: u8, dtype: DType) -> f64 {
+    let (steps, bias) = if dtype == DType::E4M3 { (8, 7) } else { (4, 15) };
+    let (exponent, fraction) =
+        (i32::from(code / steps), f64::from(code % steps) / f64::from(steps));
+    (fraction + f64::from(exponent.min(1))) * 2f64.powi(exponent.max(1) - bias)
+}
+
+pub(super) fn fp8_value(code: u8, dtype: DType) -> f64 {
+    let size = match (dtype, code & 0x7f) {
+        (DType::E5M2, 0x7c) => f64::INFINITY,
+        (DType::E5M2, 0x7d..) | (_, 0x7f) => f64::NAN,
+        (_, size) => fp8_size(size, dtype),
+    };
+    if code < 0x80 { size } else { -size }
+}
+
+/// By a walk up the codes.
+pub(super) fn fp8_code(x: f64, dtype: DType) -> u8 {
+    let (size, last) = (f64::from(x as f32).abs(), if dtype == DType::E4M3 { 0x7f } else { 0x7c });
+    let is_nearest = |&code: &u8| {
+        let middle = (fp8_size(code, dtype) + fp8_size(code + 1, dtype)) / 2.0;
+        size < middle || (size == middle && code % 2 == 0)
+    };
+    let code = if x.is_nan() { 0x7f } else { (0..last).find(is_nearest).unwrap_or(last) };
+    code | u8::from(x.is_sign_negative()) << 7
 }
 
 impl Array {

@@ -1,6 +1,6 @@
 //! Inputs for a case, and the comparison of its results.
 
-use super::array::{Array, stored};
+use super::array::{Array, fp8_code, fp8_value, stored};
 use crate::error::{ensure, error};
 use crate::{DType, Device, Result, Slice, Tensor, bf16, f16};
 
@@ -29,6 +29,8 @@ pub(crate) struct Trial {
 /// The relative error that a result may have: a few roundings of its type.
 pub(crate) fn tolerance(dtype: DType) -> f64 {
     match dtype {
+        DType::E5M2 => 0.25,
+        DType::E4M3 => 0.125,
         DType::BF16 => 8e-3,
         DType::F16 => 1e-3,
         DType::F32 => 2e-6,
@@ -56,6 +58,7 @@ impl Trial {
 
     pub(crate) fn upload(&self, array: &Array, dtype: DType) -> Result<Tensor> {
         let bytes = |x: f64| match dtype {
+            DType::E4M3 | DType::E5M2 => fp8_code(x, dtype).into(),
             DType::F16 => f16::from_f32(x as f32).to_bits().into(),
             DType::BF16 => bf16::from_f32(x as f32).to_bits().into(),
             DType::F32 => (x as f32).to_bits().into(),
@@ -116,6 +119,7 @@ impl Trial {
         let value = |bytes: &[u8]| {
             let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
             match dtype {
+                DType::E4M3 | DType::E5M2 => fp8_value(bits as u8, dtype),
                 DType::F16 => f16::from_bits(bits as u16).into(),
                 DType::BF16 => bf16::from_bits(bits as u16).into(),
                 DType::F32 => f32::from_bits(bits as u32).into(),

@@ -6,7 +6,7 @@ mod tap;
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use self::record::{Recorded, recorded};
+pub(crate) use self::record::{Recorded, cooperative, recorded};
 pub(crate) use self::tap::{Mode, Tap};
 use crate::backend::{Backend, Limits};
 use crate::graph::Settings;

@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use super::{Mode, Tap, gpu_settings, is_slow, is_structural, widened};
-use crate::backend::Source;
+use crate::backend::{Cooperative, Limits, Source};
+use crate::graph::Settings;
 use crate::selftest::cases;
 use crate::{DType, Device};
 
@@ -21,7 +22,9 @@ pub(crate) fn recorded(wide: bool) -> &'static [Recorded] {
             .into_iter()
             .filter(|settings| settings.info.dtypes.contains(&DType::F64));
         let Some(settings) = able.min_by_key(is_slow) else { return Vec::new() };
-        let (recorder, settings) = Tap::on(settings, Mode::default());
+        // Matrix units differ too much for one source to suit every compiler.
+        let limits = Limits { cooperative: None, tensor_cores: None, ..settings.limits };
+        let (recorder, settings) = Tap::on(Settings { limits, ..settings }, Mode::default());
         let (device, mut kernels) =
             (Device::with(if wide { widened(settings) } else { settings }), Vec::new());
         for case in cases().iter().filter(|case| !wide || is_structural(case)) {
@@ -37,4 +40,21 @@ pub(crate) fn recorded(wide: bool) -> &'static [Recorded] {
         }
         kernels
     })
+}
+
+/// The cooperative matmul as a device with such units would get it, with the operands in either order.
+pub(crate) fn cooperative(side: usize, subgroup: usize) -> Vec<Recorded> {
+    let limits = Limits {
+        cooperative: Some(Cooperative { side, subgroup, is_proven: true }),
+        ..Limits::POINTERS
+    };
+    let device = Device::with(Settings { limits, ..Settings::cpu() });
+    let x = device.empty([2048, 2048], DType::F16).unwrap();
+    let products = [x.matmul(x.t()), x.t().matmul(&x)].map(Result::unwrap);
+    let sources = products.iter().flat_map(|product| device.engine().sources(&product.view.node));
+    let recorded = |source: Source| {
+        assert_eq!(source.name, "cooperative");
+        Recorded { case: "kernel/cooperative".into(), source }
+    };
+    sources.map(recorded).collect()
 }

@@ -5,7 +5,7 @@ use naga::back::{hlsl, msl};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
 use crate::backend::{Code, Source};
-use crate::testing::{Recorded, recorded};
+use crate::testing::{Recorded, cooperative, recorded};
 
 /// Runs `compile` on each kernel, and tells of all that fail.
 fn each<'a>(
@@ -63,7 +63,8 @@ fn validate(source: &Source) -> Option<(&Module, ModuleInfo)> {
 fn every_kernel_translates_to_msl() {
     let options =
         msl::Options { lang_version: (2, 3), fake_missing_bindings: true, ..Default::default() };
-    each(without_f64(), |source| {
+    let on_units = cooperative(8, 32);
+    each(on_units.iter().chain(without_f64().map(|it| it as &Recorded)), |source| {
         let (module, info) = validate(source).unwrap();
         let written = msl::write_string(module, &info, &options, &Default::default());
         written

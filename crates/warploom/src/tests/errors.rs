@@ -19,9 +19,9 @@ fn shapes_axes_and_indices_are_checked_at_the_call() {
     let zeros = |shape: &[usize]| device.zeros(shape, D::F32).unwrap();
     let (a, b) = (zeros(&[3, 17]), zeros(&[19, 2]));
     refused(a.matmul(&b), Shape, "matmul: inner sizes differ: [3, 17] @ [19, 2]");
-    refused(a.matmul(&zeros(&[])), Shape, "matmul: an operand has no axes: [3, 17] @ []");
+    refused(a.matmul(zeros(&[])), Shape, "matmul: an operand has no axes: [3, 17] @ []");
     refused(
-        zeros(&[2, 1, 1]).matmul(&zeros(&[3, 1, 1])),
+        zeros(&[2, 1, 1]).matmul(zeros(&[3, 1, 1])),
         Shape,
         "matmul: batch sizes do not broadcast: [2, 1, 1] @ [3, 1, 1]",
     );

@@ -28,7 +28,7 @@ fn expressions_take_the_fewest_kernels() {
         ("casts around a softmax", 1, |x, _, _| {
             x.astype(DType::BF16)?.softmax(-1)?.astype(DType::F32)
         }),
-        ("a matmul's store", 1, |x, y, b| (x.astype(DType::F16)?.matmul(&y.t())? + b).relu()),
+        ("a matmul's store", 1, |x, y, b| (x.astype(DType::F16)?.matmul(y.t())? + b).relu()),
         ("not a matmul's load", 2, |x, y, _| x.exp()?.matmul(y)),
         ("one matmul of two", 2, |x, y, _| Ok(x.matmul(y)? + y.matmul(x)?)),
         ("a reduction that is broadcast", 2, |x, _, _| {

@@ -24,7 +24,7 @@ fn a_replayed_decoder_matches_the_plain_one_on_any_stream() {
             let [cache, position] = state else { unreachable!() };
             cache.assign_at(0, &*position, &row)?;
             *position = &*position + 1;
-            Ok(vec![row.matmul(&cache.t())?.softmax(-1)?.matmul(cache)?])
+            Ok(vec![row.matmul(cache.t())?.softmax(-1)?.matmul(&*cache)?])
         };
         let start = || [device.zeros([12, 8], DType::F32).unwrap(), integers(&[0], &device)];
         let (mut plain, mut state, tokens) =

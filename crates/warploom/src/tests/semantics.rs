@@ -24,8 +24,8 @@ fn results_have_pytorchs_dtypes() {
         (of(Bool).sum(..).unwrap(), I64),
         (of(U16).mean(..).unwrap(), F32),
         (of(F16).var(..).unwrap(), F16),
-        (of(I8).matmul(&of(I8)).unwrap(), I32),
-        (of(F16).matmul(&of(F32)).unwrap(), F32),
+        (of(I8).matmul(of(I8)).unwrap(), I32),
+        (of(F16).matmul(of(F32)).unwrap(), F32),
         (of(F64).select(1, 0.5).unwrap(), F32),
         (of(Bool).select(of(F16), f64::NAN).unwrap(), F16),
     ] {

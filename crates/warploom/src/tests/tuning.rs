@@ -294,7 +294,7 @@ fn a_search_ends_at_its_limits_and_keeps_what_it_found() {
 fn ops_are_tuned_and_stay_right() {
     type Work = fn(&Tensor) -> Result<Tensor>;
     let cases: [(&str, Work); 7] = [
-        ("matmul + relu", |x| x.matmul(&x.t())?.relu()),
+        ("matmul + relu", |x| x.matmul(x.t())?.relu()),
         ("exp + sum", |x| x.exp()?.sum(1)),
         ("argmax", |x| x.argmax(0)),
         ("softmax", |x| x.softmax(1)),

@@ -20,7 +20,7 @@ typedef unsigned short f16;
 #define ALIGNED(bytes) alignas(bytes)
 #define MAKE(type) type
 #define AT_RUN_TIME(value) value
-#define UNROLLED
+#define UNROLLED _Pragma("unroll")
 
 #define THREAD_ID(axis, number) threadIdx.axis
 #define GROUP_ID(axis, number) blockIdx.axis

@@ -7,8 +7,13 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use super::driver::{Card, Context};
 use super::{Cuda, nvrtc};
 use crate::backend::info::pci_address;
-use crate::backend::{DeviceInfo, DeviceKind, Driver, Found, Limits, MatrixUnit, Precision};
-use crate::error::{Result, ensure};
+use crate::backend::{
+    DeviceInfo, DeviceKind, Driver, Found, Limits, MatrixType, MatrixUnit, TensorCores,
+};
+use crate::error::{Result, ensure, error};
+
+/// Has a card use only the matrix instructions of an older one.
+const OLDER: &str = "WARPLOOM_CUDA_CAPABILITY";
 
 pub(in crate::backend) fn find() -> Result<Vec<Result<Found>>> {
     let (version, cards) = Card::all()?;
@@ -26,16 +31,8 @@ fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Foun
     let capability = 10 * ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
         + ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let nvrtc = nvrtc::find(capability as i32, major)?;
-    let limits = Limits {
-        shared_bytes: ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?,
-        workgroup: [
-            ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
-            ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
-            ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
-        ],
-        groups: ask(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
-        ..Limits::POINTERS
-    };
+    let (units, shared_bytes) =
+        (usable(capability)?, ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?);
     let kind = if ask(CU_DEVICE_ATTRIBUTE_INTEGRATED)? == 0 {
         DeviceKind::Discrete
     } else {
@@ -56,14 +53,31 @@ fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Foun
         memory: Some(card.memory()?),
         compute_units: Some(ask(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?),
         workgroup_threads: Some(ask(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?),
-        workgroup_memory: Some(limits.shared_bytes),
+        workgroup_memory: Some(shared_bytes),
         subgroup_sizes: Some(warp..=warp),
         f16: Some(capability >= 53),
         bf16: Some(capability >= 80),
         f64: Some(true),
         fp8: Some(capability >= 89),
-        matrix_units: Some(matrix_units(capability)),
+        matrix_units: Some(matrix_units(units)),
         ..DeviceInfo::new(Driver::Cuda, index, name, kind)
+    };
+    let cores = TensorCores {
+        capability: units,
+        // `mma` has taken them since PTX 8.4.
+        takes_fp8: units >= 89 && nvrtc.version >= (12, 4),
+        shared_bytes: ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+    };
+    let limits = Limits {
+        shared_bytes,
+        workgroup: [
+            ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+            ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+        ],
+        groups: ask(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+        tensor_cores: (units >= 75).then_some(cores),
+        ..Limits::of(&info)
     };
     Ok(Found {
         info: info.clone(),
@@ -73,9 +87,25 @@ fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Foun
     })
 }
 
+/// The compute capability whose matrix instructions are used.
+fn usable(capability: usize) -> Result<usize> {
+    let Some(text) = std::env::var_os(OLDER).filter(|text| !text.is_empty()) else {
+        return Ok(capability);
+    };
+    let older = text
+        .to_str()
+        .and_then(|text| text.parse().ok())
+        .filter(|it| (50..=capability).contains(it));
+    // Hopper's instructions are on no later card.
+    let older = older.map(|older| if older == 90 && capability > 90 { 89 } else { older });
+    older.ok_or_else(|| {
+        error!(Argument, "{OLDER} is {text:?}; it must be a compute capability from 50 to the card's {capability}")
+    })
+}
+
 /// The largest dense shapes of `mma` and `wgmma` that PTX has for a compute capability.
 fn matrix_units(capability: usize) -> Vec<MatrixUnit> {
-    use Precision::{BF16, F16, F64, Fp8, I8, Tf32};
+    use MatrixType::{BF16, F16, F64, Fp8, I8, Tf32};
     const LATER: usize = usize::MAX;
     let instructions = [
         (70..75, F16, [8, 8, 4]),

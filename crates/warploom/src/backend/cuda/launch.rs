@@ -7,8 +7,9 @@ use cudarc::driver::sys;
 use smallvec::SmallVec;
 
 use super::driver::{Context, Owned, check};
+use super::tensor_map;
 use crate::backend::rtc::c_string;
-use crate::backend::{Handle, Signature, Source, own};
+use crate::backend::{Handle, Parameter, Signature, Source, TensorMap, own};
 use crate::error::Result;
 
 /// A loaded module and its one function.
@@ -41,6 +42,11 @@ impl Kernel {
                 sys::CUresult::CUDA_ERROR_NOT_FOUND => return Err(source.missing_entry()),
                 status => check(status)?,
             }
+            if let bytes @ 1.. = source.signature.shared_bytes {
+                let most =
+                    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                check(sys::cuFuncSetAttribute(function, most, bytes as i32))?;
+            }
             Ok(Self { _module: module, function, signature: source.signature.clone() })
         }
     }
@@ -72,6 +78,12 @@ impl Launch {
         }
     }
 
+    /// Whether it can take the place of any other such launch in a graph. One with its own shared memory
+    /// may also have clusters, which a node keeps.
+    pub(super) fn is_plain(&self) -> bool {
+        own::<Kernel>(&self.kernel).signature.shared_bytes == 0
+    }
+
     /// Calls the driver with this launch in its terms. The driver copies what it keeps.
     pub(super) fn described(
         &self,
@@ -79,6 +91,18 @@ impl Launch {
     ) -> Result<()> {
         let kernel = own::<Kernel>(&self.kernel);
         let mut parameters = kernel.signature.pointers(&self.arguments, &self.buffers);
+        let mut maps = Vec::new();
+        for (place, parameter) in kernel.signature.parameters.iter().enumerate() {
+            if let Parameter::TensorMap(bytes) = parameter {
+                // SAFETY: it points to one of `self.buffers`.
+                let buffer = unsafe { *parameters[place].cast() };
+                maps.push((
+                    place,
+                    tensor_map::encode(&TensorMap::read(&self.arguments[bytes.clone()]), buffer)?,
+                ));
+            }
+        }
+        maps.iter().for_each(|(place, map)| parameters[*place] = std::ptr::from_ref(map).cast());
         let [x, y, z] = kernel.signature.workgroup;
         check(call(&sys::CUDA_KERNEL_NODE_PARAMS {
             func: kernel.function,
@@ -88,7 +112,7 @@ impl Launch {
             blockDimX: x,
             blockDimY: y,
             blockDimZ: z,
-            sharedMemBytes: 0,
+            sharedMemBytes: kernel.signature.shared_bytes as u32,
             kernelParams: parameters.as_mut_ptr().cast(),
             extra: null_mut(),
             kern: null_mut(),
@@ -109,7 +133,7 @@ impl Launch {
                 it.blockDimX,
                 it.blockDimY,
                 it.blockDimZ,
-                0,
+                it.sharedMemBytes,
                 stream,
                 it.kernelParams,
                 null_mut(),

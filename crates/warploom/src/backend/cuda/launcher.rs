@@ -130,6 +130,9 @@ impl Shared {
         };
         for launches in whole {
             self.queue.repay(launches.len(), |stream| {
+                if !launches.iter().all(Launch::is_plain) {
+                    return singly(launches, stream);
+                }
                 match chain.get_or_insert_with(|| Chain::new(self.queue.context(), launches)) {
                     Ok(chain) => {
                         together(chain, launches, stream).or_else(|_| singly(launches, stream))

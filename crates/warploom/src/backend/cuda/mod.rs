@@ -8,6 +8,7 @@ mod launcher;
 pub(crate) mod nvrtc;
 mod queue;
 mod search;
+mod tensor_map;
 
 use std::sync::Arc;
 

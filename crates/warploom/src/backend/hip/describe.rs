@@ -8,7 +8,9 @@ use super::api::{Properties, Rtc, Runtime};
 use super::driver::Card;
 use super::{Hip, search};
 use crate::backend::info::pci_address;
-use crate::backend::{DeviceInfo, DeviceKind, Driver, Found, Limits, MatrixUnit, Precision};
+use crate::backend::{
+    Cooperative, DeviceInfo, DeviceKind, Driver, Found, Limits, MatrixType, MatrixUnit,
+};
 use crate::error::{Result, ensure, error};
 
 pub(in crate::backend) fn find() -> Result<Vec<Result<Found>>> {
@@ -70,9 +72,9 @@ fn describe(runtime: Arc<Runtime>, rtc: &Rtc, device: i32) -> Result<Found> {
         workgroup_memory: Some(about.shared_memory),
         subgroup_sizes: Some(wavefront..=wavefront),
         f16: Some(true),
-        bf16: takes(Precision::BF16),
+        bf16: takes(MatrixType::BF16),
         f64: Some(true),
-        fp8: takes(Precision::Fp8),
+        fp8: takes(MatrixType::Fp8),
         matrix_units: units,
         architecture: Some(target),
         ..DeviceInfo::new(Driver::Hip, device as usize, text(&about.name), kind)
@@ -81,7 +83,8 @@ fn describe(runtime: Arc<Runtime>, rtc: &Rtc, device: i32) -> Result<Found> {
         shared_bytes: about.shared_memory,
         workgroup: about.workgroup.map(|threads| threads as usize),
         groups: Limits::GROUPS_OF_THREADS.min(about.grid[0] as usize),
-        ..Limits::POINTERS
+        cooperative: cooperative(&info),
+        ..Limits::of(&info)
     };
     Ok(Found {
         info: info.clone(),
@@ -96,10 +99,17 @@ fn describe(runtime: Arc<Runtime>, rtc: &Rtc, device: i32) -> Result<Found> {
     })
 }
 
+/// Every architecture that takes `f16` also has the instruction of depth 16, whatever its greatest.
+fn cooperative(info: &DeviceInfo) -> Option<Cooperative> {
+    let subgroup = *info.subgroup_sizes.as_ref()?.end();
+    let has_halves = info.matrix_units.as_ref()?.iter().any(|it| it.input == MatrixType::F16);
+    has_halves.then_some(Cooperative { side: 16, subgroup, is_proven: false })
+}
+
 /// The 16 by 16 instructions of an architecture's matrix cores, each with its greatest depth.
 fn matrix_units(architecture: &str) -> Option<Vec<MatrixUnit>> {
-    use Precision::{BF16, F16, F32, F64, Fp8, I8, Tf32};
-    let depths: &[(Precision, usize)] = match architecture.strip_prefix("gfx")? {
+    use MatrixType::{BF16, F16, F32, F64, Fp8, I8, Tf32};
+    let depths: &[(MatrixType, usize)] = match architecture.strip_prefix("gfx")? {
         "908" => &[(F16, 16), (BF16, 8), (I8, 16), (F32, 4)],
         "90a" => &[(F16, 16), (BF16, 16), (I8, 16), (F32, 4), (F64, 4)],
         "940" | "941" | "942" => {

@@ -93,6 +93,7 @@ fn describe(index: usize, device: Device) -> Result<Found> {
         bindings,
         argument_bytes: room - 8 * bindings,
         wide_index: check(device.address_bits())? == 64,
+        units: (check(device.max_compute_units())? as usize).max(1),
         ..Limits::POINTERS
     };
     let shuffles = major >= 2

@@ -8,7 +8,7 @@ use wgpu::{
 
 use super::Wgpu;
 use crate::backend::info::vendor;
-use crate::backend::{DeviceInfo, DeviceKind, Driver, Found, MatrixUnit, Precision, THREADS};
+use crate::backend::{DeviceInfo, DeviceKind, Driver, Found, MatrixType, MatrixUnit, THREADS};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 
@@ -112,10 +112,10 @@ fn check_lavapipe(driver: &str, version: &str) -> Result<()> {
 
 fn matrix_units(adapter: &Adapter) -> Vec<MatrixUnit> {
     let precision = |scalar| match scalar {
-        CooperativeScalarType::F16 => Precision::F16,
-        CooperativeScalarType::F32 => Precision::F32,
-        CooperativeScalarType::I32 => Precision::I32,
-        CooperativeScalarType::U32 => Precision::U32,
+        CooperativeScalarType::F16 => MatrixType::F16,
+        CooperativeScalarType::F32 => MatrixType::F32,
+        CooperativeScalarType::I32 => MatrixType::I32,
+        CooperativeScalarType::U32 => MatrixType::U32,
     };
     let unit = |it: CooperativeMatrixProperties| MatrixUnit {
         shape: [it.m_size, it.n_size, it.k_size].map(|size| size as usize),

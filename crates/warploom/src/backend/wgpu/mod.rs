@@ -18,7 +18,9 @@ pub(super) use self::adapter::find;
 use self::batch::{ARGUMENT_BYTES, Batch};
 use self::pipeline::Kernel;
 use self::stamp::Stamp;
-use super::{Backend, Code, DeviceInfo, Handle, Limits, Memory, Region, Source, own};
+use super::{
+    Backend, Code, Cooperative, DeviceInfo, Driver, Handle, Limits, Memory, Region, Source, own,
+};
 use crate::error::{Bytes, Error, Result, ensure, error};
 
 /// The most that one staging buffer carries.
@@ -47,6 +49,7 @@ impl Wgpu {
             | Features::SHADER_F16
             | Features::SUBGROUP
             | Features::SUBGROUP_BARRIER
+            | Features::EXPERIMENTAL_COOPERATIVE_MATRIX
             | Features::PASSTHROUGH_SHADERS
             | Features::TIMESTAMP_QUERY
             | Features::TIMESTAMP_QUERY_INSIDE_ENCODERS
@@ -55,6 +58,8 @@ impl Wgpu {
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),
+            // SAFETY: the one such feature is cooperative matrices, which only our own kernel may use.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         }))
         .map_err(|cause| error!(Unavailable, "the device does not open: {cause}"))?;
@@ -280,6 +285,9 @@ impl Backend for Wgpu {
             limits.max_compute_workgroup_size_y,
             limits.max_compute_workgroup_size_z,
         ];
+        let needed = Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SHADER_F16;
+        let is_proven = self.info.driver == Driver::Vulkan
+            && matches!(self.info.vendor.as_deref(), Some("NVIDIA" | "Mesa"));
         Limits {
             workgroup: workgroup.map(|threads| threads as usize),
             shared_bytes: limits.max_compute_workgroup_storage_size as usize,
@@ -291,7 +299,9 @@ impl Backend for Wgpu {
             unrolls_freely: false,
             takes_f16: features.contains(Features::SHADER_F16),
             subgroup_barrier: features.contains(Features::SUBGROUP_BARRIER),
-            ..Limits::POINTERS
+            cooperative: Cooperative::of(&self.info, is_proven)
+                .filter(|_| features.contains(needed)),
+            ..Limits::of(&self.info)
         }
     }
 

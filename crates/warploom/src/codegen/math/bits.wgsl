@@ -29,6 +29,33 @@ fn wl_to_bf16(x: f32) -> u32 {
     return select((bits + 0x7fff + ((bits >> 16) & 1)) >> 16, 0x7fc0u, wl_isnan_f32(x));
 }
 
+// The float of 8 bits that has these bits of fraction. `beyond` is its first code past the finite ones.
+fn wl_from_fp8(word: u32, fraction: u32, beyond: u32) -> f32 {
+    let bias = (64u >> fraction) - 1;
+    let size = word & 0x7f;
+    let denormal = f32(size) * bitcast<f32>((128 - bias - fraction) << 23);
+    var bits = select((size << (23 - fraction)) + ((127 - bias) << 23), bitcast<u32>(denormal), (size >> fraction) == 0);
+    bits = select(bits, select(0x7fc00000u, 0x7f800000u, size == 0x7c), size >= beyond);
+    return bitcast<f32>(bits | ((word & 0x80) << 24));
+}
+
+fn wl_to_fp8(x: f32, fraction: u32, beyond: u32) -> u32 {
+    let bias = (64u >> fraction) - 1;
+    let size = bitcast<u32>(x) & 0x7fffffff;
+    let dropped = 23 - fraction;
+    var bits = min((size - ((127 - bias) << 23) + (1u << (dropped - 1)) - 1 + ((size >> dropped) & 1)) >> dropped, beyond);
+    bits = select(bits, u32(round(abs(x) * bitcast<f32>((126 + bias + fraction) << 23))), size < ((128 - bias) << 23));
+    return select(bits, 0x7fu, size > 0x7f800000) | ((bitcast<u32>(x) >> 24) & 0x80);
+}
+
+fn wl_from_e4m3(word: u32) -> f32 { return wl_from_fp8(word, 3, 0x7f); }
+
+fn wl_from_e5m2(word: u32) -> f32 { return wl_from_fp8(word, 2, 0x7c); }
+
+fn wl_to_e4m3(x: f32) -> u32 { return wl_to_fp8(x, 3, 0x7f); }
+
+fn wl_to_e5m2(x: f32) -> u32 { return wl_to_fp8(x, 2, 0x7c); }
+
 fn wl_pack_f16(low: f32, high: f32) -> u32 { return wl_to_f16(low) | (wl_to_f16(high) << 16); }
 
 fn wl_pack_bf16(low: f32, high: f32) -> u32 { return wl_to_bf16(low) | (wl_to_bf16(high) << 16); }

@@ -5,6 +5,7 @@ use half::{bf16, f16};
 use crate::backend::{Memory, padded};
 use crate::dtype::DType;
 use crate::error::Result;
+use crate::fp8::{E4M3, E5M2, Fp8};
 use crate::runtime::{Block, Stream};
 
 /// The elements after which noise repeats. It is no power of two, so that rows differ.
@@ -27,6 +28,8 @@ pub(super) fn noise(
     while pattern.len() < bytes.min(PERIOD * dtype.size()) {
         let value = 0.5 + random.f64();
         match dtype {
+            DType::E4M3 => pattern.push(E4M3::from_f32(value as f32).0),
+            DType::E5M2 => pattern.push(E5M2::from_f32(value as f32).0),
             DType::F16 => pattern.extend(f16::from_f64(value).to_le_bytes()),
             DType::BF16 => pattern.extend(bf16::from_f64(value).to_le_bytes()),
             DType::F32 => pattern.extend((value as f32).to_le_bytes()),
@@ -75,6 +78,8 @@ pub(super) fn sample(
         let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..run * dtype.size()];
         stream.download(block, start * dtype.size(), bytes)?;
         match dtype {
+            DType::E4M3 => values.extend(bytes.iter().map(|&it| f64::from(Fp8::<3>(it).to_f32()))),
+            DType::E5M2 => values.extend(bytes.iter().map(|&it| f64::from(Fp8::<2>(it).to_f32()))),
             DType::F16 => {
                 values.extend(bytemuck::cast_slice(bytes).iter().copied().map(f16::to_f64))
             }

@@ -40,6 +40,8 @@ impl Slot<'_> {
 /// A few roundings of a long sum, in any order.
 fn usual_tolerance(dtype: DType) -> f64 {
     match dtype {
+        DType::E5M2 => 0.25,
+        DType::E4M3 => 0.125,
         DType::BF16 => 2e-2,
         DType::F16 => 4e-3,
         DType::F32 => 1e-4,
@@ -73,7 +75,7 @@ impl<'a> Stage<'a> {
             slots.push(Slot { operand, stand_in, scratch, expected: None });
         }
         let mut stage = Self { engine, stream, kernels, slots };
-        stage.expect(default, problem.tolerance)?;
+        stage.expect(default, problem)?;
         ensure!(
             stage.agrees(default)?,
             Argument,
@@ -87,7 +89,7 @@ impl<'a> Stage<'a> {
         Ok(stage)
     }
 
-    fn expect(&mut self, default: &Built, tolerance: Option<f64>) -> Result<()> {
+    fn expect(&mut self, default: &Built, problem: &Problem) -> Result<()> {
         self.reset(true)?;
         self.queue(default, false)?;
         for Slot { operand, scratch, expected, .. } in &mut self.slots {
@@ -98,8 +100,9 @@ impl<'a> Stage<'a> {
             let result = std::mem::replace(scratch, self.stream.allocate(operand.bytes())?);
             let values = sample(self.stream, &result, *dtype, *count)?;
             let starts = reads.then(|| sample(self.stream, block, *dtype, *count)).transpose()?;
+            let (usual, stated) = (usual_tolerance(*dtype), problem.tolerance);
             let margin = Margin {
-                tolerance: tolerance.unwrap_or(usual_tolerance(*dtype)),
+                tolerance: stated.filter(|it| !problem.is_op || *it > usual).unwrap_or(usual),
                 floor: typical(values.iter().copied()),
                 change_floor: starts
                     .map(|starts| typical(values.iter().zip(starts).map(|(a, b)| a - b))),

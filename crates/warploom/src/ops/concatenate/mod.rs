@@ -82,7 +82,8 @@ impl Tensor {
             shape[axis] = shape[axis].saturating_add(b[axis]);
         }
         check_shape(&shape).map_err(|e| e.of("concatenate"))?;
-        let dtype = parts.iter().map(|part| part.dtype()).fold(DType::Bool, DType::promote);
+        let dtype = DType::common(parts.iter().map(|part| part.dtype()))
+            .map_err(|e| e.of("concatenate"))?;
         let mut filled = Vec::new();
         for part in parts.iter().filter(|part| part.size() > 0) {
             filled.push(part.astype(dtype)?);

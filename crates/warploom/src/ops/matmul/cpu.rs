@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use gemm::Parallelism;
 use rayon::prelude::*;
 
-use super::Matmul;
-use crate::cpu::{GRAIN, Host, Value, scratch, vectorized};
+use super::cpu_thin::add_multiple;
+use super::product::{Packing, Product};
+use crate::cpu::{GRAIN, Host, Value, scratch, with_lane};
 use crate::error::Result;
 use crate::expr::Program;
 use crate::layout::Layout;
@@ -14,6 +15,8 @@ use crate::op::Task;
 
 /// From this many multiplications, threads share one product.
 const LARGE: usize = 1 << 21;
+
+const FEW_ROWS: usize = 4;
 
 /// An operand's values, as the type that is multiplied.
 struct Matrices<'a, T: Value> {
@@ -30,11 +33,7 @@ impl<'a, T: Value> Matrices<'a, T> {
                 layout: operand.layout(&operand.leaves[0]),
             });
         }
-        // A matrix that is broadcast over the batch is converted once.
-        let repeated = |axis: &usize| operand.leaves.iter().all(|leaf| leaf.strides[*axis] == 0);
-        let batch_axes = (0..operand.shape.len() - 2).filter(repeated);
-        let distinct =
-            batch_axes.fold(operand.clone(), |operand, axis| operand.narrowed(axis, 0, 1));
+        let distinct = operand.distinct_matrices();
         let mut values = scratch(distinct.count())?;
         let chunks = values.par_chunks_mut(GRAIN).enumerate();
         chunks.for_each(|(index, chunk)| host.reader(&distinct).read_into(index * GRAIN, chunk));
@@ -56,28 +55,72 @@ impl<'a, T: Value> Matrices<'a, T> {
     }
 }
 
-impl Matmul {
-    pub(super) fn multiply<T: Value>(&self, task: &Task, host: &mut Host) -> Result<()> {
-        if let Some((host, output)) = host.output::<T>(&task.store) {
-            return self.products(task, host, output);
+impl Product {
+    pub(super) fn on_cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
+        match self.packing {
+            Some(packing) => {
+                store(task, host, |host, out| self.quantized(packing, task, host, out))
+            }
+            None => {
+                with_lane!(self.lane(), T => store::<T>(task, host, |host, out| self.dense(task, host, out)))
+            }
         }
-        let mut products = scratch::<T>(task.store.count())?;
-        self.products(task, host, &mut products)?;
-        host.write(
-            &task.store,
-            GRAIN,
-            || (),
-            |(), range, writer| writer.write(range.start, &products[range]),
+    }
+
+    /// The left operand, packed, if it has few enough rows that converting B would cost more than the product.
+    fn few_rows<T: Value>(&self, task: &Task, host: &Host) -> Result<Option<Vec<T>>> {
+        if self.batch > 1 || self.m > FEW_ROWS || self.n * self.k < GRAIN {
+            return Ok(None);
+        }
+        let mut values = scratch(self.m * self.k)?;
+        host.reader(&task.operands[0]).read_into(0, &mut values);
+        Ok(Some(values))
+    }
+
+    fn dense<T: Value>(&self, task: &Task, host: &Host, out: &mut [T]) -> Result<()> {
+        let (a, b) = (&task.operands[0], &task.operands[1]);
+        let Some(a) = self.few_rows(task, host)? else {
+            self.products(&Matrices::new(a, host)?, &Matrices::new(b, host)?, out);
+            return Ok(());
+        };
+        let is_deep = self.n == 1 || b.is_turned();
+        let b = if is_deep { b.transposed() } else { b.clone() };
+        let reader = || {
+            let mut reader = host.reader(&b);
+            move |start, into: &mut [T]| reader.read_into(start, into)
+        };
+        self.thin(&a, is_deep, reader, out);
+        Ok(())
+    }
+
+    fn quantized(&self, packing: Packing, task: &Task, host: &Host, out: &mut [f32]) -> Result<()> {
+        let (Self { n, k, .. }, reader) = (*self, || packing.reader(task, host));
+        if let Some(a) = self.few_rows(task, host)? {
+            self.thin(&a, packing.is_deep, reader, out);
+            return Ok(());
+        }
+        let mut values = scratch(n * k)?;
+        values
+            .par_chunks_mut(GRAIN)
+            .enumerate()
+            .for_each(|(index, chunk)| reader()(index * GRAIN, chunk));
+        let layout = if packing.is_deep {
+            Layout::packed(&[n, k]).permuted(&[1, 0])
+        } else {
+            Layout::packed(&[k, n])
+        };
+        self.products(
+            &Matrices::new(&task.operands[0], host)?,
+            &Matrices { values: values.into(), layout },
+            out,
         );
         Ok(())
     }
 
-    fn products<T: Value>(&self, task: &Task, host: &Host, output: &mut [T]) -> Result<()> {
-        let (a, b) =
-            (Matrices::new(&task.operands[0], host)?, Matrices::new(&task.operands[1], host)?);
+    fn products<T: Value>(&self, a: &Matrices<T>, b: &Matrices<T>, output: &mut [T]) {
         let work = self.m * self.n * self.k;
         let product = |(index, out): (usize, &mut [T])| match T::LANE.is_float() {
-            true => self.gemm(&a, &b, index, out, work >= LARGE),
+            true => self.gemm(a, b, index, out, work >= LARGE),
             false => {
                 self.integers(&a.values[a.matrix(index).0..], &b.values[b.matrix(index).0..], out)
             }
@@ -87,7 +130,6 @@ impl Matmul {
         } else {
             output.par_chunks_mut(self.m * self.n).enumerate().for_each(product);
         }
-        Ok(())
     }
 
     fn gemm<T: Value>(
@@ -117,20 +159,37 @@ impl Matmul {
         };
     }
 
+    /// Several rows take each row of B in turn, while it is in the cache.
     fn integers<T: Value>(&self, a: &[T], b: &[T], out: &mut [T]) {
-        let rows = out.par_chunks_mut(self.n).zip(a.par_chunks(self.k));
-        rows.with_min_len(GRAIN / (self.n * self.k) + 1).for_each(|(out, row)| {
+        let Self { n, k, .. } = *self;
+        let bands = out.par_chunks_mut(FEW_ROWS * n).zip(a.par_chunks(FEW_ROWS * k));
+        bands.with_min_len(GRAIN / (FEW_ROWS * n * k) + 1).for_each(|(out, a)| {
             out.fill(T::zero());
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (&a, b) in row.iter().zip(b.chunks(self.n)) {
-                        for (sum, &b) in out.iter_mut().zip(b) {
-                            *sum = sum.plus(a.times(b));
-                        }
-                    }
-                },
-            );
+            for (depth, b) in b.chunks(n).take(k).enumerate() {
+                out.chunks_mut(n)
+                    .zip(a.chunks(k))
+                    .for_each(|(sums, row)| add_multiple(sums, row[depth], b));
+            }
         });
     }
+}
+
+/// Has `compute` fill the result itself if the store only moves values, and else a buffer that the store takes.
+fn store<T: Value>(
+    task: &Task,
+    host: &mut Host,
+    compute: impl FnOnce(&Host, &mut [T]) -> Result<()>,
+) -> Result<()> {
+    if let Some((host, output)) = host.output::<T>(&task.store) {
+        return compute(host, output);
+    }
+    let mut products = scratch::<T>(task.store.count())?;
+    compute(host, &mut products)?;
+    host.write(
+        &task.store,
+        GRAIN,
+        || (),
+        |(), range, writer| writer.write(range.start, &products[range]),
+    );
+    Ok(())
 }

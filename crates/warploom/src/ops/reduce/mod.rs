@@ -258,7 +258,8 @@ impl Tensor {
     pub fn pearsonr(&self, other: &Self, over: impl Into<Reduce>) -> Result<Self> {
         self.check_device("pearsonr", other)?;
         let shape = broadcast(self.shape(), other.shape()).map_err(|e| e.of("pearsonr"))?;
-        let dtype = self.dtype().promote(other.dtype()).or_f32();
+        let dtype =
+            DType::common([self.dtype(), other.dtype()]).map_err(|e| e.of("pearsonr"))?.or_f32();
         let (x, y) = (
             self.computing_in(dtype)?.stretched(&shape)?,
             other.computing_in(dtype)?.stretched(&shape)?,

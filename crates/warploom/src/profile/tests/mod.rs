@@ -45,7 +45,7 @@ fn kernels_come_with_their_ops_lines_counts_and_costs() {
                 let sum = &x + &bias;
                 sum.exp()?.sum(1)?.eval()?;
             }
-            x.matmul(&x.t())?.eval()?;
+            x.matmul(x.t())?.eval()?;
             x.take(&picks, 0)?.eval()?;
             x.slice((.., Slice::every(4)))?.copy()?.eval()?;
             scale().call().output("x", &mut own).flops(256).run(256)

@@ -164,6 +164,7 @@ fn describe(subject: &Subject) -> KernelProfile {
         flops: Some(0),
         strided: subject.traits.strided,
         costly_math: subject.traits.costly_math,
+        on_matrix_units: subject.traits.on_matrix_units,
         settled: subject.traits.settled,
         ..KernelProfile::default()
     }

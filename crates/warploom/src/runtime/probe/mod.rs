@@ -66,6 +66,7 @@ pub(crate) struct Traits {
     pub(crate) strided: bool,
     pub(crate) costly_math: bool,
     pub(crate) settled: bool,
+    pub(crate) on_matrix_units: bool,
 }
 
 /// One run of a kernel, as the profiler is told of it.

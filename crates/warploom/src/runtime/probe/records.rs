@@ -36,6 +36,8 @@ pub struct KernelProfile {
     /// Whether its operations take far more than the plain `f32` ones of the peak rate, as `exp` does, and
     /// any in `f64`.
     pub costly_math: bool,
+    /// Whether it multiplies on matrix units, which the peak rate does not bound.
+    pub on_matrix_units: bool,
     /// Whether it is made of the library's ops, and the tuner has nothing to add: its candidate is the
     /// winner at this size, or it has no others.
     pub settled: bool,

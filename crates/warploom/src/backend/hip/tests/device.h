@@ -56,6 +56,30 @@ static unsigned long long __ballot(int predicate) {
   return mask;
 }
 
+// A 16 x 16 x 16 product. A lane has RUN values of k, of one row of A and of one column of B. On CDNA the lanes
+// 16 further on have the next ones, and on RDNA 3 the same again.
+template <int RUN, class Factor, class Sums> static Sums matrix_product(Factor a, Factor b, Sums sums, int (*row_of)(int)) {
+  static Factor lefts[1024], rights[1024];
+  lefts[self] = a, rights[self] = b;
+  exchange(0);
+  for (int i = 0; i < 256 / WAVE; i++) {
+    for (int k = 0; k < 16; k++) {
+      const int first = self / WAVE * WAVE + (RUN == 16 ? self % WAVE / 16 : k / RUN) * 16;
+      sums[i] += (float)lefts[first + row_of(i)][k % RUN] * (float)rights[first + self % 16][k % RUN];
+    }
+  }
+  exchange(0);
+  return sums;
+}
+
+#if WAVE == 32
+#define __GFX11__
+#endif
+#define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, ...) \
+  matrix_product<4>(a, b, c, [](int i) { return int(self % 64 / 16 * 4 + i); })
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c) \
+  matrix_product<16>(a, b, c, [](int i) { return int(2 * i + self % 32 / 16); })
+
 #define __syncthreads() wait_at(AT_BARRIER)
 #define __lane_id() (self % WAVE)
 #define __builtin_amdgcn_wavefrontsize() WAVE

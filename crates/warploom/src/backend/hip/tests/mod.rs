@@ -15,7 +15,7 @@ use super::describe::find_in;
 use crate::graph::Settings;
 use crate::selftest::cases;
 use crate::testing::{is_sampled, skip};
-use crate::{DType, Device, Driver, ErrorKind, NativeKernel, Precision};
+use crate::{DType, Device, Driver, ErrorKind, MatrixType, NativeKernel};
 
 /// A type as the calling convention sees it. `runtime.cpp` writes C's types the same way.
 pub(super) trait Shape {
@@ -51,7 +51,7 @@ impl<T: Shape> Shape for *mut T {
 struct Mock {
     path: PathBuf,
     library: Library,
-    _folder: tempfile::TempDir,
+    folder: tempfile::TempDir,
 }
 
 impl Mock {
@@ -81,7 +81,7 @@ impl Mock {
         };
         assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
         // SAFETY: the library is the one just built.
-        Some(Self { library: unsafe { Library::new(&path) }.unwrap(), path, _folder: folder })
+        Some(Self { library: unsafe { Library::new(&path) }.unwrap(), path, folder })
     }
 
     fn fact(&self, name: &str) -> String {
@@ -173,6 +173,32 @@ fn kernels_run_on_wavefronts_of_64_and_32() {
 }
 
 #[test]
+fn matrix_cores_are_used_only_once_they_match_the_portable_kernel() {
+    let Some(mock) = Mock::build() else { return };
+    let kernel = |device: &Device| {
+        let a = (device.arange(0, 128 * 72, 1, DType::F32)? % 5)
+            .astype(DType::F16)?
+            .reshape([128, 72])?;
+        let (product, host) = (a.matmul(a.t())?, a.to_device(&Device::cpu())?);
+        assert_eq!(product.to_bytes()?, host.matmul(host.t())?.to_bytes()?);
+        let explained = a.matmul(a.t())?.explain()?;
+        Ok::<_, crate::Error>(
+            ["cooperative", "tiled"]
+                .into_iter()
+                .find(|it| explained.contains(&format!("candidate {it}"))),
+        )
+    };
+    for device in mock.devices() {
+        assert_eq!(kernel(&device).unwrap(), Some("cooperative"), "{device:?}");
+    }
+    // A card whose sums lie otherwise than we believe.
+    let other =
+        include_str!("device.h").replace("2 * i + self % 32 / 16", "i + self % 32 / 16 * 8");
+    std::fs::write(mock.folder.path().join("device.h"), other).unwrap();
+    assert_eq!(kernel(&mock.devices()[1]).unwrap(), Some("tiled"));
+}
+
+#[test]
 fn the_host_calls_serve_two_cards_at_once() {
     let Some(mock) = Mock::build() else { return };
     let [wide, narrow] = mock.devices();
@@ -187,7 +213,7 @@ fn the_host_calls_serve_two_cards_at_once() {
         (Some(64..=64), Some(32..=32))
     );
     let has_f64_units = |device: &Device| {
-        device.info().matrix_units.iter().flatten().any(|unit| unit.input == Precision::F64)
+        device.info().matrix_units.iter().flatten().any(|unit| unit.input == MatrixType::F64)
     };
     assert_eq!(
         (has_f64_units(&wide), has_f64_units(&narrow), other.bf16, other.fp8),

@@ -10,17 +10,22 @@ use warploom_wgsl::Dialect;
 
 use crate::backend::hip::search;
 use crate::backend::{Code, Signature, Source, Unit};
-use crate::testing::{is_sampled, recorded, skip};
+use crate::testing::{Recorded, cooperative, is_sampled, recorded, skip};
 
 /// The folder of sources for the child, named after the target.
 const FOLDER: &str = "WARPLOOM_TEST_HIP_SOURCES";
 
+fn wavefront(target: &str) -> u8 {
+    if target.starts_with("gfx9") { 64 } else { 32 }
+}
+
 /// hiprtc is slow, so a short run takes one kernel of each family, the corpus, and a sample.
-fn compile_for(target: &str) {
+fn compile_for(target: &str, kernels: &[Recorded]) {
     let root = tempfile::tempdir().unwrap();
     let (folder, mut families) = (root.path().join(target), HashSet::new());
     fs::create_dir(&folder).unwrap();
-    for (number, kernel) in recorded(false).iter().enumerate() {
+    let on_units = cooperative(16, wavefront(target).into());
+    for (number, kernel) in kernels.iter().chain(&on_units).enumerate() {
         let is_first = families.insert((kernel.case.split('/').next(), &kernel.source.name));
         if is_first || kernel.case.starts_with("kernel/") || is_sampled(&kernel.case, 30) {
             let name = format!("{} {} {number}", kernel.case.replace('/', " "), kernel.source.name);
@@ -38,26 +43,31 @@ fn compile_for(target: &str) {
 
 #[test]
 fn every_family_compiles_for_gfx90a_without_spills() {
-    compile_for("gfx90a");
+    compile_for("gfx90a", recorded(false));
 }
 
 #[test]
 fn every_family_compiles_for_gfx1100_without_spills() {
-    compile_for("gfx1100");
+    compile_for("gfx1100", recorded(false));
 }
 
 #[test]
-#[ignore = "the two tests beside it run it"]
+fn the_cooperative_kernel_compiles_for_later_matrix_cores() {
+    ["gfx942", "gfx1201"].into_iter().for_each(|target| compile_for(target, &[]));
+}
+
+#[test]
+#[ignore = "the tests beside it run it"]
 fn child() {
     // Loading them shows that the libraries have every function that we declare.
     let rtc = search::runtime().and(search::rtc()).unwrap();
     let Some(folder) = env::var_os(FOLDER).map(PathBuf::from) else { return };
     let target = folder.file_name().unwrap().to_str().unwrap();
-    let (hiprtc, wavefront) = (rtc.compiler(target), if target == "gfx90a" { 64 } else { 32 });
+    let (hiprtc, wavefront) = (rtc.compiler(target), wavefront(target));
     let fault = |path: PathBuf| {
         let code =
             Code::Native(Unit { text: fs::read_to_string(&path).unwrap(), options: Vec::new() });
-        let signature = Signature { workgroup: [1; 3], parameters: Vec::new() };
+        let signature = Signature { workgroup: [1; 3], parameters: Vec::new(), shared_bytes: 0 };
         let object = match hiprtc.compile(&Source { name: "kernel".into(), code, signature }) {
             Ok((object, _)) => object,
             Err(error) => return Some(format!("{}: {error}", path.display())),

@@ -1,0 +1,56 @@
+//! A buffer as Hopper's copy engine sees it.
+
+use crate::layout::Layout;
+
+/// An array of four axes, the innermost first, that is copied a box at a time. In shared memory a box has
+/// rows of 128 bytes, whose pieces of 16 are swizzled. What lies outside the array is read as zeros, and is
+/// not written.
+///
+/// It names no address, so it is a plain argument, which the driver joins with a buffer at each launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TensorMap {
+    pub(crate) element_bytes: u64,
+    /// Whether the elements are `f32`, to be rounded to tf32 on their way in.
+    pub(crate) rounds: bool,
+    /// In bytes and a multiple of [`Self::ALIGNMENT`], as are the strides.
+    pub(crate) offset: u64,
+    pub(crate) sizes: [u64; 4],
+    /// Of the axes after the first.
+    pub(crate) strides: [u64; 3],
+    pub(crate) box_rows: u64,
+}
+
+impl TensorMap {
+    pub(crate) const ALIGNMENT: usize = 16;
+    pub(crate) const ROW_BYTES: usize = 128;
+    /// As an argument.
+    pub(crate) const BYTES: usize = size_of::<[u64; 11]>();
+
+    /// Of a layout of four axes, whose last is packed and whose others are aligned where they are longer than one.
+    pub(crate) fn of(layout: &Layout, element_bytes: usize, box_rows: usize) -> Self {
+        let stride = |axis: usize| match layout.shape[axis] {
+            1 => Self::ALIGNMENT as u64,
+            _ => (layout.strides[axis] as usize * element_bytes) as u64,
+        };
+        Self {
+            element_bytes: element_bytes as u64,
+            rounds: false,
+            offset: (layout.offset * element_bytes) as u64,
+            sizes: [3, 2, 1, 0].map(|axis| layout.shape[axis] as u64),
+            strides: [2, 1, 0].map(stride),
+            box_rows: box_rows as u64,
+        }
+    }
+
+    pub(crate) fn write(&self, arguments: &mut Vec<u8>) {
+        let single = [self.element_bytes, self.rounds.into(), self.offset, self.box_rows];
+        let words = single.into_iter().chain(self.sizes).chain(self.strides);
+        arguments.extend(words.flat_map(u64::to_le_bytes));
+    }
+
+    pub(super) fn read(argument: &[u8]) -> Self {
+        let [element_bytes, rounds, offset, box_rows, a, b, c, d, strides @ ..]: [u64; 11] =
+            bytemuck::pod_read_unaligned(argument);
+        Self { element_bytes, rounds: rounds != 0, offset, sizes: [a, b, c, d], strides, box_rows }
+    }
+}

@@ -1,0 +1,58 @@
+//! Whether the cooperative kernel may run on a device.
+
+use crate::backend::{Cooperative, Limits};
+use crate::config::Config;
+use crate::device::Device;
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::graph::Settings;
+use crate::runtime::Tuning;
+
+impl Device {
+    /// With a driver that it is not known to be right with, it must first match the portable kernel, once.
+    pub(super) fn cooperates(&self) -> bool {
+        let settings = &self.engine().settings;
+        let Some(units) = settings.limits.cooperative else { return false };
+        let audition = || {
+            let verdict = matches_portable(settings, units);
+            if !matches!(verdict, Ok(true)) {
+                tracing::warn!(
+                    device = settings.info.id(),
+                    ?verdict,
+                    "the matrix units are left unused"
+                );
+            }
+            verdict.unwrap_or(false)
+        };
+        units.is_proven || *self.0.cooperates.get_or_init(audition)
+    }
+}
+
+/// On twins of the device, whose streams and counts stay untouched. Small integers make every sum exact.
+fn matches_portable(settings: &Settings, units: Cooperative) -> Result<bool> {
+    const SHAPES: [[usize; 2]; 2] = [[150, 139], [139, 170]];
+    let products = |cooperative| {
+        let (limits, config) =
+            (Limits { cooperative, ..settings.limits }, Config::new().tuning(Tuning::Off));
+        let twin = Device::try_with(Settings {
+            limits,
+            config,
+            candidate: 0,
+            pinned: None,
+            ..settings.clone()
+        })?;
+        let integers = |seed: usize| {
+            let values = twin
+                .rand(SHAPES[seed], seed)?
+                .try_mul(7)?
+                .floor()?
+                .try_sub(3)?
+                .astype(DType::F16)?;
+            values.eval().map(|()| values)
+        };
+        // Between them, the two read each operand in both orders.
+        let (a, b) = (integers(0)?, integers(1)?);
+        Ok::<_, crate::Error>([a.matmul(&b)?.to_bytes()?, b.t().matmul(a.t())?.to_bytes()?])
+    };
+    Ok(products(Some(Cooperative { is_proven: true, ..units }))? == products(None)?)
+}

@@ -1,0 +1,258 @@
+//! The op: a batch of products, which any family of kernels may split along k.
+
+use super::quantized::Quantization;
+use super::strategy::Problem;
+use super::{cooperative, few_rows, mma, tiled, wgmma};
+use crate::backend::{Limits, THREADS};
+use crate::codegen::Launch;
+use crate::cpu::Host;
+use crate::device::Device;
+use crate::dtype::{DType, Lane};
+use crate::error::Result;
+use crate::expr::Program;
+use crate::op::{Candidate, Family, Op, Plan, Task, Tunable};
+use crate::ops::pipeline::{Element, Matrices};
+use crate::runtime::Cost;
+
+/// Every family's first parameter: into how many spans k is cut. It is no constant of the source.
+pub(super) const SPLITS: (&str, &[u32]) = ("SPLITS", &[1, 2, 3, 4, 6, 8, 16, 32, 64]);
+
+/// A span is a multiple of this, which every kernel's step divides.
+pub(super) const GRANULE: usize = 128;
+
+pub(super) static FAMILIES: [Family; 5] =
+    [wgmma::FAMILY, mma::FAMILY, cooperative::FAMILY, few_rows::FAMILY, tiled::FAMILY];
+
+/// `[batch, m, k]` times `[batch, k, n]`, where the batch may be any number of axes.
+#[derive(Clone, Copy)]
+pub(super) struct Product {
+    pub(super) batch: usize,
+    pub(super) m: usize,
+    pub(super) n: usize,
+    pub(super) k: usize,
+    /// The types that hold each operand's values.
+    pub(super) factors: [DType; 2],
+    /// Whether `f32` may be rounded to tf32.
+    pub(super) is_tf32: bool,
+    /// Whether the cooperative kernel takes these factors, and is right on this device.
+    pub(super) cooperates: bool,
+    /// With this, there is no batch, and B is two operands: its words and its scales.
+    pub(super) packing: Option<Packing>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Packing {
+    pub(super) quantization: Quantization,
+    /// Whether the rows of levels run along k.
+    pub(super) is_deep: bool,
+}
+
+impl Product {
+    pub(super) fn new(
+        device: &Device,
+        [batch, m, n, k]: [usize; 4],
+        factors: [DType; 2],
+        is_tf32: bool,
+    ) -> Self {
+        let are_halves = factors.iter().all(|it| *it == DType::F16 || it.is_fp8());
+        let cooperates = are_halves && device.cooperates();
+        Self { batch, m, n, k, factors, is_tf32, cooperates, packing: None }
+    }
+
+    /// The type of the sums.
+    pub(super) fn lane(&self) -> Lane {
+        self.factors[0].lane()
+    }
+
+    /// The length of each span but the last, and how many there are.
+    pub(super) fn spans(&self, splits: usize) -> (usize, usize) {
+        let span = self.k.div_ceil(splits).next_multiple_of(GRANULE);
+        (span, self.k.div_ceil(span))
+    }
+}
+
+impl Op for Product {
+    fn name(&self) -> &'static str {
+        "matmul"
+    }
+
+    fn fuses_loads(&self, _: usize) -> bool {
+        false
+    }
+
+    fn operands_per_launch(&self, operands: usize) -> usize {
+        operands
+    }
+
+    fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
+        Problem::new(self, task, limits).candidates()
+    }
+
+    fn tunable(&self, _: &Task) -> Option<Tunable<'_>> {
+        let (guest, tolerance) = match self.packing {
+            // Matrix units take the weights rounded, and the other kernels as they are.
+            Some(Packing { quantization, is_deep }) => {
+                let kinds = [["int4", "int4 deep"], ["int8", "int8 deep"]];
+                let rounds = self.is_tf32 || self.factors[0] != DType::F32;
+                (
+                    kinds[quantization.bits / 8][usize::from(is_deep)],
+                    if rounds { 2e-2 } else { 0.0 },
+                )
+            }
+            None if self.is_tf32 => ("tf32", 4e-3),
+            None if self.factors[0].is_fp8() => ("", 4e-3),
+            None => ("", 0.0),
+        };
+        Some(Tunable {
+            guest,
+            tolerance,
+            ..Tunable::new(&FAMILIES, &[self.batch, self.m, self.n, self.k])
+        })
+    }
+
+    fn allows(&self, task: &Task, candidate: &Candidate, limits: &Limits) -> bool {
+        Problem::new(self, task, limits).allows(candidate)
+    }
+
+    fn uses_matrix_units(&self, candidate: &Candidate) -> bool {
+        ![few_rows::FAMILY.kernel, tiled::FAMILY.kernel].contains(&candidate.kernel)
+    }
+
+    fn cost(&self, task: &Task) -> Cost {
+        task.cost(2 * task.store.count() as u64 * self.k as u64)
+    }
+
+    fn plan(&self, task: Task, candidate: &Candidate, limits: &Limits) -> Plan {
+        let (problem, mut plan) = (Problem::new(self, &task, limits), Plan::default());
+        let (span, splits) = self.spans(candidate.size(SPLITS.0));
+        let shape = [splits * self.batch, self.m, self.n];
+        let parts = (splits > 1).then(|| plan.reserve(self.lane().dtype(), &shape));
+        let store =
+            parts.clone().map_or_else(|| task.store.clone(), |it| Program::storing(&shape, it));
+        let mut job = Job { problem, candidate, span, layers: shape[0], plan };
+        let launch = match candidate.kernel {
+            "wgmma" => wgmma::launch(&mut job, store),
+            "mma" => mma::launch(&mut job, store),
+            "cooperative" => cooperative::launch(&job, store),
+            "few_rows" => few_rows::launch(&job, store),
+            _ => tiled::launch(&job, store),
+        };
+        job.plan.push(launch);
+        if let Some(parts) = parts {
+            job.plan.push(merge(Program::loading(&shape, parts), task.store.clone()));
+        }
+        job.plan
+    }
+
+    fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
+        self.on_cpu(task, host)
+    }
+}
+
+fn merge(parts: Program, store: Program) -> Launch {
+    let count = store.count();
+    let lanes = if count.is_multiple_of(4) && count >= 1 << 16 { 4 } else { 1 };
+    let groups = count.div_ceil((lanes * THREADS) as usize);
+    let mut launch =
+        Launch::new("merge", parts.lane(), &[("LANES", lanes), ("THREADS", THREADS)], groups);
+    launch
+        .body(include_str!("merge.wgsl"))
+        .index("count", count)
+        .index("splits", parts.count() / count);
+    launch.port("load", parts, lanes).port("store", store, lanes);
+    launch
+}
+
+/// A candidate on its way to a launch. A layer is one matrix of the batch over one span of k, and the kernel's
+/// store is over `[layers, m, n]`.
+pub(super) struct Job<'a> {
+    pub(super) problem: Problem<'a>,
+    pub(super) candidate: &'a Candidate,
+    span: usize,
+    pub(super) layers: usize,
+    /// What must run before it.
+    plan: Plan,
+}
+
+impl Job<'_> {
+    /// With the candidate's constants, and the arguments m, n, k, batch, span and layers.
+    pub(super) fn launch(&self, name: &'static str, groups: usize) -> Launch {
+        self.launch_over(name, groups, [self.problem.m, self.problem.n])
+    }
+
+    pub(super) fn launch_over(
+        &self,
+        name: &'static str,
+        groups: usize,
+        [m, n]: [usize; 2],
+    ) -> Launch {
+        let Product { batch, k, .. } = *self.problem;
+        let mut launch =
+            Launch::new(name, self.problem.lane(), &self.candidate.parameters[1..], groups);
+        launch.index("m", m).index("n", n).index("k", k).index("batch", batch);
+        launch.index("span", self.span).index("layers", self.layers);
+        launch
+    }
+
+    /// The tiles of all layers.
+    pub(super) fn tiles(&self, height: usize, width: usize) -> usize {
+        self.layers * self.problem.m.div_ceil(height) * self.problem.n.div_ceil(width)
+    }
+
+    /// Defines `B_DEEP`, `B_LANES` and `load_b`, over `[batch, n, k]` if B is deep and else `[batch, k, n]`.
+    pub(super) fn load_b(&self, launch: &mut Launch, lanes: usize) {
+        let Problem { task, b_is_deep, .. } = self.problem;
+        launch.constant("B_DEEP", b_is_deep.into()).constant("B_LANES", lanes as u32);
+        let Some(Packing { quantization, .. }) = self.problem.packing else {
+            let b = &task.operands[1];
+            launch.port("load_b", if b_is_deep { b.transposed() } else { b.clone() }, lanes as u32);
+            return;
+        };
+        launch.body(include_str!("dequantize.wgsl")).reaching(self.problem.n * self.problem.k);
+        launch
+            .constant("BITS", quantization.bits as u32)
+            .constant("GROUP", quantization.group as u32);
+        launch.port(
+            "load_words",
+            task.operands[1].clone(),
+            lanes.div_ceil(quantization.each()) as u32,
+        );
+        launch.port("load_scales", task.operands[2].clone(), 1);
+    }
+
+    /// A alone, for tensor cores.
+    pub(super) fn left_matrices(&mut self, element: Element) -> Matrices {
+        let [a] = Matrices::of(
+            [(&self.problem.task.operands[0], element)],
+            &mut self.plan,
+            self.problem.limits,
+        );
+        a
+    }
+
+    /// Both operands for tensor cores. Quantized weights are expanded first.
+    pub(super) fn matrices(&mut self, [left, right]: [Element; 2]) -> [Matrices; 2] {
+        let Problem { task, limits, .. } = self.problem;
+        let b = if self.problem.packing.is_some() {
+            self.expanded(right)
+        } else {
+            task.operands[1].transposed()
+        };
+        Matrices::of([(&task.operands[0], left), (&b, right)], &mut self.plan, limits)
+    }
+
+    /// Quantized weights as floats in the scratch, over `[n, k]`.
+    fn expanded(&mut self, element: Element) -> Program {
+        const LANES: usize = 8;
+        let (Product { n, k, .. }, is_deep) = (*self.problem, self.problem.b_is_deep);
+        let shape = if is_deep { [n, k] } else { [k, n] };
+        let leaf = self.plan.reserve(element.dtype(), &shape);
+        let groups = (n * k).div_ceil(LANES * THREADS as usize);
+        let mut launch = Launch::new("expand", Lane::F32, &[("THREADS", THREADS)], groups);
+        self.load_b(launch.body(include_str!("expand.wgsl")).index("count", n * k), LANES);
+        launch.port("store", Program::storing(&shape, leaf.clone()), LANES as u32);
+        self.plan.push(launch);
+        let weights = Program::loading(&shape, leaf);
+        if is_deep { weights } else { weights.transposed() }
+    }
+}

@@ -1,0 +1,28 @@
+//! What the two portable kernels that work on tiles have in common.
+
+use super::product::Job;
+use crate::codegen::Launch;
+
+/// The most lanes, up to `most`, that divide both sizes.
+pub(super) fn lanes(most: usize, sizes: [usize; 2]) -> usize {
+    let divides =
+        |lanes: &usize| *lanes <= most && sizes.iter().all(|size| size.is_multiple_of(*lanes));
+    [8, 4].into_iter().find(divides).unwrap_or(1)
+}
+
+/// A launch with the prelude of `staging.wgsl`, whose loads have at most `most_lanes`.
+pub(super) fn launch(job: &Job, name: &'static str, most_lanes: usize) -> Launch {
+    let (problem, names) = (&job.problem, ["HEIGHT", "WIDTH", "DEPTH", "THREADS"]);
+    let [height, width, depth, threads] = job.candidate.sizes(names);
+    let lanes = |side: usize, is_deep: bool, size: usize| {
+        lanes(most_lanes, [side * depth / threads, if is_deep { problem.k } else { size }])
+    };
+    let mut launch = job.launch(name, job.tiles(height, width));
+    let (a, a_lanes) =
+        (&problem.task.operands[0], lanes(height, problem.a_is_deep, problem.m) as u32);
+    launch.constant("A_DEEP", problem.a_is_deep.into()).constant("A_LANES", a_lanes);
+    launch.port("load_a", if problem.a_is_deep { a.clone() } else { a.transposed() }, a_lanes);
+    job.load_b(&mut launch, lanes(width, problem.b_is_deep, problem.n));
+    launch.body(include_str!("staging.wgsl"));
+    launch
+}

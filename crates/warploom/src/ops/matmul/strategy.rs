@@ -1,0 +1,146 @@
+//! Which kernel a product gets.
+//!
+//! The device's units and the product's shape decide the family. Within one, a model of the cycles that each
+//! multiprocessor spends picks the tile and the splits of k.
+
+use std::ops::Deref;
+
+use super::product::{GRANULE, Product, SPLITS};
+use super::{cooperative, few_rows, mma, tiled, wgmma};
+use crate::backend::{Limits, TensorCores};
+use crate::dtype::DType;
+use crate::op::{Candidate, Family, Task};
+use crate::ops::pipeline::Element;
+
+/// With fewer multiplications, a launch takes longer than the work, and the portable kernels compile sooner.
+const SMALL: usize = 1 << 20;
+
+/// The most that the sums of all splits may take.
+const MOST_PARTS: usize = 64 << 20;
+
+/// The cycles of one more launch, and the bytes that a multiprocessor gets from the L2 cache in one.
+const LAUNCH: f64 = 4000.0;
+pub(super) const L2_RATE: f64 = 46.0;
+
+/// A product on a device.
+#[derive(Clone, Copy)]
+pub(super) struct Problem<'a> {
+    product: &'a Product,
+    pub(super) task: &'a Task,
+    pub(super) limits: &'a Limits,
+    /// Whether each operand's memory runs along k.
+    pub(super) a_is_deep: bool,
+    pub(super) b_is_deep: bool,
+}
+
+impl Deref for Problem<'_> {
+    type Target = Product;
+
+    fn deref(&self) -> &Product {
+        self.product
+    }
+}
+
+/// What a tile takes of a multiprocessor.
+pub(super) struct Estimate {
+    pub(super) tile: [usize; 2],
+    /// The cycles for each value of k, and those for the rest.
+    pub(super) each: f64,
+    pub(super) rest: f64,
+    /// The cycles that only the last tile adds.
+    pub(super) tail: f64,
+    /// With fewer tiles at once than this, the multiprocessor is no faster.
+    pub(super) fill: f64,
+}
+
+impl<'a> Problem<'a> {
+    pub(super) fn new(product: &'a Product, task: &'a Task, limits: &'a Limits) -> Self {
+        let b_is_deep = match product.packing {
+            Some(packing) => packing.is_deep,
+            None => product.n == 1 || task.operands[1].is_turned(),
+        };
+        Self { product, task, limits, a_is_deep: !task.operands[0].is_turned(), b_is_deep }
+    }
+
+    /// NVIDIA's units, and what they would multiply.
+    pub(super) fn tensor_cores(&self) -> Option<(TensorCores, [Element; 2])> {
+        let (cores, [a, b]) = (self.limits.tensor_cores?, self.factors);
+        let are_alike = a == b || (a.is_fp8() && b.is_fp8());
+        let is_countable = [self.batch * self.m * self.n / 512, self.m, self.n, self.k]
+            .iter()
+            .all(|&it| it < 1 << 30);
+        let elements =
+            if self.is_tf32 { [DType::F32; 2] } else { [a, b] }.map(|it| Element::of(it, &cores));
+        let suits = is_countable && (self.is_tf32 || (are_alike && a != DType::F32));
+        suits.then_some((cores, [elements[0]?, elements[1]?]))
+    }
+
+    pub(super) fn allows(&self, candidate: &Candidate) -> bool {
+        let fits = match candidate.kernel {
+            "wgmma" => wgmma::fits(self, shape(candidate)),
+            "mma" => mma::fits(self, shape(candidate)),
+            "cooperative" => cooperative::fits(self, shape(candidate)),
+            "few_rows" => few_rows::fits(self, shape(candidate)),
+            _ => tiled::fits(self, shape(candidate)),
+        };
+        fits && self.can_split(candidate.size(SPLITS.0))
+    }
+
+    /// Whether there would be that many spans, with room for their sums.
+    pub(super) fn can_split(&self, splits: usize) -> bool {
+        let bytes = splits * self.batch * self.m * self.n * self.lane().size();
+        splits == 1
+            || (splits * GRANULE <= self.k
+                && bytes <= MOST_PARTS.min(self.limits.binding_bytes)
+                && self.spans(splits).1 == splits)
+    }
+
+    /// The best of each family that suits, from the fastest family on.
+    pub(super) fn candidates(&self) -> Vec<Candidate> {
+        let on_units = [wgmma::guess(self), mma::guess(self), cooperative::guess(self)];
+        let mut candidates: Vec<_> =
+            on_units.into_iter().chain([tiled::guess(self)]).flatten().collect();
+        let is_small =
+            self.batch * self.m * self.n * self.k < SMALL || self.k < 16 || self.m.max(self.n) < 16;
+        let uses_units = candidates.len() > 1 && !is_small;
+        let few = if self.packing.is_some() { self.m } else { self.m.min(self.n) };
+        let is_thin = few <= if uses_units { 4 } else { 8 } && self.k >= 32;
+        let thin = is_thin.then(|| few_rows::guess(self)).flatten();
+        let tiled = candidates.last().filter(|_| is_small && candidates.len() > 1).cloned();
+        candidates.splice(..0, thin.or(tiled));
+        candidates
+    }
+
+    /// The member of `family` that the model expects most of. A shape has the values of all axes after the first.
+    pub(super) fn best<const N: usize>(
+        &self,
+        family: &Family,
+        shapes: impl IntoIterator<Item = ([usize; N], Estimate)>,
+    ) -> Option<Candidate> {
+        let (units, sums) = (self.limits.units, self.batch * self.m * self.n);
+        let mut best: Option<(f64, usize, [usize; N])> = None;
+        for (shape, Estimate { tile: [height, width], each, rest, tail, fill }) in shapes {
+            let tiles = self.batch * self.m.div_ceil(height) * self.n.div_ceil(width);
+            let useful = |splits: &usize| {
+                *splits == 1 || (tiles * splits <= 8 * units && self.can_split(*splits))
+            };
+            for splits in SPLITS.1.iter().map(|&it| it as usize).filter(useful) {
+                let turns = ((tiles * splits).div_ceil(units) as f64).max(fill);
+                let moved = (2 * splits * sums * self.lane().size()) as f64
+                    / (units as f64 * L2_RATE / 2.0);
+                let merge = if splits > 1 { LAUNCH + moved } else { 0.0 };
+                let cycles =
+                    turns * (each * self.spans(splits).0.min(self.k) as f64 + rest) + tail + merge;
+                if best.is_none_or(|best| cycles < best.0) {
+                    best = Some((cycles, splits, shape));
+                }
+            }
+        }
+        best.map(|(_, splits, shape)| family.with([splits].into_iter().chain(shape)))
+    }
+}
+
+/// The values of a candidate's axes after the first.
+fn shape<const N: usize>(candidate: &Candidate) -> [usize; N] {
+    std::array::from_fn(|axis| candidate.parameters[axis + 1].1 as usize)
+}

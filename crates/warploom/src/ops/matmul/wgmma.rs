@@ -1,0 +1,124 @@
+//! The kernel for Hopper.
+
+use smallvec::smallvec;
+
+use super::product::{FAMILIES, Job, SPLITS};
+use super::strategy::{Estimate, L2_RATE, Problem};
+use crate::backend::TensorCores;
+use crate::codegen::{Launch, Native};
+use crate::expr::Program;
+use crate::op::{Candidate, Family};
+use crate::ops::pipeline::{Element, LINE_BYTES, Output, PANEL, assembled};
+
+pub(super) const FAMILY: Family = Family {
+    kernel: "wgmma",
+    source: assembled!("elements", "barrier", "tensor_map", "wgmma", "schedule", "epilogue"; "wgmma.cu"),
+    axes: &[
+        SPLITS,
+        ("HEIGHT", &[64, 128, 256]),
+        ("WIDTH", &[32, 64, 128, 192, 256]),
+        ("CLUSTER", &[1, 2]),
+        ("ALTERNATE", &[0, 1]),
+        ("THREADS", &[256, 384]),
+    ],
+};
+
+const SHAPES: [[usize; 5]; 14] = [
+    [128, 256, 2, 0, 384],
+    [128, 256, 1, 0, 384],
+    [256, 128, 2, 0, 384],
+    [128, 192, 2, 1, 384],
+    [128, 192, 2, 0, 384],
+    [128, 128, 2, 1, 384],
+    [128, 128, 2, 0, 384],
+    [128, 128, 1, 0, 384],
+    [128, 64, 1, 0, 384],
+    [128, 32, 1, 0, 384],
+    [64, 256, 1, 0, 256],
+    [64, 128, 1, 0, 256],
+    [64, 64, 1, 0, 256],
+    [64, 32, 1, 0, 256],
+];
+
+const PATCHES: usize = 2;
+const MOST_STAGES: usize = 10;
+
+fn hopper(problem: &Problem) -> Option<(TensorCores, [Element; 2])> {
+    problem.tensor_cores().filter(|(cores, [a, _])| cores.capability == 90 && *a != Element::F64)
+}
+
+pub(super) fn fits(
+    problem: &Problem,
+    [height, width, cluster, alternate, threads]: [usize; 5],
+) -> bool {
+    let Some((_, [element, _])) = hopper(problem) else { return false };
+    let consumers = threads / 128 - 1;
+    let blocks = height / 64 / if alternate == 1 { 1 } else { consumers };
+    // With fp8 a consumer waits for each product, so it needs the other to keep the units busy.
+    let is_fp8 = element.dtype().is_fp8();
+    let registers = (blocks + usize::from(is_fp8)) * width / 2;
+    blocks > 0
+        && alternate < consumers
+        && (alternate == 0 || !is_fp8)
+        && registers <= 192
+        && (blocks * width / 2 <= 128 || problem.task.store.work() <= 2.0)
+        && (cluster == 1 || problem.m > height)
+        && (problem.b_is_deep || element.size() != 2 || width >= PANEL)
+}
+
+pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
+    let (_, [element, _]) = hopper(problem)?;
+    if super::mma::decodes(problem) {
+        return None;
+    }
+    let store = 1.0 + problem.task.store.work() / 8.0;
+    let estimate = |shape @ [height, width, cluster, alternate, _]: [usize; 5]| {
+        // Narrow tiles wait for shared memory, and small ones for the L2 cache.
+        let multiplying = (height / 64 * (2 * width).max(64 + width)) as f64;
+        let loading = ((height.min(problem.m) + width / cluster) * LINE_BYTES) as f64 / L2_RATE;
+        let step = multiplying.max(loading) * if alternate == 1 { 1.04 } else { 1.0 };
+        let each = step * element.size() as f64 / LINE_BYTES as f64;
+        let epilogue = (height * width) as f64 / 20.0 * store;
+        let (rest, tail) = match alternate {
+            1 => ((epilogue - each * problem.k as f64).max(0.0), 1.5 * epilogue),
+            _ => (epilogue + 200.0, 0.0),
+        };
+        let tail = tail + if cluster > 1 { 800.0 } else { 0.0 };
+        let tile = [height, width];
+        let wasted = problem.m.next_multiple_of(cluster * height) as f64
+            / problem.m.next_multiple_of(height) as f64;
+        (shape, Estimate { tile, each: each * wasted, rest, tail, fill: 1.0 })
+    };
+    problem.best(&FAMILY, SHAPES.into_iter().filter(|&it| fits(problem, it)).map(estimate))
+}
+
+pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
+    let (problem, names) = (job.problem, ["HEIGHT", "WIDTH", "CLUSTER", "THREADS"]);
+    let (cores, elements) = hopper(&problem).expect("the candidate fits");
+    let [height, width, cluster, threads] = job.candidate.sizes(names);
+    let [a, b] = job.matrices(elements);
+
+    // As few workgroups as need no more turns, which leaves the others' power and cache to them.
+    let stacks = job.tiles(cluster * height, width);
+    let turns = stacks.div_ceil((problem.limits.units / cluster).max(1));
+    let mut launch = job.launch("matmul_wgmma", stacks.div_ceil(turns) * cluster);
+
+    let fixed = (threads / 32 - 4) * Output::bytes(PATCHES, 4) + 16 * (MOST_STAGES + 1);
+    let stage = (height + width) * LINE_BYTES;
+    let stages = ((cores.shared_bytes - fixed) / stage).min(MOST_STAGES);
+    launch.index("inner_batch", a.inner_batch()).constant("STAGES", stages as u32);
+    launch.constant("A_ELEMENT", a.element as u32).constant("A_DEEP", a.is_deep.into());
+    launch.constant("B_ELEMENT", b.element as u32).constant("B_DEEP", b.is_deep.into());
+    launch.constant("B_STREAMS", (problem.batch == 1 && problem.m <= cluster * height).into());
+    let mut native = Native {
+        body: FAMILIES[0].source,
+        calls: smallvec![],
+        shared_bytes: stages * stage + fixed,
+        is_for_hopper: true,
+        windows: smallvec![a.map(height, 1), b.map(width, cluster)],
+    };
+    let shape = [job.layers, problem.m, problem.n];
+    Output::copied(store, shape, width, PATCHES).attach(problem.n, &mut launch, &mut native);
+    launch.native(native);
+    launch
+}
