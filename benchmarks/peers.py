@@ -53,7 +53,6 @@ def gpu() -> Iterator[Timing]:
         ("layer-norm", layer_norm, [ROWS, ROWS[1:], ROWS[1:]], f32, True),
         ("pearson", pearson, [LONG, LONG], f32, True),
         ("gelu-pearson", gelu_pearson, [WIDE, WIDE[1:], WIDE], f32, True),
-        ("matmul", torch.matmul, [(4096, 4096), (4096, 4096)], f32, False),
     ]
     for name, function, shapes, dtype, fuses in cases:
         inputs = [torch.randn(shape, device="cuda").to(dtype) for shape in shapes]

@@ -8,6 +8,9 @@ use crate::explain::explain;
 use crate::passes;
 use crate::text::{SUBSET, Text};
 
+/// What a trusted kernel may use.
+const OWN: Capabilities = SUBSET.union(Capabilities::COOPERATIVE_MATRIX);
+
 /// What some kernels use and some devices lack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
@@ -73,16 +76,15 @@ impl Shader {
     /// ```
     pub fn trusted(wgsl: &str) -> Result<Self> {
         let (text, module) = Text::parse("enable wgpu_cooperative_matrix;", wgsl, "")?;
-        let info = text.validate(&module, SUBSET | Capabilities::COOPERATIVE_MATRIX)?;
+        let info = text.validate(&module, OWN)?;
         Ok(Self { module, info, origin: text.source, guest: None })
     }
 
     /// What a pass has made of this shader.
     pub(crate) fn successor(&self, module: Module) -> Result<Self> {
-        let info =
-            Validator::new(ValidationFlags::all(), SUBSET).validate(&module).map_err(|e| {
-                Error::unsupported(format!("it is not valid: {}", explain(&module, e.as_inner())))
-            })?;
+        let info = Validator::new(ValidationFlags::all(), OWN).validate(&module).map_err(|e| {
+            Error::unsupported(format!("it is not valid: {}", explain(&module, e.as_inner())))
+        })?;
         Ok(Self { module, info, origin: self.origin.clone(), guest: self.guest.clone() })
     }
 
@@ -132,6 +134,11 @@ impl Shader {
     /// The same kernel for a driver without `f16`.
     pub fn without_f16(&self) -> Result<Self> {
         passes::widen_halves(&passes::expand(self)?)
+    }
+
+    /// The same kernel with its short `for` loops of constant bounds written out, for a driver that would not do so.
+    pub fn unrolled(&self) -> Result<Self> {
+        passes::unroll(self)
     }
 
     /// The threads of a workgroup along each axis.

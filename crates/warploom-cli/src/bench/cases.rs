@@ -48,7 +48,6 @@ pub const CASES: &[Case] = &[
     case("core/gelu-pearson", |d| {
         work(d, DType::F32, &[WIDE, &[8192], WIDE], |x| bias_gelu(x)?.pearsonr(&x[2], 1))
     }),
-    case("core/matmul", |d| matmul(d, 4096)),
     case("core/tiny-op", |d| {
         Ok(Work {
             bytes: 0,

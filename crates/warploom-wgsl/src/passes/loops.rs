@@ -1,7 +1,9 @@
 //! Recognises loops that plainly end. They need no counter, which would keep a compiler from
 //! unrolling them.
 
-use std::ops::RangeInclusive;
+use std::iter::StepBy;
+use std::ops::{Range, RangeInclusive};
+use std::{ptr, slice};
 
 use naga::{BinaryOperator as B, Block, Expression, Handle, Literal, LocalVariable, Statement};
 
@@ -12,6 +14,7 @@ type Local = Handle<LocalVariable>;
 
 /// The clauses of `for (..; counter test bound; counter = counter step by)`.
 struct Count {
+    counter: Local,
     test: B,
     /// Unless it is only known at run time.
     bound: Option<Integer>,
@@ -29,6 +32,68 @@ pub(super) fn ends(body: &Body, inner: &Block, continuing: &Block) -> bool {
     Count::of(body, inner, continuing).is_some_and(|count| count.ends())
 }
 
+/// A `for` loop that counts a `u32` up from one constant to another.
+pub(super) struct Known<'a> {
+    pub(super) counter: Local,
+    pub(super) values: StepBy<Range<u32>>,
+    /// What the counter ends with.
+    pub(super) last: u32,
+    pub(super) inner: &'a Block,
+}
+
+/// The loop, if `statement` is such a one. Its first clause is a store just before it or, outside any other
+/// loop, has become the counter's initial value.
+pub(super) fn known<'a>(body: &Body, statement: &'a Statement) -> Option<Known<'a>> {
+    let Statement::Loop { body: inner, continuing, break_if: None } = statement else {
+        return None;
+    };
+    let count = Count::of(body, inner, continuing).filter(Count::ends)?;
+    let Count { counter, test: B::Less, bound: Some(bound), step: B::Add, by } = count else {
+        return None;
+    };
+    let start = match before(&body.old.body, statement) {
+        Some(Statement::Store { pointer, value }) if local(body, *pointer) == Some(counter) => {
+            *value
+        }
+        _ if is_untouched(body, &body.old.body, statement, counter) => {
+            body.old.local_variables[counter].init?
+        }
+        _ => return None,
+    };
+    let start = integer(body, start).filter(|it| *it.range.start() == 0)?.value as u32;
+    let values = (start..bound.value as u32).step_by(by as usize);
+    Some(Known { counter, last: start + values.len() as u32 * by as u32, values, inner })
+}
+
+/// The effect before `goal` in its own block, which is within `block`.
+fn before<'a>(block: &'a Block, goal: &Statement) -> Option<&'a Statement> {
+    let own = effects(block).zip(effects(block).skip(1)).find(|pair| ptr::eq(pair.1, goal));
+    own.map(|pair| pair.0)
+        .or_else(|| block.iter().flat_map(blocks).find_map(|block| before(block, goal)))
+}
+
+/// The blocks of a statement.
+pub(super) fn blocks(statement: &Statement) -> Vec<&Block> {
+    match statement {
+        Statement::Block(block) => vec![block],
+        Statement::If { accept: a, reject: b, .. }
+        | Statement::Loop { body: a, continuing: b, .. } => vec![a, b],
+        Statement::Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Whether `block` comes to `goal` outside any loop, and before anything that may change `variable`.
+fn is_untouched(body: &Body, block: &[Statement], goal: &Statement, variable: Local) -> bool {
+    match block.iter().find(|it| writes(body, slice::from_ref(it), variable)) {
+        Some(first @ Statement::Loop { .. }) => ptr::eq(first, goal),
+        first => first
+            .into_iter()
+            .flat_map(blocks)
+            .any(|block| is_untouched(body, block, goal, variable)),
+    }
+}
+
 impl Count {
     /// The clauses, if this is such a loop and nothing else changes its counter.
     fn of(body: &Body, inner: &Block, continuing: &Block) -> Option<Self> {
@@ -43,7 +108,8 @@ impl Count {
         let (test, bound) = operation(body, inner, counter, *condition)?;
         let (step, by) = operation(body, continuing, counter, *value)?;
         let leaves = accept.is_empty() && matches!(reject[..], [Statement::Break]);
-        let count = Self { test, bound: integer(body, bound), step, by: integer(body, by)?.value };
+        let count =
+            Self { counter, test, bound: integer(body, bound), step, by: integer(body, by)?.value };
         (leaves && !writes(body, inner, counter)).then_some(count)
     }
 
@@ -65,7 +131,7 @@ impl Count {
     }
 }
 
-fn effects(block: &Block) -> impl Iterator<Item = &Statement> {
+pub(super) fn effects(block: &Block) -> impl Iterator<Item = &Statement> {
     block.iter().filter(|statement| !matches!(statement, Statement::Emit(_)))
 }
 
@@ -104,19 +170,11 @@ fn integer(body: &Body, id: Id) -> Option<Integer> {
 }
 
 /// Whether `block` stores to `variable`, or lends it to a function.
-fn writes(body: &Body, block: &Block, variable: Local) -> bool {
+fn writes(body: &Body, block: &[Statement], variable: Local) -> bool {
     let is_it = |id: &Id| local(body, *id) == Some(variable);
     block.iter().any(|statement| match statement {
         Statement::Store { pointer, .. } => is_it(pointer),
         Statement::Call { arguments, .. } => arguments.iter().any(is_it),
-        Statement::Block(block) => writes(body, block, variable),
-        Statement::If { accept: a, reject: b, .. }
-        | Statement::Loop { body: a, continuing: b, .. } => {
-            writes(body, a, variable) || writes(body, b, variable)
-        }
-        Statement::Switch { cases, .. } => {
-            cases.iter().any(|case| writes(body, &case.body, variable))
-        }
-        _ => false,
+        _ => blocks(statement).into_iter().any(|block| writes(body, block, variable)),
     })
 }

@@ -11,6 +11,7 @@ mod halves;
 mod loops;
 mod matrices;
 mod subgroups;
+mod unroll;
 
 pub(crate) use self::bind::bind;
 pub(crate) use self::defer::can_defer;
@@ -18,3 +19,4 @@ pub(crate) use self::expand::{expand, is_expanded};
 pub(crate) use self::guard::guard;
 pub(crate) use self::halves::widen_halves;
 pub(crate) use self::subgroups::shuffle;
+pub(crate) use self::unroll::unroll;

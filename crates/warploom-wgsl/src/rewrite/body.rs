@@ -153,6 +153,10 @@ impl<'a, 'r> Body<'a, 'r> {
                 operands.extend([a, b])
             }
             E::Select { condition, accept, reject } => operands.extend([condition, accept, reject]),
+            E::CooperativeLoad { data, .. } => {
+                operands.extend([&mut data.pointer, &mut data.stride])
+            }
+            E::CooperativeMultiplyAdd { a, b, c } => operands.extend([a, b, c]),
             E::Math { arg, arg1, arg2, arg3, .. } => {
                 // The result of `modf` or `frexp` is a type that the module must declare.
                 self.new_type(old);
@@ -169,7 +173,7 @@ impl<'a, 'r> Body<'a, 'r> {
     }
 
     /// Copies old statements to the end of the block being written.
-    pub(crate) fn statements(&mut self, old: &Block) -> Result<()> {
+    pub(crate) fn statements(&mut self, old: &[Statement]) -> Result<()> {
         for statement in old {
             if !self.pass.statement(self, statement)? {
                 self.copy_statement(statement)?;
@@ -180,6 +184,23 @@ impl<'a, 'r> Body<'a, 'r> {
 
     pub(crate) fn block(&mut self, old: &Block) -> Result<Block> {
         self.nested(|body| body.statements(old))
+    }
+
+    /// A block of old statements that may be copied again, since it forgets what stands for their expressions.
+    /// In it, `value` stands for those of `fixed` that have not been copied before.
+    pub(crate) fn once_more(
+        &mut self,
+        old: &[Statement],
+        fixed: &[Id],
+        value: Id,
+    ) -> Result<Block> {
+        let known = self.copies.clone();
+        for id in fixed {
+            self.copies[id.index()].get_or_insert(value);
+        }
+        let block = self.nested(|body| body.statements(old));
+        self.copies = known;
+        block
     }
 
     pub(crate) fn copy_statement(&mut self, old: &Statement) -> Result<()> {
@@ -228,6 +249,9 @@ impl<'a, 'r> Body<'a, 'r> {
                     ids.extend(compare);
                 }
                 ids.extend([pointer, value].into_iter().chain(result));
+            }
+            S::CooperativeStore { target, data } => {
+                ids.extend([target, &mut data.pointer, &mut data.stride])
             }
             S::Call { function, arguments, result } => {
                 *function = self.rewriter.function(self.pass, *function)?;

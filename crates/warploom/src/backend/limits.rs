@@ -22,8 +22,8 @@ pub(crate) struct Limits {
     pub(crate) narrow_count: usize,
     /// Whether kernels can index with 64 bits.
     pub(crate) wide_index: bool,
-    /// Whether the compiler unrolls a loop however long its body. If not, such a loop
-    /// is best avoided.
+    /// Whether the compiler unrolls a loop however long its body. If not, such a loop is best
+    /// avoided, or written out for it.
     pub(crate) unrolls_freely: bool,
     /// Whether the compiler takes WGSL's `f16`. If not, it is emulated first.
     pub(crate) takes_f16: bool,
@@ -33,6 +33,8 @@ pub(crate) struct Limits {
     pub(crate) units: usize,
     /// The threads that run in step.
     pub(crate) subgroup: usize,
+    /// The words that a thread can keep in registers, by the device's maker.
+    pub(crate) registers: usize,
     pub(crate) tensor_cores: Option<TensorCores>,
     pub(crate) cooperative: Option<Cooperative>,
 }
@@ -86,16 +88,19 @@ impl Limits {
         subgroup_barrier: true,
         units: 32,
         subgroup: 32,
+        registers: 128,
         tensor_cores: None,
         cooperative: None,
     };
 
     /// [`Self::POINTERS`], with what the device tells of its size.
     pub(super) fn of(info: &DeviceInfo) -> Self {
-        let Self { units, subgroup, .. } = Self::POINTERS;
+        let Self { units, subgroup, registers, .. } = Self::POINTERS;
+        let is_roomy = matches!(info.vendor.as_deref(), Some("NVIDIA" | "AMD"));
         Self {
             units: info.compute_units.unwrap_or(units).max(1),
             subgroup: info.subgroup_sizes.as_ref().map_or(subgroup, |sizes| *sizes.end()),
+            registers: if is_roomy { 2 * registers } else { registers },
             ..Self::POINTERS
         }
     }

@@ -43,6 +43,8 @@ pub(crate) struct Launch {
     entry: &'static str,
     /// With this, the WGSL has no entry point.
     native: Option<Box<Native>>,
+    /// Whether its arrays must stay in registers, however long the loops over them.
+    unrolls: bool,
     /// What `T` stands for.
     value: Lane,
     /// `THREADS` is the size of a workgroup.
@@ -110,6 +112,7 @@ impl Launch {
             bodies: SmallVec::new(),
             entry: include_str!("entry.wgsl"),
             native: None,
+            unrolls: false,
             value,
             constants: Constants::from_slice(constants),
             aliases: SmallVec::new(),
@@ -130,6 +133,11 @@ impl Launch {
     /// Has the body define `fn run(group: Index, thread: u32, subgroup: u32)`.
     pub(crate) fn by_subgroups(&mut self) -> &mut Self {
         self.entry = include_str!("entry_subgroups.wgsl");
+        self
+    }
+
+    pub(crate) fn unrolled(&mut self) -> &mut Self {
+        self.unrolls = true;
         self
     }
 
@@ -270,6 +278,7 @@ impl Launch {
     pub(crate) fn source(&self, limits: &Limits) -> Result<Source> {
         let shader = Shader::trusted(&self.wgsl(limits)).and_then(|shader| match &self.guest {
             Some(guest) => guest.formula.guard_within(shader),
+            None if self.unrolls && !limits.unrolls_freely => shader.unrolled(),
             None => Ok(shader),
         });
         let shader = shader.map_err(from_wgsl)?;

@@ -144,6 +144,7 @@ fn describe(index: usize, device: Device) -> Result<Found> {
         f64: Some(has("cl_khr_fp64")),
         ..DeviceInfo::new(Driver::OpenCl, index, name, kind)
     };
+    let limits = Limits { registers: Limits::of(&info).registers, ..limits };
 
     // Without `-w`, some drivers print their warnings on the user's terminal.
     let mut common = vec!["-w".to_owned()];

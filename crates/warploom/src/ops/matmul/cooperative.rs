@@ -22,13 +22,15 @@ pub(super) const FAMILY: Family = Family {
 };
 
 /// A tile, its depth, and its subgroups across and in all; and the share of the best rate that it reaches.
-const SHAPES: [([usize; 5], f64); 7] = [
-    ([128, 128, 32, 4, 8], 1.0),
-    ([64, 128, 32, 2, 4], 0.8),
+const SHAPES: [([usize; 5], f64); 9] = [
+    ([128, 128, 32, 2, 4], 1.0),
+    ([128, 128, 64, 4, 8], 0.9),
+    ([64, 64, 64, 2, 4], 0.67),
     ([64, 64, 32, 2, 4], 0.6),
-    ([64, 64, 16, 4, 8], 0.5),
+    ([64, 64, 16, 4, 8], 0.4),
     ([32, 64, 32, 2, 4], 0.4),
-    ([32, 32, 16, 2, 4], 0.3),
+    ([32, 32, 16, 2, 4], 0.25),
+    ([16, 64, 64, 4, 4], 0.3),
     ([16, 64, 32, 4, 4], 0.25),
 ];
 
@@ -58,7 +60,7 @@ pub(super) fn fits(problem: &Problem, [height, width, depth, across, threads]: [
 pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
     let subgroup = units(problem)?.subgroup;
     let estimate = |([height, width, depth, across, teams], share): ([usize; 5], f64)| {
-        let (sums, fill) = ((height * width) as f64, 12.0 / teams as f64);
+        let (sums, fill) = ((height * width) as f64, 8.0 / teams as f64);
         let estimate = Estimate {
             tile: [height, width],
             each: sums / (500.0 * share),
@@ -68,7 +70,10 @@ pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
         };
         ([height, width, depth, across, teams * subgroup], estimate)
     };
-    problem.best(&FAMILY, SHAPES.into_iter().map(estimate).filter(|it| fits(problem, it.0)))
+    let suits = |shape @ [height, width, .., threads]: [usize; 5]| {
+        problem.has_room_for(height * width / threads) && fits(problem, shape)
+    };
+    problem.best(&FAMILY, SHAPES.into_iter().map(estimate).filter(|it| suits(it.0)))
 }
 
 pub(super) fn launch(job: &Job, store: Program) -> Launch {

@@ -1,6 +1,6 @@
 // Matmul on matrix units. Each of a workgroup's TEAMS subgroups owns a part of its tile, ACROSS of them side by
-// side, as ROWS x COLUMNS matrices of sums. If the driver picks smaller subgroups, the spare ones only help to
-// fetch and to store.
+// side, as ROWS x COLUMNS matrices of sums. If the driver picks smaller subgroups, the spare ones repeat the work
+// of others, since a branch would have compilers put off each fetch until its values are needed.
 //
 // Prelude: that of staging.wgsl, the port `store`, and the types Left, Right and Sums, which are SIDE x SIDE.
 
@@ -18,9 +18,9 @@ var<workgroup> patches: array<f32, TEAMS * SIDE * SIDE>;
 
 fn place(at: vec2<u32>, pitch: u32, deep: bool) -> u32 { return select(at.y * pitch + at.x, at.x * pitch + at.y, deep); }
 
-fn put_a(stage: u32, at: vec2<u32>, value: f32) { a_tile[place(at, A_PITCH, A_DEEP != 0)] = f16(value); }
+fn put_a(at: vec2<u32>, value: f32) { a_tile[place(at, A_PITCH, A_DEEP != 0)] = f16(value); }
 
-fn put_b(stage: u32, at: vec2<u32>, value: f32) { b_tile[place(at, B_PITCH, B_DEEP != 0)] = f16(value); }
+fn put_b(at: vec2<u32>, value: f32) { b_tile[place(at, B_PITCH, B_DEEP != 0)] = f16(value); }
 
 fn left(at: vec2<u32>) -> Left {
     let start = &a_tile[place(at, A_PITCH, A_DEEP != 0)];
@@ -40,11 +40,12 @@ fn right(at: vec2<u32>) -> Right {
 // knows only of control flow that is the same for the whole workgroup.
 fn multiply(sums: ptr<function, array<Sums, ROWS * COLUMNS>>, part: vec2<u32>) {
     for (var k = 0u; k < DEPTH; k += SIDE) {
-        var b: array<Right, COLUMNS>;
-        for (var j = 0u; j < COLUMNS; j++) { b[j] = right(vec2(part.y + j * SIDE, k)); }
         for (var i = 0u; i < ROWS; i++) {
             let a = left(vec2(part.x + i * SIDE, k));
-            for (var j = 0u; j < COLUMNS; j++) { sums[i * COLUMNS + j] = coopMultiplyAdd(a, b[j], sums[i * COLUMNS + j]); }
+            for (var j = 0u; j < COLUMNS; j++) {
+                let b = right(vec2(part.y + j * SIDE, k));
+                sums[i * COLUMNS + j] = coopMultiplyAdd(a, b, sums[i * COLUMNS + j]);
+            }
         }
     }
 }
@@ -60,22 +61,20 @@ fn part_of(team: u32) -> vec2<u32> { return vec2(team / ACROSS * ROWS, team % AC
 
 fn run(group: Index, thread: u32, subgroup: u32) {
     let tile = tile_of(group);
-    let part = part_of(subgroup);
+    let part = part_of(subgroup % TEAMS);
     var sums: array<Sums, ROWS * COLUMNS>;
     var fetched = fetch(thread, tile, tile.first);
     for (var depth = tile.first; depth < tile.end; depth += DEPTH) {
-        land(thread, 0, depth, &fetched);
-        workgroupBarrier();
+        land(thread, depth, &fetched);
         fetched = fetch(thread, tile, depth + DEPTH);
-        if subgroup < TEAMS { multiply(&sums, part); }
+        workgroupBarrier();
+        multiply(&sums, part);
         workgroupBarrier();
     }
 
-    // One matrix of each team at a time. The inner loop unrolls, so that the sums can stay in registers.
+    // One matrix of each team at a time.
     for (var turn = 0u; turn < ROWS * COLUMNS; turn++) {
-        for (var i = 0u; i < ROWS * COLUMNS; i++) {
-            if i == turn && subgroup < TEAMS { put_sums(subgroup, sums[i]); }
-        }
+        if subgroup < TEAMS { put_sums(subgroup, sums[turn]); }
         workgroupBarrier();
         for (var at = thread * LANES; at < TEAMS * SIDE * SIDE; at += THREADS * LANES) {
             let within = part_of(at / (SIDE * SIDE)) + vec2(turn / COLUMNS, turn % COLUMNS) * SIDE;

@@ -13,6 +13,7 @@ var<workgroup> parts: array<T, TEAMS * COLUMNS * PITCH>;
 
 alias Sums = array<array<T, COLUMNS>, ROWS>;
 alias Packs = array<array<T, B_LANES>, PACKS>;
+alias Fetched = array<Packs, UNROLL>;
 
 struct Place {
     batch: Index,
@@ -33,12 +34,12 @@ fn fetch(place: Place, depth: Index) -> Packs {
     return packs;
 }
 
-fn add(sums: ptr<function, Sums>, place: Place, depth: Index, b: Packs) {
+fn add(sums: ptr<function, Sums>, place: Place, depth: Index, b: ptr<function, Fetched>, turn: u32) {
     for (var i = 0u; i < ROWS; i++) {
         let a = load_a((place.batch * args.m + min(place.top + Index(i), args.m - 1)) * args.k + depth);
         for (var k = 0u; k < DEPTH; k++) {
             for (var j = 0u; j < COLUMNS; j++) {
-                sums[i][j] += a[k] * b[select(k, j, B_DEEP != 0)][select(j, k, B_DEEP != 0)];
+                sums[i][j] += a[k] * b[turn][select(k, j, B_DEEP != 0)][select(j, k, B_DEEP != 0)];
             }
         }
     }
@@ -57,13 +58,16 @@ fn run(group: Index, thread: u32) {
     let end = min(first + args.span, args.k);
 
     var sums: Sums;
+    var fetched: Fetched;
     var depth = first + Index(member) * DEPTH;
     for (; depth + (UNROLL - 1) * STRIDE < end; depth += UNROLL * STRIDE) {
-        var fetched: array<Packs, UNROLL>;
         for (var turn = 0u; turn < UNROLL; turn++) { fetched[turn] = fetch(place, depth + Index(turn) * STRIDE); }
-        for (var turn = 0u; turn < UNROLL; turn++) { add(&sums, place, depth + Index(turn) * STRIDE, fetched[turn]); }
+        for (var turn = 0u; turn < UNROLL; turn++) { add(&sums, place, depth + Index(turn) * STRIDE, &fetched, turn); }
     }
-    for (; UNROLL > 1 && depth < end; depth += STRIDE) { add(&sums, place, depth, fetch(place, depth)); }
+    for (; UNROLL > 1 && depth < end; depth += STRIDE) {
+        fetched[0] = fetch(place, depth);
+        add(&sums, place, depth, &fetched, 0);
+    }
 
     // A row at a time. The inner loop unrolls, so that the sums can stay in registers.
     for (var row = 0u; row < ROWS && place.top + Index(row) < args.m; row++) {

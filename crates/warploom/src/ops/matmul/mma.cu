@@ -2,8 +2,7 @@
 // of them side by side. Fetches run STAGES - 1 steps ahead, and the loads of fragments one slice.
 //
 // Prelude: besides what the pieces above need, `inner_batch`, the size of the batch's last axis, and for each
-// operand whether it is DEEP and RAGGED, and its offset, pitch and batch strides, in elements. If B_DECODED, B
-// comes from `load_b` instead.
+// operand whether it is DEEP and RAGGED, and its offset, pitch and batch strides, in elements.
 
 constexpr u32 WARP_HEIGHT = HEIGHT / (THREADS / 32 / ACROSS), WARP_WIDTH = WIDTH / ACROSS;
 constexpr u32 ROWS = WARP_HEIGHT / 16, COLUMNS = WARP_WIDTH / 16;
@@ -34,22 +33,13 @@ struct Slice {
       x + (u64)(ports.x##_offset() + inner * ports.x##_inner() + outer * ports.x##_outer()) * ELEMENT_BYTES,    \
       (u64)ports.x##_pitch() * ELEMENT_BYTES, side, corner, tile.first)
 
-KERNEL(THREADS, 1, 1) matmul_mma(PORT_PARAMETERS, const char* a
-#if !B_DECODED
-                                 , const char* b
-#endif
-) {
+KERNEL(THREADS, 1, 1) matmul_mma(PORT_PARAMETERS, const char* a, const char* b) {
   extern __shared__ __align__(1024) char memory[];
   const Ports ports{PORT_ARGUMENTS};
   const Tile tile = Schedule<1>(ports).tile(blockIdx.x, 0);
   const Index inner = tile.batch % (u32)ports.inner_batch(), outer = tile.batch / (u32)ports.inner_batch();
   auto a_feed = COPIER(a, A, HEIGHT, ports.m(), tile.top);
-#if B_DECODED
-  const auto load_b = [&](Index i) { return ports.load_b(i); };
-  Decoder<WIDTH, B_DEEP, decltype(load_b)> b_feed(load_b, B_DEEP ? ports.k() : ports.n(), ports.n(), tile.left, tile.first);
-#else
   auto b_feed = COPIER(b, B, WIDTH, ports.n(), tile.left);
-#endif
 
   const u32 warp = threadIdx.x / 32, top = warp / ACROSS * WARP_HEIGHT, left = warp % ACROSS * WARP_WIDTH;
   const u32 stages = shared_address(memory);

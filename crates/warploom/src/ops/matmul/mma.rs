@@ -3,12 +3,11 @@
 use smallvec::smallvec;
 
 use super::product::{FAMILIES, Job, SPLITS};
-use super::quantized::RUN;
 use super::strategy::{Estimate, L2_RATE, Problem};
 use crate::codegen::{Launch, Native};
 use crate::expr::Program;
 use crate::op::{Candidate, Family};
-use crate::ops::pipeline::{Element, LINE_BYTES, Matrices, Output, PANEL, assembled};
+use crate::ops::pipeline::{Element, LINE_BYTES, Output, PANEL, assembled};
 
 pub(super) const FAMILY: Family = Family {
     kernel: "mma",
@@ -25,7 +24,7 @@ pub(super) const FAMILY: Family = Family {
 
 /// Each with the share of the units' rate that it reaches. Of equals, the first that fits is taken.
 const SHAPES: [([usize; 5], f64); 11] = [
-    ([128, 128, 2, 3, 128], 1.0),
+    ([128, 128, 2, 3, 128], 0.95),
     ([128, 256, 4, 3, 256], 1.0),
     ([128, 128, 4, 3, 256], 0.9),
     ([128, 128, 4, 2, 256], 0.8),
@@ -38,12 +37,11 @@ const SHAPES: [([usize; 5], f64); 11] = [
     ([16, 128, 4, 3, 128], 0.3),
 ];
 
-/// With more rows, expanding quantized weights once costs less than decoding them for each tile.
-const MOST_DECODING_ROWS: usize = 128;
-
-pub(super) fn decodes(problem: &Problem) -> bool {
-    problem.packing.is_some() && problem.factors[0].size() == 2 && problem.m <= MOST_DECODING_ROWS
-}
+/// What the kernel calls each operand's constants and arguments.
+const NAMES: [[&str; 6]; 2] = [
+    ["A_DEEP", "A_RAGGED", "a_offset", "a_outer", "a_inner", "a_pitch"],
+    ["B_DEEP", "B_RAGGED", "b_offset", "b_outer", "b_inner", "b_pitch"],
+];
 
 pub(super) fn fits(
     problem: &Problem,
@@ -53,11 +51,8 @@ pub(super) fn fits(
     let (rows, columns) = (height / (threads / 32 / across), width / across);
     let words = if element.dtype().is_fp8() { 2 } else { problem.lane().size() / 4 };
     let sums = rows * columns / 32 * words;
-    // Without asynchronous copies, or to be decoded, a tile passes through registers.
-    let held = match cores.capability {
-        ..80 => (height + width) * 32 / threads,
-        _ => usize::from(decodes(problem)) * width * 32 / threads,
-    };
+    // Without asynchronous copies, a tile passes through registers.
+    let held = if cores.capability < 80 { (height + width) * 32 / threads } else { 0 };
     rows >= 16
         && columns >= 32
         && height >= threads / 8
@@ -66,16 +61,14 @@ pub(super) fn fits(
         && stages * (height + width) * LINE_BYTES <= cores.shared_bytes
         && (stages == 2 || cores.capability >= 80)
         && (problem.a_is_deep || element.size() != 2 || height >= PANEL)
-        && (!decodes(problem) || 2 * width >= threads)
 }
 
 pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
     let (cores, [element, _]) = problem.tensor_cores()?;
     let rate = if element == Element::F64 { 128.0 } else { 2560.0 / element.size() as f64 };
-    let decoding = if decodes(problem) { 1.0 / 24.0 } else { 0.0 };
     let estimate = |(shape @ [height, width, _, _, threads], share): ([usize; 5], f64)| {
         let share = if element == Element::F64 { share.sqrt().sqrt() } else { share };
-        let multiplying = (height * width) as f64 / (rate * share) + width as f64 * decoding;
+        let multiplying = (height * width) as f64 / (rate * share);
         let loading = ((height.min(problem.m) + width) * element.size()) as f64 / L2_RATE;
         let (rest, fill) = ((height * width) as f64 / 16.0, (256.0 / threads as f64).sqrt());
         (
@@ -111,53 +104,20 @@ pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
         is_for_hopper: false,
         windows: smallvec![],
     };
-    launch
-        .constant("CAPABILITY", cores.capability as u32)
-        .constant("B_DECODED", decodes(&problem).into());
+    launch.constant("CAPABILITY", cores.capability as u32);
     launch.constant("A_ELEMENT", elements[0] as u32).constant("B_ELEMENT", elements[1] as u32);
 
-    let (a, b) = match decodes(&problem) {
-        true => (job.left_matrices(elements[0]), None),
-        false => {
-            let [a, b] = job.matrices(elements);
-            (a, Some(b))
-        }
-    };
+    let [a, b] = job.matrices(elements);
     launch.index("inner_batch", a.inner_batch());
-    copy(
-        &a,
-        ["A_DEEP", "A_RAGGED", "a_offset", "a_outer", "a_inner", "a_pitch"],
-        &mut launch,
-        &mut native,
-    );
-    match b {
-        Some(b) => copy(
-            &b,
-            ["B_DEEP", "B_RAGGED", "b_offset", "b_outer", "b_inner", "b_pitch"],
-            &mut launch,
-            &mut native,
-        ),
-        None => {
-            job.load_b(&mut launch, RUN);
-            native.calls.push("load_b");
+    for (operand, [deep, ragged, offset, strides @ ..]) in [a, b].iter().zip(NAMES) {
+        launch.constant(deep, operand.is_deep.into()).constant(ragged, operand.is_ragged().into());
+        launch.index(offset, operand.layout.offset).reaching(operand.extent());
+        for (name, &stride) in strides.into_iter().zip(&operand.layout.strides) {
+            launch.index(name, stride as usize);
         }
+        native.windows.push(operand.pointer());
     }
     Output::plain(store).attach(problem.n, &mut launch, &mut native);
     launch.native(native);
     launch
-}
-
-/// Gives the kernel's `Copier` an operand.
-fn copy(
-    operand: &Matrices,
-    [deep, ragged, offset, strides @ ..]: [&'static str; 6],
-    launch: &mut Launch,
-    native: &mut Native,
-) {
-    launch.constant(deep, operand.is_deep.into()).constant(ragged, operand.is_ragged().into());
-    launch.index(offset, operand.layout.offset).reaching(operand.extent());
-    for (name, &stride) in strides.into_iter().zip(&operand.layout.strides) {
-        launch.index(name, stride as usize);
-    }
-    native.windows.push(operand.pointer());
 }

@@ -4,6 +4,7 @@ mod audition;
 mod cooperative;
 mod cpu;
 mod cpu_thin;
+mod decode;
 mod few_rows;
 mod mma;
 mod options;

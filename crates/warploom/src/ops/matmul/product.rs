@@ -2,7 +2,7 @@
 
 use super::quantized::Quantization;
 use super::strategy::Problem;
-use super::{cooperative, few_rows, mma, tiled, wgmma};
+use super::{cooperative, decode, few_rows, mma, tiled, wgmma};
 use crate::backend::{Limits, THREADS};
 use crate::codegen::Launch;
 use crate::cpu::Host;
@@ -20,8 +20,14 @@ pub(super) const SPLITS: (&str, &[u32]) = ("SPLITS", &[1, 2, 3, 4, 6, 8, 16, 32,
 /// A span is a multiple of this, which every kernel's step divides.
 pub(super) const GRANULE: usize = 128;
 
-pub(super) static FAMILIES: [Family; 5] =
-    [wgmma::FAMILY, mma::FAMILY, cooperative::FAMILY, few_rows::FAMILY, tiled::FAMILY];
+pub(super) static FAMILIES: [Family; 6] = [
+    wgmma::FAMILY,
+    mma::FAMILY,
+    cooperative::FAMILY,
+    few_rows::FAMILY,
+    tiled::FAMILY,
+    decode::FAMILY,
+];
 
 /// `[batch, m, k]` times `[batch, k, n]`, where the batch may be any number of axes.
 #[derive(Clone, Copy)]
@@ -133,6 +139,7 @@ impl Op for Product {
         let launch = match candidate.kernel {
             "wgmma" => wgmma::launch(&mut job, store),
             "mma" => mma::launch(&mut job, store),
+            "decode" => decode::launch(&mut job, store),
             "cooperative" => cooperative::launch(&job, store),
             "few_rows" => few_rows::launch(&job, store),
             _ => tiled::launch(&job, store),
@@ -190,7 +197,7 @@ impl Job<'_> {
         let mut launch =
             Launch::new(name, self.problem.lane(), &self.candidate.parameters[1..], groups);
         launch.index("m", m).index("n", n).index("k", k).index("batch", batch);
-        launch.index("span", self.span).index("layers", self.layers);
+        launch.index("span", self.span).index("layers", self.layers).unrolled();
         launch
     }
 

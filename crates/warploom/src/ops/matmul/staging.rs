@@ -23,6 +23,8 @@ pub(super) fn launch(job: &Job, name: &'static str, most_lanes: usize) -> Launch
     launch.constant("A_DEEP", problem.a_is_deep.into()).constant("A_LANES", a_lanes);
     launch.port("load_a", if problem.a_is_deep { a.clone() } else { a.transposed() }, a_lanes);
     job.load_b(&mut launch, lanes(width, problem.b_is_deep, problem.n));
-    launch.body(include_str!("staging.wgsl"));
+    launch
+        .constant("RAGGED", (!problem.k.is_multiple_of(depth)).into())
+        .body(include_str!("staging.wgsl"));
     launch
 }

@@ -1,8 +1,9 @@
 // How a workgroup that owns a HEIGHT x WIDTH tile of the result brings in its operands, DEPTH values of k at a time.
 //
 // Prelude: the ports `load_a` and `load_b`, and the product's sizes. An operand that is DEEP comes with k as its
-// last axis, and any other with k before its last. The lanes of a port divide its last axis. The kernel defines
-// `put_a` and `put_b`, which write a value at a place along the tile's side and along k, in a stage.
+// last axis, and any other with k before its last. The lanes of a port divide its last axis, and DEPTH divides k
+// unless RAGGED. The kernel defines `put_a` and `put_b`, which write a value in shared memory, at a place along
+// the tile's side and along k.
 
 const A_PACKS = HEIGHT * DEPTH / (THREADS * A_LANES);
 const B_PACKS = WIDTH * DEPTH / (THREADS * B_LANES);
@@ -63,28 +64,20 @@ fn fetch(thread: u32, tile: Tile, depth: Index) -> Fetched {
     return fetched;
 }
 
-// Past the end of k, both operands get zeros. Only the last step has to look for that.
-fn land(thread: u32, stage: u32, depth: Index, fetched: ptr<function, Fetched>) {
-    if depth + DEPTH <= args.k {
-        land_some(thread, stage, DEPTH, fetched);
-    } else {
-        land_some(thread, stage, u32(args.k - depth), fetched);
-    }
-}
-
-fn land_some(thread: u32, stage: u32, left: u32, fetched: ptr<function, Fetched>) {
+// Past the end of k, both operands get zeros.
+fn land(thread: u32, depth: Index, fetched: ptr<function, Fetched>) {
     for (var pack = 0u; pack < A_PACKS; pack++) {
         let at = corner(thread, pack, HEIGHT, A_LANES, A_DEEP != 0);
         for (var lane = 0u; lane < A_LANES; lane++) {
-            let value = select(T(0), fetched.a[pack][lane], left == DEPTH || at.y < left);
-            put_a(stage, at + select(vec2(lane, 0), vec2(0, lane), A_DEEP != 0), value);
+            let value = select(T(0), fetched.a[pack][lane], RAGGED == 0 || depth + Index(at.y) < args.k);
+            put_a(at + select(vec2(lane, 0), vec2(0, lane), A_DEEP != 0), value);
         }
     }
     for (var pack = 0u; pack < B_PACKS; pack++) {
         let at = corner(thread, pack, WIDTH, B_LANES, B_DEEP != 0);
         for (var lane = 0u; lane < B_LANES; lane++) {
-            let value = select(T(0), fetched.b[pack][lane], left == DEPTH || at.y < left);
-            put_b(stage, at + select(vec2(lane, 0), vec2(0, lane), B_DEEP != 0), value);
+            let value = select(T(0), fetched.b[pack][lane], RAGGED == 0 || depth + Index(at.y) < args.k);
+            put_b(at + select(vec2(lane, 0), vec2(0, lane), B_DEEP != 0), value);
         }
     }
 }

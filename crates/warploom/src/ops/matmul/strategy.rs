@@ -6,7 +6,7 @@
 use std::ops::Deref;
 
 use super::product::{GRANULE, Product, SPLITS};
-use super::{cooperative, few_rows, mma, tiled, wgmma};
+use super::{cooperative, decode, few_rows, mma, tiled, wgmma};
 use crate::backend::{Limits, TensorCores};
 use crate::dtype::DType;
 use crate::op::{Candidate, Family, Task};
@@ -20,7 +20,7 @@ const MOST_PARTS: usize = 64 << 20;
 
 /// The cycles of one more launch, and the bytes that a multiprocessor gets from the L2 cache in one.
 const LAUNCH: f64 = 4000.0;
-pub(super) const L2_RATE: f64 = 46.0;
+pub(super) const L2_RATE: f64 = 52.0;
 
 /// A product on a device.
 #[derive(Clone, Copy)]
@@ -79,6 +79,7 @@ impl<'a> Problem<'a> {
         let fits = match candidate.kernel {
             "wgmma" => wgmma::fits(self, shape(candidate)),
             "mma" => mma::fits(self, shape(candidate)),
+            "decode" => decode::fits(self, shape(candidate)),
             "cooperative" => cooperative::fits(self, shape(candidate)),
             "few_rows" => few_rows::fits(self, shape(candidate)),
             _ => tiled::fits(self, shape(candidate)),
@@ -95,16 +96,27 @@ impl<'a> Problem<'a> {
                 && self.spans(splits).1 == splits)
     }
 
+    /// Whether so many sums would leave a thread half of its registers.
+    pub(super) fn has_room_for(&self, sums: usize) -> bool {
+        sums * self.lane().size() <= 2 * self.limits.registers
+    }
+
     /// The best of each family that suits, from the fastest family on.
     pub(super) fn candidates(&self) -> Vec<Candidate> {
-        let on_units = [wgmma::guess(self), mma::guess(self), cooperative::guess(self)];
+        let on_units =
+            [decode::guess(self), wgmma::guess(self), mma::guess(self), cooperative::guess(self)];
         let mut candidates: Vec<_> =
             on_units.into_iter().chain([tiled::guess(self)]).flatten().collect();
         let is_small =
             self.batch * self.m * self.n * self.k < SMALL || self.k < 16 || self.m.max(self.n) < 16;
         let uses_units = candidates.len() > 1 && !is_small;
         let few = if self.packing.is_some() { self.m } else { self.m.min(self.n) };
-        let is_thin = few <= if uses_units { 4 } else { 8 } && self.k >= 32;
+        let most = match candidates.first().map(|it| it.kernel) {
+            _ if !uses_units => 8,
+            Some("decode") => 1,
+            _ => 4,
+        };
+        let is_thin = few <= most && self.k >= 32;
         let thin = is_thin.then(|| few_rows::guess(self)).flatten();
         let tiled = candidates.last().filter(|_| is_small && candidates.len() > 1).cloned();
         candidates.splice(..0, thin.or(tiled));

@@ -18,41 +18,37 @@ pub(super) const FAMILY: Family = Family {
         ("WIDTH", SIDES),
         ("DEPTH", &[8, 16, 32]),
         ("ACROSS", &[8, 16, 32]),
-        ("STAGES", &[1, 2]),
         ("THREADS", &[64, 128, 256, 512]),
     ],
 };
 
 /// Each with the share of the peak rate that it reaches.
-const SHAPES: [([usize; 6], f64); 8] = [
-    ([128, 128, 16, 16, 2, 256], 0.7),
-    ([128, 128, 8, 16, 1, 256], 0.6),
-    ([64, 128, 16, 16, 2, 128], 0.62),
-    ([64, 64, 16, 16, 2, 128], 0.5),
-    ([64, 64, 16, 16, 1, 256], 0.4),
-    ([32, 64, 16, 16, 2, 128], 0.35),
-    ([32, 32, 16, 8, 1, 64], 0.3),
-    ([16, 16, 16, 8, 1, 64], 0.12),
+const SHAPES: [([usize; 5], f64); 8] = [
+    ([128, 256, 8, 16, 256], 0.69),
+    ([128, 128, 16, 16, 256], 0.66),
+    ([64, 128, 16, 16, 128], 0.6),
+    ([64, 64, 16, 16, 128], 0.55),
+    ([64, 64, 16, 16, 256], 0.4),
+    ([32, 64, 32, 16, 128], 0.38),
+    ([32, 32, 16, 8, 64], 0.3),
+    ([16, 16, 16, 8, 64], 0.12),
 ];
 
 /// Whether its threads divide its tiles, and it fits in their registers and their shared memory.
-pub(super) fn fits(
-    problem: &Problem,
-    [height, width, depth, across, stages, threads]: [usize; 6],
-) -> bool {
+pub(super) fn fits(problem: &Problem, [height, width, depth, across, threads]: [usize; 5]) -> bool {
     let (size, staged, down) = (problem.lane().size(), (height + width) * depth, threads / across);
     width >= across
         && height >= down
         && height.min(width) * depth >= threads
         && height * width / threads * size <= 512
         && staged / threads * size <= 128
-        && stages * (staged + 8 * depth) * size <= problem.limits.shared_bytes
+        && (staged + 8 * depth) * size <= problem.limits.shared_bytes
         && threads <= problem.limits.workgroup[0]
 }
 
 pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
-    let estimate = |(shape @ [height, width, .., threads], share): ([usize; 6], f64)| {
-        let (sums, fill) = ((height * width) as f64, (256.0 / threads as f64).max(1.2));
+    let estimate = |(shape @ [height, width, .., threads], share): ([usize; 5], f64)| {
+        let (sums, fill) = ((height * width) as f64, (256.0 / threads as f64).max(1.0));
         (
             shape,
             Estimate {
@@ -64,14 +60,10 @@ pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
             },
         )
     };
-    // 8 x 8 sums of eight bytes each would leave a thread no other registers.
-    let is_light = |[height, width, .., threads]: [usize; 6]| {
-        height * width / threads * problem.lane().size() <= 256
+    let suits = |shape @ [height, width, .., threads]: [usize; 5]| {
+        problem.has_room_for(height * width / threads) && fits(problem, shape)
     };
-    problem.best(
-        &FAMILY,
-        SHAPES.into_iter().filter(|it| is_light(it.0) && fits(problem, it.0)).map(estimate),
-    )
+    problem.best(&FAMILY, SHAPES.into_iter().filter(|it| suits(it.0)).map(estimate))
 }
 
 pub(super) fn launch(job: &Job, store: Program) -> Launch {

@@ -1,6 +1,6 @@
 // Matmul on any GPU. A workgroup of DOWN x ACROSS threads owns a tile, and stages its operands in shared memory.
-// A thread keeps ROWS x COLUMNS sums in registers, in runs of up to four, and fetches the next step's operands
-// while it multiplies. With two STAGES, a step needs only one barrier.
+// A thread keeps ROWS x COLUMNS sums in registers, in runs of up to four. While it multiplies, it reads its factors
+// for the next value of k, and fetches the operands of the next step.
 //
 // Prelude: that of staging.wgsl, the port `store`, and SUBGROUP, the threads that run in step.
 
@@ -13,12 +13,12 @@ const COLUMN_RUN = min(COLUMNS, 4);
 const A_PITCH = HEIGHT + 4;
 const B_PITCH = WIDTH + 4;
 
-var<workgroup> a_tile: array<T, STAGES * DEPTH * A_PITCH>;
-var<workgroup> b_tile: array<T, STAGES * DEPTH * B_PITCH>;
+var<workgroup> a_tile: array<T, DEPTH * A_PITCH>;
+var<workgroup> b_tile: array<T, DEPTH * B_PITCH>;
 
-fn put_a(stage: u32, at: vec2<u32>, value: T) { a_tile[(stage * DEPTH + at.y) * A_PITCH + at.x] = value; }
+fn put_a(at: vec2<u32>, value: T) { a_tile[at.y * A_PITCH + at.x] = value; }
 
-fn put_b(stage: u32, at: vec2<u32>, value: T) { b_tile[(stage * DEPTH + at.y) * B_PITCH + at.x] = value; }
+fn put_b(at: vec2<u32>, value: T) { b_tile[at.y * B_PITCH + at.x] = value; }
 
 // A thread's place down and across the workgroup. A subgroup has a patch that is as square as can be, in Z order,
 // so that its threads read the fewest different values.
@@ -36,29 +36,54 @@ fn row_of(seat: vec2<u32>, i: u32) -> u32 { return (i / ROW_RUN * DOWN + seat.x)
 
 fn column_of(seat: vec2<u32>, j: u32) -> u32 { return (j / COLUMN_RUN * ACROSS + seat.y) * COLUMN_RUN + j % COLUMN_RUN; }
 
+// A thread's factors for one value of k.
+struct Slice {
+    a: array<T, ROWS>,
+    b: array<T, COLUMNS>,
+}
+
+fn slice(seat: vec2<u32>, k: u32) -> Slice {
+    var own: Slice;
+    // In turns, which Vulkan's compiler schedules better than one operand after the other.
+    for (var i = 0u; i < max(ROWS, COLUMNS); i++) {
+        if i < ROWS { own.a[i] = a_tile[k * A_PITCH + row_of(seat, i)]; }
+        if i < COLUMNS { own.b[i] = b_tile[k * B_PITCH + column_of(seat, i)]; }
+    }
+    return own;
+}
+
+fn add(sums: ptr<function, array<array<T, COLUMNS>, ROWS>>, own: ptr<function, Slice>) {
+    for (var i = 0u; i < ROWS; i++) {
+        for (var step = 0u; step < COLUMNS; step++) {
+            // Back and forth, so that each product shares a factor with the last.
+            let j = select(step, COLUMNS - 1 - step, i % 2 == 1);
+            sums[i][j] += own.a[i] * own.b[j];
+        }
+    }
+}
+
 fn run(group: Index, thread: u32) {
     let tile = tile_of(group);
     let seat = seat_of(thread);
     var sums: array<array<T, COLUMNS>, ROWS>;
     var fetched = fetch(thread, tile, tile.first);
-    var stage = 0u;
+    land(thread, tile.first, &fetched);
+    fetched = fetch(thread, tile, tile.first + DEPTH);
+    workgroupBarrier();
+    var now = slice(seat, 0);
     for (var depth = tile.first; depth < tile.end; depth += DEPTH) {
-        land(thread, stage, depth, &fetched);
-        workgroupBarrier();
-        fetched = fetch(thread, tile, depth + DEPTH);
-        for (var k = 0u; k < DEPTH; k++) {
-            var a: array<T, ROWS>;
-            var b: array<T, COLUMNS>;
-            // In turns, which Vulkan's compiler schedules better than one operand after the other.
-            for (var i = 0u; i < max(ROWS, COLUMNS); i++) {
-                if i < ROWS { a[i] = a_tile[(stage * DEPTH + k) * A_PITCH + row_of(seat, i)]; }
-                if i < COLUMNS { b[i] = b_tile[(stage * DEPTH + k) * B_PITCH + column_of(seat, i)]; }
-            }
-            for (var i = 0u; i < ROWS; i++) {
-                for (var j = 0u; j < COLUMNS; j++) { sums[i][j] += a[i] * b[j]; }
-            }
+        for (var k = 1u; k < DEPTH; k++) {
+            let next = slice(seat, k);
+            add(&sums, &now);
+            now = next;
         }
-        if STAGES == 1 { workgroupBarrier(); } else { stage ^= 1; }
+        workgroupBarrier();
+        land(thread, depth + DEPTH, &fetched);
+        fetched = fetch(thread, tile, depth + 2 * DEPTH);
+        workgroupBarrier();
+        let next = slice(seat, 0);
+        add(&sums, &now);
+        now = next;
     }
 
     for (var i = 0u; i < ROWS; i++) {

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::product::{FAMILIES, Job, SPLITS};
 use super::strategy::{Estimate, L2_RATE, Problem};
-use crate::backend::TensorCores;
+use crate::backend::{TensorCores, TensorMap};
 use crate::codegen::{Launch, Native};
 use crate::expr::Program;
 use crate::op::{Candidate, Family};
@@ -23,7 +23,7 @@ pub(super) const FAMILY: Family = Family {
     ],
 };
 
-const SHAPES: [[usize; 5]; 14] = [
+const SHAPES: [[usize; 5]; 15] = [
     [128, 256, 2, 0, 384],
     [128, 256, 1, 0, 384],
     [256, 128, 2, 0, 384],
@@ -32,7 +32,8 @@ const SHAPES: [[usize; 5]; 14] = [
     [128, 128, 2, 1, 384],
     [128, 128, 2, 0, 384],
     [128, 128, 1, 0, 384],
-    [128, 64, 1, 0, 384],
+    [64, 128, 2, 0, 256],
+    [128, 64, 2, 0, 256],
     [128, 32, 1, 0, 384],
     [64, 256, 1, 0, 256],
     [64, 128, 1, 0, 256],
@@ -68,22 +69,22 @@ pub(super) fn fits(
 
 pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
     let (_, [element, _]) = hopper(problem)?;
-    if super::mma::decodes(problem) {
-        return None;
-    }
-    let store = 1.0 + problem.task.store.work() / 8.0;
+    // Against that of a plain store of halves. Rows that are not aligned cannot be left to the copy engine.
+    let size = problem.task.store.leaves.last().map_or(2, |leaf| leaf.dtype.size().max(2));
+    let is_aligned = (problem.n * size).is_multiple_of(TensorMap::ALIGNMENT);
+    let store = if is_aligned { size as f64 / 2.0 } else { 6.0 } + problem.task.store.work() / 8.0;
     let estimate = |shape @ [height, width, cluster, alternate, _]: [usize; 5]| {
         // Narrow tiles wait for shared memory, and small ones for the L2 cache.
         let multiplying = (height / 64 * (2 * width).max(64 + width)) as f64;
         let loading = ((height.min(problem.m) + width / cluster) * LINE_BYTES) as f64 / L2_RATE;
-        let step = multiplying.max(loading) * if alternate == 1 { 1.04 } else { 1.0 };
+        // What is loaded costs power, and so the clock, even where it is not waited for.
+        let step = multiplying.max(loading) + loading / 10.0;
         let each = step * element.size() as f64 / LINE_BYTES as f64;
         let epilogue = (height * width) as f64 / 20.0 * store;
         let (rest, tail) = match alternate {
             1 => ((epilogue - each * problem.k as f64).max(0.0), 1.5 * epilogue),
             _ => (epilogue + 200.0, 0.0),
         };
-        let tail = tail + if cluster > 1 { 800.0 } else { 0.0 };
         let tile = [height, width];
         let wasted = problem.m.next_multiple_of(cluster * height) as f64
             / problem.m.next_multiple_of(height) as f64;

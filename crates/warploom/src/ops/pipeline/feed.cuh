@@ -18,19 +18,6 @@ INLINE void store_piece(u32 to, const u32* words) {
                : "memory");
 }
 
-// What a workgroup sees of an operand: the rows or columns from its tile's first, and k from some step on.
-// Gives what is left of the operand from a place in the tile: its lines, and the elements along one.
-template <bool DEEP> struct Reach {
-  u32 line, along;
-  i32 lines, elements;
-
-  INLINE Reach(u32 tile_line, u32 tile_along, i32 sides, i32 depth)
-      : line(DEEP ? tile_line : tile_line % PANEL),
-        along(DEEP ? tile_along : tile_line / PANEL * PANEL + tile_along),
-        lines((DEEP ? sides : depth) - (i32)line),
-        elements((DEEP ? depth : sides) - (i32)along) {}
-};
-
 // Copies the elements as they are. Lines start at multiples of 16 bytes, and unless RAGGED they end at one too.
 // Turing has no asynchronous copies, and holds the pieces in registers.
 template <u32 SIDE, bool DEEP, bool RAGGED> struct Copier {
@@ -54,10 +41,11 @@ template <u32 SIDE, bool DEEP, bool RAGGED> struct Copier {
   // `depth` is what is left of k.
   INLINE void fetch(u32 tile, i32 depth) {
     UNROLL for (u32 pass = 0; pass < PASSES; pass++) {
-      const Reach<DEEP> at(pass * LINES, 0, sides, depth);
-      const char* from = next + at.line * pitch + at.along * ELEMENT_BYTES;
-      const i32 elements = at.elements - (i32)(threadIdx.x % 8 * PIECE);
-      const bool is_inside = at.lines > (i32)(threadIdx.x / 8) && elements > 0;
+      // Where the pass starts, and what is left of the operand from this thread's piece.
+      const u32 line = DEEP ? pass * LINES : pass * LINES % PANEL, along = DEEP ? 0 : pass * LINES / PANEL * PANEL;
+      const char* from = next + line * pitch + along * ELEMENT_BYTES;
+      const i32 elements = (DEEP ? depth : sides) - (i32)(along + threadIdx.x % 8 * PIECE);
+      const bool is_inside = (DEEP ? sides : depth) - (i32)line > (i32)(threadIdx.x / 8) && elements > 0;
       const u32 bytes = !is_inside ? 0 : RAGGED ? min(elements, (i32)PIECE) * ELEMENT_BYTES : 16;
 #if CAPABILITY >= 80
       asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(place(tile, pass)), "l"(from),
@@ -74,43 +62,5 @@ template <u32 SIDE, bool DEEP, bool RAGGED> struct Copier {
 
   INLINE void land(u32 tile) const {
     UNROLL for (u32 pass = 0; CAPABILITY < 80 && pass < PASSES; pass++) store_piece(place(tile, pass), held[pass].at);
-  }
-};
-
-// Makes elements of 16 bits of what `load(i)` gives: 32 values from position i of a packed matrix, whose lines
-// have `length` elements, a multiple of 32.
-template <u32 SIDE, bool DEEP, class Load> struct Decoder {
-  static constexpr u32 LINES = THREADS / 2, PASSES = SIDE / LINES;
-
-  const Load load;
-  const Index length;
-  const i32 sides;
-  // At the next tile's corner.
-  Index next;
-  u32 held[PASSES][16];
-
-  INLINE Decoder(Load load, Index length, u32 side, u32 corner, u32 depth)
-      : load(load), length(length), sides(side - corner), next(DEEP ? corner * length + depth : depth * length + corner) {}
-
-  INLINE void fetch(u32, i32 depth) {
-    UNROLL for (u32 pass = 0; pass < PASSES; pass++) {
-      const Reach<DEEP> at(pass * LINES + threadIdx.x / 2, threadIdx.x % 2 * 32, sides, depth);
-      const bool is_inside = at.lines > 0 && at.elements > 0;
-      const auto values = load(is_inside ? next + at.line * length + at.along : 0);
-      UNROLL for (u32 word = 0; word < 16; word++) {
-        const f32 low = values.e[2 * word], high = values.e[2 * word + 1];
-        held[pass][word] = !is_inside ? 0 : B_ELEMENT == F16 ? wl_pack_f16(low, high) : wl_pack_bf16(low, high);
-      }
-    }
-    next += DEEP ? DEPTH : DEPTH * length;
-  }
-
-  INLINE void land(u32 tile) const {
-    UNROLL for (u32 pass = 0; pass < PASSES; pass++) {
-      UNROLL for (u32 piece = 0; piece < 4; piece++) {
-        const u32 place = swizzled(pass * LINES + threadIdx.x / 2, threadIdx.x % 2 * 4 + piece);
-        store_piece(tile + place, held[pass] + 4 * piece);
-      }
-    }
   }
 };

@@ -50,6 +50,11 @@ fn wgmma_compiles_cleanly() {
 }
 
 #[test]
+fn decode_compiles_cleanly() {
+    [75, 90].into_iter().for_each(|capability| compile(capability, "decode", 1));
+}
+
+#[test]
 fn mma_compiles_cleanly_for_ada() {
     compile(89, "mma", 1);
 }

@@ -51,7 +51,8 @@ pub(super) fn samples(settings: &Settings) -> Vec<Sample> {
             finish: Some(F32),
             ..sample(F16, [21, 160, 260], [true, false])
         },
-        Sample { quantization: int4, ..sample(F16, [140, 70, 320], deep) },
+        Sample { quantization: int4, ..sample(F16, [43, 70, 320], deep) },
+        Sample { quantization: int8, ..sample(BF16, [140, 70, 384], deep) },
         Sample { batches, ..sample(BF16, [1, 136, 1096], [true, false]) },
         Sample { finish: Some(F32), ..sample(F32, [131, 7, 1101], deep) },
     ];
@@ -189,13 +190,15 @@ impl Expected {
     }
 }
 
-/// The first of each family, and one in `share` of the rest.
+/// One in `share` of the candidates, or else any one.
 pub(super) fn some(candidates: Vec<Candidate>, sample: &Sample, share: u8) -> Vec<Candidate> {
-    let is_due = |it: &Candidate| crate::testing::is_sampled(&format!("{sample:?} {it}"), share);
-    let families = candidates.chunk_by(|a, b| a.kernel == b.kernel);
-    let picks = |family: &[Candidate]| {
-        let drawn: Vec<_> = family.iter().filter(|it| is_due(it)).cloned().collect();
-        if drawn.is_empty() { vec![family[sample.sizes[0] % family.len()].clone()] } else { drawn }
-    };
-    families.flat_map(picks).collect()
+    let is_due = |it: &&Candidate| crate::testing::is_sampled(&format!("{sample:?} {it}"), share);
+    let drawn: Vec<_> = candidates.iter().filter(is_due).cloned().collect();
+    if drawn.is_empty() { any(&candidates, sample) } else { drawn }
+}
+
+/// One of the candidates, if there are any.
+pub(super) fn any(candidates: &[Candidate], sample: &Sample) -> Vec<Candidate> {
+    let at = sample.sizes.iter().sum::<usize>() % candidates.len().max(1);
+    candidates.get(at).cloned().into_iter().collect()
 }

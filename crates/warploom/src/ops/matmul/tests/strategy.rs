@@ -68,7 +68,7 @@ fn every_family_fuses_an_epilogue() {
     let empty = |shape: &[usize]| device.empty(shape, BF16).unwrap();
     let (words, scales) = (device.empty([16384, 64], U32).unwrap(), empty(&[16384, 4]));
     let weights = Quantized::from_parts(&words, &scales, Quantization::int4(128)).unwrap();
-    for (m, want) in [(1, "few_rows"), (16, "mma"), (1024, "expand wgmma")] {
+    for (m, want) in [(1, "few_rows"), (4, "decode"), (64, "decode"), (1024, "expand wgmma")] {
         let hidden =
             empty(&[m, 512]).linear(&weights, &empty(&[16384])).unwrap().gelu(Gelu::Tanh).unwrap();
         assert_eq!(kernels((hidden + empty(&[m, 16384])).astype(F16)), want);
