@@ -104,8 +104,11 @@ pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
     let (owners, wanted) =
         (problem.batch * view.columns.div_ceil(columns), 1024 * problem.limits.units);
     let sharers = (wanted / owners).min(k / depth / 4).max(1);
+    // Quantized rows are so short that a large team would spend its time adding up its parts.
+    let wished =
+        if problem.packing.is_some() { (sharers * 3 / 4).max(16) } else { sharers.max(32) };
     let (team, threads) = match view.is_deep {
-        true => (sharers.max(32).min(k / depth).next_power_of_two().clamp(8, 128), 128),
+        true => (wished.min(k / depth).next_power_of_two().clamp(8, 128), 128),
         false => (sharers.next_power_of_two().clamp(8, 32), 256),
     };
     let mut splits = SPLITS.1.iter().map(|&it| it as usize).rev();
