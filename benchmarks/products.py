@@ -68,7 +68,7 @@ def forms(case: str) -> dict[str, Run]:
 
 
 def one_at_a_time(run: Run) -> float:
-    """The median milliseconds as `warploom bench` takes them, which lets the card cool between runs."""
+    """The median milliseconds as `warploom bench` takes them, with a wait after each run."""
     flush = torch.empty(64 << 20, device="cuda")
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     times: list[float] = []
