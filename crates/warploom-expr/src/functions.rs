@@ -207,7 +207,9 @@ impl Call<'_> {
             Value::Text(mode) if mode == "exact" => Precision::Exact,
             Value::Text(mode) if mode == "tf32" => Precision::Tf32,
             Value::Text(mode) if mode == "bf16" => Precision::BF16,
-            Value::Scalar(error) => Precision::Within(real(*error)),
+            Value::Scalar(error @ (Scalar::Int(_) | Scalar::Float(_))) => {
+                Precision::Within(real(*error))
+            }
             other => return Err(other.refusal("'exact', 'tf32', 'bf16' or a relative error")),
         };
         let scale = |at: usize| self.values[first + at].optional(|it| it.operand(self.device));

@@ -39,7 +39,7 @@ impl Value {
         let found = match self {
             Self::Tensor(_) => "a tensor".into(),
             Self::Quantized(_) => {
-                "quantized weights, which only matmul, linear and dequantize take".into()
+                "quantized weights, which can only be the right operand of matmul or linear, or be dequantized".into()
             }
             Self::Scalar(Scalar::Bool(value)) => if *value { "True" } else { "False" }.into(),
             Self::Scalar(Scalar::Int(value)) => value.to_string(),

@@ -92,8 +92,11 @@ impl Precision {
 
     /// The mode that a product of these is computed in.
     pub(super) fn settled(self, a: &Tensor, b: &Factor, k: usize) -> Result<Self> {
-        let met = if let Factor::Tensor(b) = b { a.dtype().promote(b.dtype()) } else { a.dtype() };
-        let is_f32 = met == DType::F32 && !a.dtype().is_fp8();
+        let met = match b {
+            Factor::Tensor(b) if !a.dtype().is_fp8() => a.dtype().promote(b.dtype()),
+            _ => a.dtype(),
+        };
+        let is_f32 = met == DType::F32;
         let cores = a.device().engine().settings.limits.tensor_cores;
         let has_units = cores.is_some_and(|cores| Element::of(DType::F32, &cores).is_some());
         match self {
@@ -119,7 +122,7 @@ impl Precision {
 }
 
 /// The options of [`Tensor::matmul_with`] and [`Tensor::linear`]. A [`Precision`] converts to it, as do a
-/// tensor, which is the bias, and `()`.
+/// tensor, which is the bias, and `()`. With scales, a bias or a dtype, narrow integers sum in 32 bits.
 #[derive(Clone, Debug, Default)]
 pub struct Matmul {
     pub(super) precision: Precision,
@@ -173,6 +176,8 @@ impl Matmul {
         };
         if let Some(Operand::Tensor(bias)) = &self.bias {
             a.check_device("the bias", bias)?;
+            let dtype = bias.dtype();
+            ensure!(!dtype.is_fp8(), DType, "the bias cannot be {dtype}; convert it with astype");
             let (given, shape) =
                 (bias.shape(), batch.iter().copied().chain(m).chain(n).collect::<Vec<_>>());
             ensure!(
@@ -183,8 +188,19 @@ impl Matmul {
         }
         let is_plain = scales.is_empty() && self.bias.is_none() && self.dtype.is_none();
         let dtype = self.dtype.or(usual.is_float().then_some(usual));
-        let sums = if is_plain || !usual.is_float() { usual } else { usual.lane().dtype() };
-        Ok(Finish { sums, scales, bias: self.bias.clone(), dtype })
+        let sums = if is_plain { usual } else { usual.lane().dtype() };
+        let tensors = scales.iter().chain(&self.bias).filter_map(|operand| match operand {
+            Operand::Tensor(tensor) => Some(tensor.dtype()),
+            Operand::Scalar(_) => None,
+        });
+        let floats: Vec<_> =
+            tensors.chain([sums]).chain(dtype).filter(|it| it.is_float()).collect();
+        let working = match floats[..] {
+            [] if scales.is_empty() => sums,
+            _ if floats.contains(&DType::F64) && !sums.is_float() => DType::F64,
+            _ => sums.or_f32(),
+        };
+        Ok(Finish { sums, working, scales, bias: self.bias.clone(), dtype })
     }
 }
 
@@ -222,8 +238,9 @@ fn scale(
 
 /// The elementwise work that options come down to.
 pub(super) struct Finish {
-    /// The dtype that it takes.
+    /// The dtype that it takes, and the one that it works in. Integers that meet a float become wide ones.
     pub(super) sums: DType,
+    working: DType,
     scales: Vec<Operand>,
     bias: Option<Operand>,
     /// The dtype that it gives, unless promotion decides.
@@ -234,8 +251,9 @@ impl Finish {
     /// `sums` has both sides, even that of a vector.
     #[track_caller]
     pub(super) fn apply(self, mut sums: Tensor, shape: &[usize]) -> Result<Tensor> {
+        sums = sums.astype(self.working)?;
         for scale in self.scales {
-            sums = sums.astype(sums.dtype().or_f32())?.try_mul(scale)?;
+            sums = sums.try_mul(scale)?;
         }
         sums = sums.reshape(shape)?;
         if let Some(bias) = self.bias {

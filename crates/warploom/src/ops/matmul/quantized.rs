@@ -52,7 +52,7 @@ impl Quantization {
         ensure!(
             group > 0 && group.is_multiple_of(RUN),
             Argument,
-            "the group size must be a multiple of {RUN}, not {group}"
+            "the group size must be a positive multiple of {RUN}, not {group}"
         );
         ensure!(
             length.is_multiple_of(group),
@@ -92,6 +92,17 @@ fn check_matrix(role: &str, tensor: &Tensor) -> Result<[usize; 2]> {
     Ok([shape[0], shape[1]])
 }
 
+/// What takes the `highest` level to each `largest` magnitude.
+#[track_caller]
+fn scales(largest: &Tensor, highest: f64, dtype: DType) -> Result<Tensor> {
+    // The small scales of `f16` have few bits. Nearly half of its least value rounds them up, so no weight is cut off.
+    let (end, lift) = if dtype == DType::F16 { (16, 0.498 * 0.5f64.powi(24)) } else { (128, 0.0) };
+    // From here on, a scale that rounds up would take a level to infinity.
+    let most = 2f64.powi(end) * (1.0 - 0.5f64.powi(dtype.fraction_bits() as i32 - 1));
+    let largest = largest.isfinite()?.select(largest.minimum(most)?, largest)?;
+    largest.try_div(highest)?.try_add(lift)?.astype(dtype)
+}
+
 impl Quantized {
     /// The nearest levels to a matrix. A group's scale, of the matrix's dtype, is its largest magnitude over the
     /// highest level. A group with NaN or an infinity stands for NaN.
@@ -105,7 +116,7 @@ impl Quantized {
 
         let values = weights.astype(DType::F32)?.reshape([rows, groups, group])?;
         let largest = values.abs()?.max(Reduce::over(-1).keepdims(true))?;
-        let scales = largest.try_div(middle - 1.0)?.astype(weights.dtype())?;
+        let scales = scales(&largest, middle - 1.0, weights.dtype())?;
         // Stored first, so that the levels are taken against the scales as they are rounded.
         scales.eval()?;
         let levels = values.try_div(&scales)?.round()?;

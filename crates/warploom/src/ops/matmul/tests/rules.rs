@@ -41,10 +41,21 @@ fn bad_input_names_its_cause() {
     refused(x.linear(&w, Precision::Tf32), Unsupported, "cpu has no tf32");
     refused(x.linear(&w, Precision::Within(f64::NAN)), Argument, "zero or more, not NaN");
     refused(x.linear(of(&[5, 64], F64), Precision::BF16), DType, "is for float32, not float64");
-    refused(of(&[3, 64], E4M3).linear(&w, ()), DType, "float8_e4m3fn does not mix with float32");
+    let bytes = of(&[3, 64], E4M3);
+    refused(bytes.linear(of(&[5, 64], E5M2), Precision::BF16), DType, "not float8_e4m3fn");
+    refused(x.linear(&w, &of(&[5], E4M3)), DType, "linear: the bias cannot be float8_e4m3fn");
+    refused(bytes.linear(&w, ()), DType, "float8_e4m3fn does not mix with float32");
 
-    refused(Quantized::new(&w, Quantization::int4(0)), Argument, "a multiple of 32, not 0");
-    refused(Quantized::new(&w, Quantization::int8(48)), Argument, "a multiple of 32, not 48");
+    refused(
+        Quantized::new(&w, Quantization::int4(0)),
+        Argument,
+        "a positive multiple of 32, not 0",
+    );
+    refused(
+        Quantized::new(&w, Quantization::int8(48)),
+        Argument,
+        "a positive multiple of 32, not 48",
+    );
     refused(
         Quantized::new(&w, Quantization::int4(128)),
         Shape,
@@ -63,6 +74,48 @@ fn bad_input_names_its_cause() {
     let weights = parts(of(&[5, 8], U32), of(&[5, 2], F16)).unwrap();
     refused(x.matmul(&weights), Shape, "inner sizes differ: [3, 64] @ [5, 64]");
     refused(of(&[3, 64], I32).linear(&weights, ()), DType, "not int32");
+}
+
+#[test]
+fn integer_sums_meet_the_options_whole() -> Result<()> {
+    for device in devices() {
+        let one = |dtype| device.ones([3], dtype).unwrap();
+        for (left, right, options, want) in [
+            (I8, I8, Matmul::new().bias(one(F16)), (F32, 320_001.0)),
+            (I8, I8, Matmul::new().bias(one(BF16)).dtype(F32), (F32, 320_001.0)),
+            (U8, I8, Matmul::new().scales(0.5, one(F16)), (F32, 160_000.0)),
+            (U8, U8, Matmul::new().dtype(I32), (I32, 320_000.0)),
+            (I16, I16, Matmul::new().bias(one(I16)), (I32, 320_001.0)),
+        ] {
+            let (x, w) = (device.full([2, 32], 100, left)?, device.full([3, 32], 100, right)?);
+            let got = x.linear(w, options)?;
+            assert_eq!((got.dtype(), got.astype(F32)?.min(..)?.item::<f32>()?), want, "{device:?}");
+        }
+    }
+    // 2^24 + 1 is no `f32`.
+    let (cpu, options) = (Device::cpu(), Matmul::new().scales(1, 1).dtype(F64));
+    let got = cpu.full([1], 97, I32)?.matmul_with(cpu.full([1], 172_961, I32)?, options)?;
+    assert_eq!(got.item::<f64>()?, 16_777_217.0);
+    Ok(())
+}
+
+#[test]
+fn quantizing_keeps_the_ends_of_a_dtype() -> Result<()> {
+    let cpu = Device::cpu();
+    let (most, least) = (f64::from(f32::MAX), 0.5f64.powi(24));
+    let ends =
+        [(F16, 65504.0), (BF16, 3.389e38), (F32, most), (F16, 168.0 * least), (F16, 7.0 * least)];
+    for ((dtype, value), kind) in ends
+        .into_iter()
+        .flat_map(|it| [Quantization::int4, Quantization::int8].map(|kind| (it, kind)))
+    {
+        let weights = Quantized::new(&cpu.full([1, 32], -value, dtype)?, kind(32))?;
+        let got = weights.dequantize()?.astype(F64)?.min(..)?.item::<f64>()?;
+        // A scale of a few bits may be off by half a level.
+        let slack = if value < 1.0 { 0.072 } else { 0.02 };
+        assert!((got / -value - 1.0).abs() <= slack, "{dtype}, {:?}: {got} for {value}", kind(32));
+    }
+    Ok(())
 }
 
 #[test]
