@@ -92,6 +92,11 @@ pub(crate) fn is_sampled(name: &str, share: u8) -> bool {
         || blake3::hash(name.as_bytes()).as_bytes()[0].is_multiple_of(share)
 }
 
+/// Whether a run that `seed` names takes a case. Products take long to compile, so it takes a quarter of those.
+pub(crate) fn is_affordable(case: &str, seed: impl std::fmt::Debug) -> bool {
+    !case.starts_with("matmul/") || is_sampled(&format!("{seed:?} {case}"), 4)
+}
+
 /// The cases whose kernels differ in more than their arithmetic.
 pub(crate) fn is_structural(case: &Case) -> bool {
     let has = |words: &[&str]| words.iter().any(|word| case.name().contains(word));

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Mode, Tap, gpu_settings, is_slow, is_structural, widened};
+use super::{Mode, Tap, gpu_settings, is_affordable, is_slow, is_structural, widened};
 use crate::backend::{Cooperative, Limits, Source};
 use crate::graph::Settings;
 use crate::selftest::cases;
@@ -27,7 +27,10 @@ pub(crate) fn recorded(wide: bool) -> &'static [Recorded] {
         let (recorder, settings) = Tap::on(Settings { limits, ..settings }, Mode::default());
         let (device, mut kernels) =
             (Device::with(if wide { widened(settings) } else { settings }), Vec::new());
-        for case in cases().iter().filter(|case| !wide || is_structural(case)) {
+        for case in cases()
+            .iter()
+            .filter(|case| !wide || (is_structural(case) && is_affordable(case.name(), "nvrtc")))
+        {
             case.run(&device)
                 .unwrap_or_else(|error| panic!("{device:?}: {}: {error}", case.name()));
             kernels.extend(

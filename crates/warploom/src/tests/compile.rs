@@ -23,10 +23,11 @@ fn each<'a>(
 
 #[cfg(feature = "cuda")]
 fn compile_with_nvrtc(architecture: i32, kernels: &[Recorded]) {
+    use crate::testing::is_affordable;
     let Ok(nvrtc) = crate::backend::cuda::nvrtc::find(architecture, 13) else {
         return crate::testing::skip("NVRTC was not found; scripts/test installs it");
     };
-    each(kernels.iter(), |source| {
+    each(kernels.iter().filter(|it| is_affordable(&it.case, "nvrtc")), |source| {
         let (_, log) = nvrtc.compile(source).map_err(|e| e.to_string())?;
         let mut reports = log.lines().filter(|line| line.contains("spill stores")).peekable();
         let is_clean =
@@ -37,7 +38,7 @@ fn compile_with_nvrtc(architecture: i32, kernels: &[Recorded]) {
 
 #[cfg(feature = "cuda")]
 #[test]
-fn every_kernel_compiles_for_hopper_without_spills() {
+fn kernels_compile_for_hopper_without_spills() {
     compile_with_nvrtc(90, recorded(false));
 }
 

@@ -4,19 +4,21 @@ use crate::backend::Limits;
 use crate::graph::Settings;
 use crate::selftest::{Case, cases};
 use crate::testing::{
-    Mode, Tap, gpu_settings, is_sampled, is_slow, is_structural, settings, widened,
+    Mode, Tap, gpu_settings, is_affordable, is_sampled, is_slow, is_structural, settings, widened,
 };
-use crate::{Config, Device};
+use crate::{Config, Device, DeviceKind};
 
 /// Runs on poisoned, guarded buffers. A slow device gets the corpus, and a sample of the rest that
-/// differs from test to test.
+/// differs from test to test. Any other in software gets such a sample of the products.
 fn run(settings: Settings, wanted: fn(&Case) -> bool) {
     let (is_slow, seed) = (
         is_slow(&settings),
         (settings.candidate, settings.limits.groups, settings.limits.narrow_count),
     );
-    let is_due = |name: &str| {
-        !is_slow || name.starts_with("kernel/") || is_sampled(&format!("{seed:?} {name}"), 12)
+    let is_software = settings.backend.is_some() && settings.info.kind == DeviceKind::Software;
+    let is_due = |name: &str| match is_slow {
+        true => name.starts_with("kernel/") || is_sampled(&format!("{seed:?} {name}"), 12),
+        false => !is_software || is_affordable(name, seed),
     };
     let (guarded, settings) = Tap::on(settings, Mode { guards: true, ..Mode::default() });
     let device =

@@ -122,11 +122,8 @@ fn multiply(name: &str, a: &Tensor, b: &Factor, options: &Matmul) -> Result<Tens
     let finish = options.finish(a, usual, &batch, [m, n]).map_err(|e| e.of(name))?;
     let precision = options.precision.settled(a, b, k).map_err(|e| e.of(name))?;
 
-    let factor = |x: &Tensor| match precision {
-        Precision::BF16 => x.astype(DType::BF16),
-        _ => x.computing_in(usual),
-    };
-    let rows = if m.is_some() { factor(a)? } else { factor(a)?.slice(Slice::NewAxis)? };
+    let rows = factor(a, precision, usual)?;
+    let rows = if m.is_some() { rows } else { rows.slice(Slice::NewAxis)? };
     let (is_tf32, dtype) = (precision == Precision::Tf32, finish.sums);
     let sums = match b {
         _ if k == 0 => {
@@ -134,12 +131,19 @@ fn multiply(name: &str, a: &Tensor, b: &Factor, options: &Matmul) -> Result<Tens
         }
         Factor::Quantized(weights) => weights.times(&rows, is_tf32, dtype)?,
         Factor::Tensor(b) => {
+            let columns = factor(b, precision, usual)?;
             let columns =
-                if n.is_some() { factor(b)? } else { factor(b)?.slice((.., Slice::NewAxis))? };
+                if n.is_some() { columns } else { columns.slice((.., Slice::NewAxis))? };
             dense(&rows, &columns, &batch, is_tf32, dtype)?
         }
     };
     finish.apply(sums, &shape)
+}
+
+/// An operand as the kernel takes it, for a result that would be `usual`.
+#[track_caller]
+fn factor(x: &Tensor, precision: Precision, usual: DType) -> Result<Tensor> {
+    if precision == Precision::BF16 { x.astype(DType::BF16) } else { x.computing_in(usual) }
 }
 
 fn result_dtype(a: DType, b: &Factor) -> Result<DType> {

@@ -123,9 +123,11 @@ impl Quantized {
         let levels = levels.isfinite()?.select(&levels, 0.0)?.clip(-middle, middle - 1.0)?;
         let codes =
             levels.try_add(middle)?.astype(DType::U32)?.reshape([rows, length / each, each])?;
-        let place = |at: usize| codes.slice((Slice::Rest, at))?.try_mul(1u32 << (at * bits));
         codes.eval()?;
-        let words = (1..each).try_fold(place(0)?, |words, at| words.try_add(place(at)?))?;
+        let mut words = codes.slice((Slice::Rest, 0))?;
+        for at in 1..each {
+            words = words.try_add(codes.slice((Slice::Rest, at))?.try_mul(1u32 << (at * bits))?)?;
+        }
         words.eval()?;
         Self::from_parts(&words, &scales.reshape([rows, groups])?, quantization)
     }
