@@ -92,9 +92,10 @@ pub(crate) fn is_sampled(name: &str, share: u8) -> bool {
         || blake3::hash(name.as_bytes()).as_bytes()[0].is_multiple_of(share)
 }
 
-/// Whether a run that `seed` names takes a case. Products take long to compile, so it takes a quarter of those.
+/// Whether a short run that `seed` names takes a case: the corpus, a quarter of the products and half of the rest.
 pub(crate) fn is_affordable(case: &str, seed: impl std::fmt::Debug) -> bool {
-    !case.starts_with("matmul/") || is_sampled(&format!("{seed:?} {case}"), 4)
+    let share = if case.starts_with("matmul/") { 4 } else { 2 };
+    case.starts_with("kernel/") || is_sampled(&format!("{seed:?} {case}"), share)
 }
 
 /// The cases whose kernels differ in more than their arithmetic.

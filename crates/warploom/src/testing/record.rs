@@ -14,7 +14,7 @@ pub(crate) struct Recorded {
     pub(crate) source: Source,
 }
 
-/// Every kernel of the table; or, with `wide` indices, those of its structural cases.
+/// Every kernel of the table; or, with `wide` indices, those of the structural cases that Turing's test takes.
 pub(crate) fn recorded(wide: bool) -> &'static [Recorded] {
     static KERNELS: [OnceLock<Vec<Recorded>>; 2] = [OnceLock::new(), OnceLock::new()];
     KERNELS[usize::from(wide)].get_or_init(|| {
@@ -29,7 +29,7 @@ pub(crate) fn recorded(wide: bool) -> &'static [Recorded] {
             (Device::with(if wide { widened(settings) } else { settings }), Vec::new());
         for case in cases()
             .iter()
-            .filter(|case| !wide || (is_structural(case) && is_affordable(case.name(), "nvrtc")))
+            .filter(|case| !wide || (is_structural(case) && is_affordable(case.name(), 75)))
         {
             case.run(&device)
                 .unwrap_or_else(|error| panic!("{device:?}: {}: {error}", case.name()));

@@ -27,7 +27,7 @@ fn compile_with_nvrtc(architecture: i32, kernels: &[Recorded]) {
     let Ok(nvrtc) = crate::backend::cuda::nvrtc::find(architecture, 13) else {
         return crate::testing::skip("NVRTC was not found; scripts/test installs it");
     };
-    each(kernels.iter().filter(|it| is_affordable(&it.case, "nvrtc")), |source| {
+    each(kernels.iter().filter(|it| is_affordable(&it.case, architecture)), |source| {
         let (_, log) = nvrtc.compile(source).map_err(|e| e.to_string())?;
         let mut reports = log.lines().filter(|line| line.contains("spill stores")).peekable();
         let is_clean =

@@ -9,7 +9,7 @@ use crate::testing::{
 use crate::{Config, Device, DeviceKind};
 
 /// Runs on poisoned, guarded buffers. A slow device gets the corpus, and a sample of the rest that
-/// differs from test to test. Any other in software gets such a sample of the products.
+/// differs from test to test. Any other in software gets a larger sample; `recorded` runs it all there.
 fn run(settings: Settings, wanted: fn(&Case) -> bool) {
     let (is_slow, seed) = (
         is_slow(&settings),

@@ -40,6 +40,14 @@ fn trials(
 
 /// On poisoned, guarded buffers, and with so few multiprocessors that a workgroup which stays gets many tiles.
 fn check(settings: &Settings, kernel: &str, share: u8) {
+    let lacks_units = match kernel {
+        "tiled" | "few_rows" => false,
+        "cooperative" => settings.limits.cooperative.is_none(),
+        _ => settings.limits.tensor_cores.is_none(),
+    };
+    if lacks_units {
+        return;
+    }
     // The trials share the kernels that copy and merge.
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings {
