@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import networks
 import peers
 import products
 
@@ -81,6 +82,19 @@ def matmul(program: str) -> bool:
     return all(outcomes)
 
 
+def attention(program: str) -> bool:
+    cuda = bench(program, "cuda", "attention/", "model/")
+    timings = list(networks.timings(list(cuda)))
+    portable = ["attention/d64", "attention/f32", "attention/decode", "model/"]
+    sides = [
+        {"cuda": cuda},
+        {"vulkan": bench(program, "vulkan", *portable)},
+        {"mma": bench(program, "cuda", "attention/d128", WARPLOOM_CUDA_CAPABILITY="80")},
+    ]
+    outcomes = [against_peers(ours, timings) for ours in sides]
+    return all(outcomes)
+
+
 def cpu(program: str) -> bool:
     return against_peers({"cpu": bench(program, "cpu", "cpu/")}, list(peers.cpu()))
 
@@ -88,7 +102,7 @@ def cpu(program: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the path of a release build of warploom")
-    sides = {"gpu": gpu, "matmul": matmul, "cpu": cpu}
+    sides = {"gpu": gpu, "matmul": matmul, "attention": attention, "cpu": cpu}
     parser.add_argument("side", choices=sides)
     options = parser.parse_args()
     return int(not sides[options.side](options.program))

@@ -80,6 +80,8 @@ def cpu() -> Iterator[Timing]:
     plane, bias = torch.randn(4096, 4096), torch.randn(4096)
     x, y = torch.randn(1 << 26), torch.randn(1 << 26)
     a, b = torch.randn(2048, 2048), torch.randn(2048, 2048)
+    heads = [torch.randn(1, 12, 1024, 64) for _ in range(3)]
+    attend = partial(functional.scaled_dot_product_attention, *heads, is_causal=True)
     cases: list[tuple[str, str, Function]] = [
         ("bias-gelu", "PyTorch", lambda: bias_gelu(plane, bias)),
         ("sum", "PyTorch", x.sum),
@@ -89,6 +91,7 @@ def cpu() -> Iterator[Timing]:
         ("pearson", "SciPy", lambda: stats.pearsonr(x.numpy(), y.numpy())),
         ("matmul", "PyTorch", lambda: a @ b),
         ("matmul", "NumPy", lambda: a.numpy() @ b.numpy()),
+        ("attention", "PyTorch", attend),
     ]
     for name, peer, run in cases:
         yield f"cpu/{name}", peer, wall_time(run)

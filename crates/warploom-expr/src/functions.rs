@@ -4,8 +4,8 @@
 use std::hash::{BuildHasher, RandomState};
 
 use warploom::{
-    Device, Gelu, Matmul, Norm, Operand, Precision, Quantization, Quantized, Random, Reduce,
-    Scalar, Tensor, Variance,
+    Attention, Device, Gelu, Matmul, Norm, Operand, Precision, Quantization, Quantized, Random,
+    Reduce, Rotary, Scalar, Tensor, Variance,
 };
 
 use crate::error::Result;
@@ -164,6 +164,15 @@ pub(crate) const FUNCTIONS: &[Function] = &[
             Ok(c.tensor(0)?.linear(c.values[1].factor(c.device)?, options)?)
         },
     ),
+    whole(
+        "attention(q, k, v, mask=None, causal=False, scale=None, window=None, key_lengths=None)",
+        attention,
+    ),
+    whole(
+        "rotary(x, positions=None, start=None, base=None, frequencies=None, depth=None, interleaved=False)",
+        rotary,
+    ),
+    whole("categorical(logits, seed=None)", |c| Ok(c.tensor(0)?.categorical(c.seed()?)?)),
     Function { signature: "quantize(w, bits=4, group_size=128)", run: Run::Other(quantize) },
     whole("dequantize(w)", |c| match &c.values[0] {
         Value::Quantized(weights) => Ok(weights.dequantize()?),
@@ -225,12 +234,46 @@ impl Call<'_> {
         if let [only] = self.values[0].items() { only.shape() } else { self.values[0].shape() }
     }
 
-    /// Without a seed, each call draws other numbers.
-    fn random(&self) -> Result<Random> {
+    /// Without one, each call draws other numbers.
+    fn seed(&self) -> Result<Operand> {
         let seed = self.values[1].optional(|seed| seed.operand(self.device))?;
-        let seed = seed.unwrap_or_else(|| (RandomState::new().hash_one(()) as i64).into());
-        Ok(Random::seed(seed).dtype(self.values[2].dtype()?))
+        Ok(seed.unwrap_or_else(|| (RandomState::new().hash_one(()) as i64).into()))
     }
+
+    fn random(&self) -> Result<Random> {
+        Ok(Random::seed(self.seed()?).dtype(self.values[2].dtype()?))
+    }
+
+    fn optional_tensor(&self, index: usize) -> Result<Option<Tensor>> {
+        self.values[index].optional(|it| it.tensor(self.device))
+    }
+}
+
+fn attention(call: &Call) -> Result<Tensor> {
+    let mut options = Attention::new().causal(call.values[4].flag()?);
+    options = call.optional_tensor(3)?.iter().fold(options, Attention::mask);
+    options = call.values[5]
+        .optional(Value::scalar)?
+        .map(real)
+        .into_iter()
+        .fold(options, Attention::scale);
+    options = call.values[6].optional(Value::size)?.into_iter().fold(options, Attention::window);
+    options = call.optional_tensor(7)?.iter().fold(options, Attention::key_lengths);
+    Ok(call.tensor(0)?.attention(&call.tensor(1)?, &call.tensor(2)?, options)?)
+}
+
+fn rotary(call: &Call) -> Result<Tensor> {
+    let mut options = Rotary::new().interleaved(call.values[6].flag()?);
+    options = call.optional_tensor(1)?.iter().fold(options, Rotary::positions);
+    options = call.values[2]
+        .optional(|it| it.operand(call.device))?
+        .into_iter()
+        .fold(options, Rotary::start);
+    options =
+        call.values[3].optional(Value::scalar)?.map(real).into_iter().fold(options, Rotary::base);
+    options = call.optional_tensor(4)?.iter().fold(options, Rotary::frequencies);
+    options = call.values[5].optional(Value::size)?.into_iter().fold(options, Rotary::depth);
+    Ok(call.tensor(0)?.rotary(options)?)
 }
 
 fn gelu(call: &Call) -> Result<Tensor> {

@@ -117,8 +117,8 @@ pub use crate::jobs::{Job, StreamPool};
 pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
 pub use crate::measure::Ceilings;
 pub use crate::ops::{
-    Axes, Factor, Gelu, Matmul, Norm, Operand, Precision, Quantization, Quantized, Random, Reduce,
-    Sizes, Slice, Slices, Variance,
+    Attention, Axes, Factor, Gelu, Matmul, Norm, Operand, Precision, Quantization, Quantized,
+    Random, Reduce, Rotary, Sizes, Slice, Slices, Variance,
 };
 pub use crate::profile::{Advice, AdviceKind, CacheProfile, Profile, Profiler, Profiling};
 pub use crate::replay::Replay;

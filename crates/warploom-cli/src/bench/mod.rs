@@ -1,6 +1,8 @@
 //! `warploom bench`. docs/performance.md tells the method.
 
+mod attention;
 mod cases;
+mod decoder;
 mod products;
 mod profiled;
 mod runtime;
@@ -48,7 +50,7 @@ pub struct Options {
 }
 
 pub fn cases() -> impl Iterator<Item = &'static Case> {
-    cases::CASES.iter().chain(products::CASES)
+    cases::CASES.iter().chain(products::CASES).chain(attention::CASES).chain(decoder::CASES)
 }
 
 pub fn check_prefixes<'a>(prefixes: &[String], names: impl Iterator<Item = &'a str>) -> Outcome {

@@ -176,7 +176,7 @@ impl<'a> Printer<'a> {
         }
         let body = FunctionPrinter::body(self, &entry.function, info)?;
         Ok(format!(
-            "KERNEL({x}, {y}, {z}) {ENTRY}({}) {{\n{locals}{body}}}\n",
+            "KERNEL({x}, {y}, {z}) {ENTRY}({}) {{\n  AWAIT_PREDECESSOR\n{locals}{body}}}\n",
             parameters.join(", ")
         ))
     }

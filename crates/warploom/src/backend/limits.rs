@@ -35,6 +35,8 @@ pub(crate) struct Limits {
     pub(crate) subgroup: usize,
     /// The words that a thread can keep in registers, by the device's maker.
     pub(crate) registers: usize,
+    /// Whether a kernel of a replay can [start early](super::Source::starts_early).
+    pub(crate) starts_early: bool,
     pub(crate) tensor_cores: Option<TensorCores>,
     pub(crate) cooperative: Option<Cooperative>,
 }
@@ -60,6 +62,13 @@ pub(crate) struct Cooperative {
 }
 
 impl Cooperative {
+    /// WGSL that names the three types of matrix.
+    pub(crate) fn aliases(self) -> &'static str {
+        const SMALL: &str = "alias Left = coop_mat8x8<f16, A>; alias Right = coop_mat8x8<f16, B>; alias Sums = coop_mat8x8<f32, C>;";
+        const LARGE: &str = "alias Left = coop_mat16x16<f16, A>; alias Right = coop_mat16x16<f16, B>; alias Sums = coop_mat16x16<f32, C>;";
+        if self.side == 8 { SMALL } else { LARGE }
+    }
+
     /// The largest that the device has, of the sizes that WGSL has.
     pub(super) fn of(info: &DeviceInfo, is_proven: bool) -> Option<Self> {
         let (units, subgroup) = (info.matrix_units.as_ref()?, *info.subgroup_sizes.as_ref()?.end());
@@ -89,6 +98,7 @@ impl Limits {
         units: 32,
         subgroup: 32,
         registers: 128,
+        starts_early: false,
         tensor_cores: None,
         cooperative: None,
     };

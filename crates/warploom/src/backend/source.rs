@@ -16,6 +16,9 @@ pub(crate) struct Source {
     pub(crate) name: String,
     pub(crate) code: Code,
     pub(crate) signature: Signature,
+    /// Whether it may be started while the kernel before it runs, since it first waits for that one's end. That hides
+    /// the time that a start takes. Only CUDA can, and only with WGSL.
+    pub(crate) starts_early: bool,
 }
 
 #[derive(Clone)]
@@ -57,14 +60,26 @@ impl Source {
             shader = shader.without_f16().map_err(from_wgsl)?;
         }
         let signature = Signature::of(&shader, shader.workgroup_size());
-        Ok(Self { name: name.into(), code: Code::Wgsl(Arc::new(shader)), signature })
+        Ok(Self {
+            name: name.into(),
+            code: Code::Wgsl(Arc::new(shader)),
+            signature,
+            starts_early: false,
+        })
+    }
+
+    /// One that starts early, if it can.
+    pub(crate) fn early(self) -> Self {
+        Self { starts_early: matches!(self.code, Code::Wgsl(_)), ..self }
     }
 
     /// The code for a driver that speaks `dialect`.
     pub(super) fn unit(&self, dialect: Dialect) -> Result<Unit> {
         match &self.code {
             Code::Wgsl(shader) => {
-                Ok(Unit { text: shader.to_c(dialect).map_err(from_wgsl)?, options: Vec::new() })
+                let options =
+                    self.starts_early.then(|| "-DSTARTS_EARLY".into()).into_iter().collect();
+                Ok(Unit { text: shader.to_c(dialect).map_err(from_wgsl)?, options })
             }
             Code::Native(unit) => Ok(unit.clone()),
         }

@@ -202,16 +202,19 @@ pub(super) fn print(port: &Port, limits: &Limits, bindings: &mut Bindings) -> St
 }
 
 fn signature(port: &Port, lanes: usize) -> String {
+    let Program { shape, leaves, .. } = &port.program;
+    let place = match port.by_coordinates {
+        true => (0..shape.len()).map(|axis| format!("axis{axis}: u32")).collect(),
+        false => vec!["i: Index".to_owned()],
+    };
+    let place = place.join(", ");
     match port.program.result() {
-        Some(lane) if port.by_coordinates => {
-            let Program { shape, leaves, .. } = &port.program;
-            let axes: String =
-                (0..shape.len()).map(|axis| format!("axis{axis}: Index, ")).collect();
+        Some(lane) if port.gives_words() => {
             let words = lanes * leaves[leaves.len() - 1].dtype.size() / 4;
-            format!("({axes}result: array<{lane}, {lanes}>) -> array<u32, {words}>")
+            format!("({place}, result: array<{lane}, {lanes}>) -> array<u32, {words}>")
         }
-        Some(lane) => format!("(i: Index, result: array<{lane}, {lanes}>)"),
-        None => format!("(i: Index) -> array<{}, {lanes}>", port.program.lane()),
+        Some(lane) => format!("({place}, result: array<{lane}, {lanes}>)"),
+        None => format!("({place}) -> array<{}, {lanes}>", port.program.lane()),
     }
 }
 
@@ -285,10 +288,10 @@ impl<'a> Body<'a> {
         let (name, program) = (self.port.name, &self.port.program);
         let last = program.shape.len() - 1;
         for leaf in 0..program.leaves.len() {
-            let term = |axis| format!(" + axis{axis} * args.{name}{leaf}_stride{axis}");
+            let term = |axis| format!(" + Index(axis{axis}) * args.{name}{leaf}_stride{axis}");
             let terms: String = self.port.strided_axes(leaf).map(term).collect();
             let unit = if self.port.patterns[leaf] == Pattern::Vector {
-                format!(" + axis{last}")
+                format!(" + Index(axis{last})")
             } else {
                 String::new()
             };
@@ -342,7 +345,7 @@ impl<'a> Body<'a> {
     fn write(&mut self, leaf: usize, values: &[String]) {
         let buffer = &self.buffers[leaf];
         let (name, chunk, packed) = (&buffer.name, buffer.chunk, buffer.packed());
-        if self.port.by_coordinates {
+        if self.port.gives_words() {
             let word = |values| format!("bitcast<u32>({})", buffer.pack(values));
             let words: Vec<_> = values.chunks(packed).map(word).collect();
             return emit!(self.text, "    return array({});", words.join(", "));

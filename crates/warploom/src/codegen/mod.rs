@@ -168,6 +168,12 @@ impl Launch {
         self
     }
 
+    /// Defines `args.name`, of type `u32`.
+    pub(crate) fn word(&mut self, name: &'static str, value: usize) -> &mut Self {
+        self.arguments.push((name, Argument::Bits(Lane::U32, value as u64)));
+        self
+    }
+
     /// Defines `args.name`, of type `T`.
     pub(crate) fn real(&mut self, name: &'static str, value: f64) -> &mut Self {
         let bits = crate::scalar::Scalar::Float(value).bits(self.value);

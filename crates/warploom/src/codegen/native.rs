@@ -61,7 +61,7 @@ impl Launch {
         }));
         signature.shared_bytes = native.shared_bytes;
         let code = Code::Native(Unit { text, options: options.into_iter().collect() });
-        Ok(Source { name: self.name.into(), code, signature })
+        Ok(Source { name: self.name.into(), code, signature, starts_early: false })
     }
 
     fn threads(&self) -> u32 {

@@ -21,7 +21,7 @@ pub(crate) struct Port {
     pub(super) lanes: usize,
     /// Whether the lanes may span two rows, so that each must find its own place.
     pub(super) ragged: bool,
-    /// Whether it takes a coordinate for each axis in place of `i`.
+    /// Whether it takes a `u32` for each axis in place of `i`.
     pub(super) by_coordinates: bool,
     pub(super) patterns: SmallVec<[Pattern; 8]>,
 }
@@ -93,18 +93,28 @@ impl Port {
         Self { program, ..port }
     }
 
-    /// A store for a kernel that does its own writing: `fn name(axis0: Index, .., result) -> array<u32, _>`
-    /// gives the words that it would write. Its one store is its last step, and the lanes fill whole words
-    /// and divide its last axis.
-    pub(crate) fn finishing(name: &'static str, mut program: Program, lanes: usize) -> Self {
-        program.leaves.last_mut().expect("a store has a leaf").buffer = None;
+    /// One that takes `axis0: u32, ..` in place of `i`, and so divides nothing. The lanes divide the last axis.
+    pub(crate) fn at(name: &'static str, program: Program, lanes: usize) -> Self {
         let patterns = program.leaves.iter().map(|leaf| Pattern::of(leaf, lanes)).collect();
         Self { name, program, lanes, ragged: false, by_coordinates: true, patterns }
     }
 
+    /// [`Self::at`] for a kernel that does its own writing: it gives the words that it would write, as an
+    /// `array<u32, _>`. Its one store is its last step, and the lanes fill whole words.
+    pub(crate) fn finishing(name: &'static str, mut program: Program, lanes: usize) -> Self {
+        program.leaves.last_mut().expect("a store has a leaf").buffer = None;
+        Self::at(name, program, lanes)
+    }
+
+    pub(super) fn gives_words(&self) -> bool {
+        self.program.result().is_some()
+            && self.program.leaves.last().is_some_and(|leaf| leaf.buffer.is_none())
+    }
+
     /// The most elements that an index must reach.
     pub(super) fn reach(&self) -> usize {
-        self.program.leaves.iter().map(|leaf| leaf.extent).fold(self.program.count(), usize::max)
+        let positions = if self.by_coordinates { 0 } else { self.program.count() };
+        self.program.leaves.iter().map(|leaf| leaf.extent).fold(positions, usize::max)
     }
 
     /// The axes along which a leaf's stride is an argument.
@@ -119,7 +129,9 @@ impl Port {
         if self.ragged {
             visit(format_args!("{name}_count"), Argument::Index(program.count()));
         }
-        for (axis, &size) in program.shape.iter().enumerate().skip(1) {
+        for (axis, &size) in
+            program.shape.iter().enumerate().skip(1).filter(|_| !self.by_coordinates)
+        {
             visit(format_args!("{name}_size{axis}"), Argument::Index(size));
         }
         for (index, leaf) in program.leaves.iter().enumerate() {

@@ -4,6 +4,7 @@
 mod describe;
 mod evaluator;
 mod heap;
+mod matrix;
 mod simd;
 mod value;
 
@@ -15,6 +16,7 @@ pub(crate) use self::describe::{WORKGROUP_BYTES, describe};
 pub(crate) use self::evaluator::BLOCK;
 use self::evaluator::Evaluator;
 pub(crate) use self::heap::{Heap, prefer_huge_pages, words};
+pub(crate) use self::matrix::{Matrix, multiply};
 pub(crate) use self::simd::{fold, vectorized};
 pub(crate) use self::value::{Value, with_lane, with_type};
 use crate::error::{Bytes, Result, error};

@@ -97,6 +97,13 @@ impl Program {
         program
     }
 
+    /// The operand that is one number everywhere.
+    pub(crate) fn constant(shape: &[usize], value: u32) -> Self {
+        let mut program = Self { scalars: vec![value.into()], ..Self::new(shape) };
+        program.push(Action::Scalar(0), Lane::I32);
+        program
+    }
+
     /// The store that writes to a leaf, and does nothing else.
     pub(crate) fn storing(shape: &[usize], leaf: Leaf) -> Self {
         let mut program = Self::new(shape);
@@ -208,11 +215,12 @@ impl Program {
             .fold(self.clone(), |it, axis| it.narrowed(axis, 0, 1))
     }
 
-    /// The same positions under another shape, if every leaf's strides can express that.
-    pub(crate) fn reshaped(&self, shape: &[usize]) -> Option<Self> {
-        let mut program = Self { shape: Dims::from_slice(shape), ..self.clone() };
+    /// The program at the positions that `view` gives, if every leaf's strides can express that.
+    pub(crate) fn through(&self, view: &Layout) -> Option<Self> {
+        let mut program = Self { shape: view.shape.clone(), ..self.clone() };
         for leaf in &mut program.leaves {
-            leaf.strides = self.layout(leaf).reshaped(shape)?.strides;
+            let Layout { strides, offset, .. } = self.layout(leaf).through(view)?;
+            (leaf.strides, leaf.offset) = (strides, offset);
         }
         Some(program)
     }

@@ -49,7 +49,7 @@ impl Engine {
             let buffers = nodes.iter().map(|&(node, _, writes)| tape.buffer(node, writes));
             let buffers = buffers.collect::<Result<Vec<_>>>()?;
             let Custom::Gpu(dispatch) = kernel else { return Ok(()) };
-            return tape.push(&self.kernels, dispatch, bindings, &buffers).and(tape.spend(cost));
+            return tape.push(self, dispatch, bindings, &buffers).and(tape.spend(cost));
         }
 
         let stored = nodes.iter().map(|it| it.0.stored()).collect::<Result<Vec<_>>>()?;

@@ -43,6 +43,10 @@ pub(crate) struct Dispatch<'a> {
 pub(crate) type Commands = SmallVec<[Command; 1]>;
 
 impl Dispatch<'_> {
+    pub(super) fn groups(&self) -> u64 {
+        self.grid.iter().map(|&count| u64::from(count)).product()
+    }
+
     /// The launch, and whether its kernel had to be built for it.
     pub(super) fn command(
         self,

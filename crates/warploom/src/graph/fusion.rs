@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
-use super::node::{Input, Node, Pending, Recipe, Work};
+use super::node::{Input, Node, Pending, Recipe, View, Work};
 use crate::backend::Limits;
 use crate::layout::Layout;
 
@@ -22,6 +22,9 @@ const MOST_BINDINGS: usize = 16;
 
 /// Up to this many elements, repeating work for a broadcast costs less than another launch.
 const SMALL: usize = 1 << 16;
+
+/// How far behind a node an op is sought that could store it.
+const SHORT_CHAIN: usize = 8;
 
 /// A node as a group sees it: its id, and a layout over the group's shape.
 pub(super) type Seen = (u64, Layout);
@@ -130,7 +133,14 @@ impl<'a> Fusion<'a> {
             let joining = uses.iter().filter(|other| self.groups[other.group].unit == unit).count();
             self.units[unit].size + joining <= self.most
         };
+        // An op must store something. If that can be what a handle keeps, as of a residual, nothing need repeat it.
+        let is_operand =
+            |used: &Use| self.units[self.groups[used.group].unit].head != Some(used.group);
+        let is_kept = uses.iter().any(is_operand)
+            && self.pending[index].is_held()
+            && self.follows_an_op(index, SHORT_CHAIN);
         if !wanted_again
+            && !is_kept
             && uses.iter().all(has_room)
             && (uses.len() == 1 || (repeatable && !uses.is_empty() && apart()))
         {
@@ -156,6 +166,25 @@ impl<'a> Fusion<'a> {
         });
         let inputs = recipe.views().map(|view| view.layout.clone()).collect();
         self.join(group, Member { pending: index, layout, inputs }, false);
+    }
+
+    /// Whether, within so many steps, the node comes of an op's result that nothing else can want.
+    fn follows_an_op(&self, index: usize, steps: usize) -> bool {
+        let leads = |view: &View| {
+            let Some(input) = self.index_of(&view.node) else { return false };
+            let pending = &self.pending[input];
+            let is_private = pending.edges == 1 && !pending.is_held();
+            (is_private && view.layout.covers(view.node.extent))
+                && match &pending.recipe.work {
+                    Work::Op(op) => op.fuses_store(),
+                    _ => steps > 1 && self.follows_an_op(input, steps - 1),
+                }
+        };
+        self.pending[index].recipe.views().any(leads)
+    }
+
+    fn index_of(&self, node: &Node) -> Option<usize> {
+        self.pending.binary_search_by(|pending| node.id.cmp(&pending.node.id)).ok()
     }
 
     /// The node as a member of the group that uses it, if it can be one.
@@ -199,7 +228,7 @@ impl<'a> Fusion<'a> {
         if !group.reads(node, &used.layout) {
             group.frontier.push(((node.id, used.layout.clone()), self.limits.pages(node.bytes())));
         }
-        if let Ok(index) = self.pending.binary_search_by(|pending| node.id.cmp(&pending.node.id)) {
+        if let Some(index) = self.index_of(node) {
             let uses = &mut self.uses[index];
             match uses
                 .iter_mut()

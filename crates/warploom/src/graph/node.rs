@@ -197,7 +197,7 @@ pub(super) struct Pending {
     pub(super) node: Arc<Node>,
     pub(super) recipe: Arc<Recipe>,
     /// How many inputs of the walked recipes are this node.
-    edges: usize,
+    pub(super) edges: usize,
 }
 
 impl Pending {

@@ -12,14 +12,20 @@ use super::engine::Engine;
 use super::execute::Dispatch;
 use super::node::{Node, State};
 use super::pass::Pass;
-use crate::backend::Bindings;
+use crate::backend::{Bindings, Source};
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
 use crate::op::Task;
-use crate::runtime::{Cost, KernelBatch, KernelCache};
+use crate::runtime::{Cost, KernelBatch};
 
 /// What the offset of a binding is a multiple of, on every driver.
 const BINDING_ALIGNMENT: usize = 512;
+
+/// A kernel of more workgroups gains little from an early start, and so is not compiled again for one.
+const SHORT_GRID: u64 = 4096;
+
+/// What ends the key of a kernel that starts early.
+const EARLY: &[u8] = b" early";
 
 /// It is empty once the recording has ended.
 pub(crate) struct Tape(Mutex<Option<Trace>>);
@@ -107,13 +113,20 @@ impl Tape {
     /// Adds a launch, whose bindings name places among `buffers`.
     pub(super) fn push(
         &self,
-        cache: &KernelCache,
+        engine: &Engine,
         dispatch: Dispatch,
         mut bindings: Bindings,
         buffers: &[usize],
     ) -> Result<()> {
         let mut trace = self.trace()?;
-        let kernel = trace.kernels.add(cache, dispatch.key, dispatch.source)?;
+        let Dispatch { key, source, .. } = dispatch;
+        let kernel = if engine.settings.limits.starts_early && dispatch.groups() <= SHORT_GRID {
+            trace
+                .kernels
+                .add(&engine.kernels, &[key, EARLY].concat(), &|| source().map(Source::early))?
+        } else {
+            trace.kernels.add(&engine.kernels, key, source)?
+        };
         bindings.iter_mut().for_each(|[buffer, ..]| *buffer = buffers[*buffer]);
         trace.launches.push((kernel, dispatch.arguments.to_vec(), bindings, dispatch.grid));
         Ok(())
@@ -178,7 +191,7 @@ impl Engine {
             let (plan, fault) = (self.plan(pass.op(), task), pass.op().fault());
             buffers.push(tape.scratch(plan.scratch(), fault.map(|it| pass.recipe.blame(it)))?);
             self.each_launch(plan, pass.buffers.len(), |dispatch, bindings| {
-                tape.push(&self.kernels, dispatch, bindings, &buffers)
+                tape.push(self, dispatch, bindings, &buffers)
             })?;
         }
         fresh.for_each(|index| pass.buffers[index].settle(State::Traced(buffers[index])));

@@ -210,6 +210,7 @@ impl<'a> NativeCall<'a> {
             let (name, choice) = (entry.clone(), choice.clone());
             let source = move || {
                 Ok(Source {
+                    starts_early: false,
                     name: name.clone(),
                     code: Code::Native(kernel.unit(&choice)),
                     signature: signature.clone(),

@@ -114,6 +114,11 @@ impl Candidate {
     pub(crate) fn sizes<const N: usize>(&self, names: [&str; N]) -> [usize; N] {
         names.map(|name| self.size(name))
     }
+
+    /// The values of its parameters after the first, which counts the splits of the work.
+    pub(crate) fn shape<const N: usize>(&self) -> [usize; N] {
+        std::array::from_fn(|axis| self.parameters[axis + 1].1 as usize)
+    }
 }
 
 impl fmt::Display for Candidate {

@@ -2,6 +2,7 @@
 //! views, or plain compositions.
 
 mod assign;
+mod attention;
 mod axes;
 mod concatenate;
 mod create;
@@ -13,15 +14,18 @@ mod operators;
 mod pipeline;
 mod random;
 mod reduce;
+mod rotary;
 mod slice;
 mod take;
 mod view;
 
+pub use attention::Attention;
 pub use axes::Axes;
 pub use elementwise::{Gelu, Operand};
 pub use matmul::{Factor, Matmul, Precision, Quantization, Quantized};
 pub use normalize::Norm;
 pub use random::Random;
 pub use reduce::{Reduce, Variance};
+pub use rotary::Rotary;
 pub use slice::{Slice, Slices};
 pub use view::Sizes;

@@ -142,3 +142,31 @@ impl Device {
         radius.try_mul(angle.cos()?)?.astype(options.dtype)
     }
 }
+
+impl Tensor {
+    /// For each line of logits along the last axis, an index drawn with the chances that their softmax gives.
+    /// The seed is that of [`Random::seed`].
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let (logits, temperature) = (device.randn([4, 1000], 1)?, 0.8);
+    /// let tokens = (logits / temperature).categorical(7)?;
+    /// assert_eq!(tokens.shape(), [4]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn categorical(&self, seed: impl Into<Operand>) -> Result<Self> {
+        const NAME: &str = "categorical";
+        let (dtype, shape) = (self.dtype(), self.shape());
+        ensure!(dtype.is_float(), DType, "{NAME}: the logits must be floats, not {dtype}");
+        let has_choice = shape.last().is_some_and(|&size| size > 0);
+        ensure!(has_choice, Shape, "{NAME}: there is nothing to draw from in {shape:?}");
+        // Each index arrives after a random wait, at a rate of its chance, and the first wins.
+        let (lane, bits) = (dtype.lane().dtype(), precision(dtype.lane().dtype()));
+        let generator =
+            Generator::new(NAME, self.device(), shape, &Random::seed(seed).dtype(lane))?;
+        let fraction = generator.uniform(0, bits)?.maximum(0.5f64.powi(bits as i32 + 1))?;
+        let wait = fraction.try_neg()?.log1p()?.try_neg()?;
+        self.astype(lane)?.try_sub(wait.log()?)?.argmax(-1)
+    }
+}

@@ -75,6 +75,26 @@ impl Tensor {
         Ok(self.viewed(self.view.layout.permuted(&axes)))
     }
 
+    /// `N` equal parts along `axis`, as views.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let [q, k, v] = device.randn([10, 192], 1)?.split(-1)?;
+    /// assert_eq!(k.shape(), [10, 64]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    pub fn split<const N: usize>(&self, axis: isize) -> Result<[Self; N]> {
+        let axis = resolve_axis(axis, self.ndim()).map_err(|e| e.of("split"))?;
+        let (shape, size) = (self.shape(), self.shape()[axis]);
+        let is_even = N > 0 && size.is_multiple_of(N);
+        ensure!(is_even, Shape, "split: axis {axis} of {shape:?} does not make {N} equal parts");
+        Ok(std::array::from_fn(|part| {
+            let mut layout = self.view.layout.clone();
+            layout.narrow(axis, part * (size / N), size / N, 1);
+            self.viewed(layout)
+        }))
+    }
+
     /// The tensor repeated along new leading axes, and along axes of size one.
     pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         self.stretched(shape.as_ref()).map_err(|e| e.of("broadcast_to"))

@@ -2,6 +2,7 @@
 //! kernels. The library's own tests run this same table. It needs the cargo feature `selftest`.
 
 mod array;
+mod attention;
 mod elementwise;
 mod kernel;
 mod matmul;
@@ -11,9 +12,9 @@ mod trial;
 
 use warploom_wgsl::Feature;
 
-#[cfg(test)]
-pub(crate) use self::trial::Random;
 pub(crate) use self::trial::Trial;
+#[cfg(test)]
+pub(crate) use self::{array::Array, attention::attended, trial::Random};
 use crate::{DType, Device, ErrorKind, Result};
 
 type Check = Box<dyn Fn(&mut Trial) -> Result<()> + Send + Sync>;
@@ -51,6 +52,7 @@ pub fn cases() -> Vec<Case> {
     shape::cases(&mut table);
     reduce::cases(&mut table);
     matmul::cases(&mut table);
+    attention::cases(&mut table);
     kernel::cases(&mut table);
     table.0
 }

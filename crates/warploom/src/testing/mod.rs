@@ -1,11 +1,17 @@
 //! Devices and random choices for the tests.
 
+mod families;
 mod record;
 mod tap;
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
+#[cfg(feature = "cuda")]
+pub(crate) use self::families::compiles_cleanly;
+pub(crate) use self::families::{
+    Bench, card, has_units_for, kernels, older_cards, planning, shapes, shared_bytes,
+};
 pub(crate) use self::record::{Recorded, cooperative, recorded};
 pub(crate) use self::tap::{Mode, Tap};
 use crate::backend::{Backend, Limits};
@@ -94,7 +100,7 @@ pub(crate) fn is_sampled(name: &str, share: u8) -> bool {
 
 /// Whether a short run that `seed` names takes a case: the corpus, a quarter of the products and half of the rest.
 pub(crate) fn is_affordable(case: &str, seed: impl std::fmt::Debug) -> bool {
-    let share = if case.starts_with("matmul/") { 4 } else { 2 };
+    let share = if ["matmul/", "attention/"].iter().any(|it| case.starts_with(it)) { 4 } else { 2 };
     case.starts_with("kernel/") || is_sampled(&format!("{seed:?} {case}"), share)
 }
 

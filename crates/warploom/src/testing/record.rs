@@ -45,7 +45,7 @@ pub(crate) fn recorded(wide: bool) -> &'static [Recorded] {
     })
 }
 
-/// The cooperative matmul as a device with such units would get it, with the operands in either order.
+/// The cooperative kernels as a device with such units would get them: matmul in either order, and attention.
 pub(crate) fn cooperative(side: usize, subgroup: usize) -> Vec<Recorded> {
     let limits = Limits {
         cooperative: Some(Cooperative { side, subgroup, is_proven: true }),
@@ -53,10 +53,12 @@ pub(crate) fn cooperative(side: usize, subgroup: usize) -> Vec<Recorded> {
     };
     let device = Device::with(Settings { limits, ..Settings::cpu() });
     let x = device.empty([2048, 2048], DType::F16).unwrap();
-    let products = [x.matmul(x.t()), x.t().matmul(&x)].map(Result::unwrap);
-    let sources = products.iter().flat_map(|product| device.engine().sources(&product.view.node));
+    let heads = x.reshape([-1, 1024, 64]).unwrap();
+    let results = [x.matmul(x.t()), x.t().matmul(&x), heads.attention(&heads, &heads, ())]
+        .map(Result::unwrap);
+    let sources = results.iter().flat_map(|result| device.engine().sources(&result.view.node));
     let recorded = |source: Source| {
-        assert_eq!(source.name, "cooperative");
+        assert!(source.name.ends_with("cooperative"));
         Recorded { case: "kernel/cooperative".into(), source }
     };
     sources.map(recorded).collect()

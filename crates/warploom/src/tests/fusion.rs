@@ -129,3 +129,21 @@ fn explain_runs_nothing_and_names_what_fuses() {
         assert!(result.explain().unwrap().contains("pass 1: add, tanh, sum, sqrt"));
     }
 }
+
+#[test]
+fn a_residual_that_is_kept_is_stored_by_its_product() -> Result<()> {
+    for device in devices() {
+        let (mut x, w, b) =
+            (ready(&device, &[4, 8], 1), ready(&device, &[8, 8], 2), ready(&device, &[8], 3));
+        let layers = || {
+            (0..3).try_for_each(|_| {
+                let hidden = x.layer_norm(())?;
+                hidden.eval()?;
+                x = &x + hidden.linear(&w, &b)?;
+                Ok(())
+            })
+        };
+        assert_eq!(launches(&device, layers), 5, "{device:?}");
+    }
+    Ok(())
+}

@@ -66,6 +66,15 @@ fn a_tensor_can_span_bindings_until_they_run_out() {
         let picks = Tensor::from_slice(&[3999, 1024, 0], [3], &device).unwrap();
         assert_eq!(table.take(&picks, 0).unwrap().to_vec::<i32>().unwrap(), [3999, 1024, 0]);
 
+        let weight = device.arange(0, 4000, 1, DType::F32).unwrap().reshape([100, 40]).unwrap();
+        let rows = device.ones([20, 40], DType::F32).unwrap();
+        weight.eval().and(rows.eval()).unwrap();
+        let sums: Vec<_> = (0..100).map(|row| (1600 * row + 780) as f32).collect();
+        for count in [1, 20] {
+            let products = rows.slice(..count).unwrap().linear(&weight, ()).unwrap();
+            assert_eq!(products.slice(-1).unwrap().to_vec::<f32>().unwrap(), sums);
+        }
+
         let error = sum_and_end(&device, 100_000).unwrap_err();
         assert!(
             error.kind() == ErrorKind::Unsupported && error.message().contains("25 bindings"),

@@ -168,3 +168,30 @@ fn every_op_takes_an_empty_tensor() {
         }
     }
 }
+
+#[test]
+fn categorical_draws_by_the_softmax() -> crate::Result<()> {
+    const DRAWS: usize = 20_000;
+    for device in devices() {
+        let chances = [0.5f32, 0.0, 0.125, 0.375];
+        let logits =
+            (Tensor::from_slice(&chances, [4], &device)?.log()? + 30).broadcast_to([DRAWS, 4])?;
+        let drawn = logits.categorical(3)?.to_vec::<i64>()?;
+        for (index, chance) in (0..).zip(chances) {
+            let share = drawn.iter().filter(|&&it| it == index).count() as f32 / DRAWS as f32;
+            let deviation = (chance * (1.0 - chance) / DRAWS as f32).sqrt();
+            assert!((share - chance).abs() <= 4.0 * deviation, "{device:?}: {index} has {share}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn split_gives_equal_views_or_refuses() -> crate::Result<()> {
+    let x = Device::cpu().arange(0, 12, 1, crate::DType::I32)?.reshape([2, 6])?;
+    let [_, middle, _] = x.split(-1)?;
+    assert_eq!(middle.to_vec::<i32>()?, [2, 3, 8, 9]);
+    let refusal = x.split::<4>(1).unwrap_err();
+    assert_eq!(refusal.message(), "split: axis 1 of [2, 6] does not make 4 equal parts");
+    Ok(())
+}

@@ -58,8 +58,9 @@ fn second_candidates_match_the_reference() {
 
 #[test]
 fn later_candidates_match_the_reference() {
-    let has_more =
-        |case: &Case| case.name().starts_with("matmul/") || case.name().contains("transpose");
+    let has_more = |case: &Case| {
+        ["matmul/", "attention/", "transpose"].iter().any(|it| case.name().contains(it))
+    };
     for candidate in [2, 3] {
         gpu_settings()
             .into_iter()

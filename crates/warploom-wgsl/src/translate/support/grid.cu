@@ -16,7 +16,14 @@ typedef unsigned short f16;
 #define LOCAL
 #define SHARED __shared__
 #define CONSTANT static __device__ const
+#ifdef STARTS_EARLY
+// The kernel before this one may still run. A load through a restricted pointer could be moved above the wait.
+#define AWAIT_PREDECESSOR asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#define RESTRICT
+#else
+#define AWAIT_PREDECESSOR
 #define RESTRICT __restrict__
+#endif
 #define ALIGNED(bytes) alignas(bytes)
 #define MAKE(type) type
 #define AT_RUN_TIME(value) value

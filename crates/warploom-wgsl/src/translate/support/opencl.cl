@@ -28,6 +28,7 @@ typedef double f64;
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define AWAIT_PREDECESSOR
 #define KERNEL(x, y, z) __kernel __attribute__((reqd_work_group_size(x, y, z))) SUBGROUPS void
 #define GLOBAL __global
 #define LOCAL __local

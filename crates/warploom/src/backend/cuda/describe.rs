@@ -76,6 +76,7 @@ fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Foun
             ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
         ],
         groups: ask(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+        starts_early: units >= 90 && (major, minor) >= (12, 3),
         tensor_cores: (units >= 75).then_some(cores),
         ..Limits::of(&info)
     };

@@ -1,6 +1,6 @@
 //! Launches in a row as one graph, which costs the driver less to start than each of them does.
 
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use cudarc::driver::sys;
@@ -9,7 +9,7 @@ use super::address;
 use super::driver::{Context, Owned, check};
 use super::launch::Launch;
 use crate::backend::{Command, Handle, Region};
-use crate::error::Result;
+use crate::error::{Result, error};
 
 pub(super) struct Chain {
     executable: Owned<sys::CUgraphExec>,
@@ -30,11 +30,13 @@ impl Chain {
             let graph = Owned::detached(context, create, sys::cuGraphDestroy)?;
             let mut nodes = Vec::new();
             for launch in launches {
-                let (before, mut node) = (&nodes[nodes.len().saturating_sub(1)..], null_mut());
-                let after = if before.is_empty() { std::ptr::null() } else { before.as_ptr() };
+                let mut node = null_mut();
                 launch.described(|it| {
-                    sys::cuGraphAddKernelNode_v2(&mut node, graph.raw, after, before.len(), it)
+                    sys::cuGraphAddKernelNode_v2(&mut node, graph.raw, null(), 0, it)
                 })?;
+                if let Some(&before) = nodes.last() {
+                    link(graph.raw, before, node, launch.starts_early())?;
+                }
                 nodes.push(node);
             }
             let instantiate = |out| sys::cuGraphInstantiateWithFlags(out, graph.raw, 0);
@@ -60,6 +62,32 @@ impl Chain {
         // SAFETY: each node is a launch that was vouched for.
         check(unsafe { sys::cuGraphLaunch(self.executable.raw, stream) })
     }
+}
+
+/// Makes `to` follow `from`: its end, or if `is_early`, the moment that all its workgroups have started or ended.
+///
+/// # Safety
+/// Both are kernel nodes of `graph`. An early one waits for the other by itself.
+unsafe fn link(
+    graph: sys::CUgraph,
+    from: sys::CUgraphNode,
+    to: sys::CUgraphNode,
+    is_early: bool,
+) -> Result<()> {
+    type Nodes = *const sys::CUgraphNode;
+    type Link =
+        unsafe extern "C" fn(sys::CUgraph, Nodes, Nodes, *const [u8; 8], usize) -> sys::CUresult;
+    // A `CUgraphEdgeData` whose first port and whose type are both programmatic.
+    const PROGRAMMATIC: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
+    // SAFETY: the caller vouches for the nodes, and the symbol has the type that cuda.h declares since 12.3.
+    check(unsafe {
+        if is_early {
+            let link = sys::culib().get::<Link>(b"cuGraphAddDependencies_v2");
+            link.map_err(|e| error!(Driver, "{e}"))?(graph, &from, &to, &PROGRAMMATIC, 1)
+        } else {
+            sys::cuGraphAddDependencies(graph, &from, &to, 1)
+        }
+    })
 }
 
 /// A script's chains, each with the addresses that it was last given, the latest used first.

@@ -17,6 +17,7 @@ pub(super) struct Kernel {
     _module: Owned<sys::CUmodule>,
     function: sys::CUfunction,
     signature: Signature,
+    starts_early: bool,
 }
 
 // SAFETY: the function is a part of the module, which is thread-safe.
@@ -47,7 +48,8 @@ impl Kernel {
                     sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
                 check(sys::cuFuncSetAttribute(function, most, bytes as i32))?;
             }
-            Ok(Self { _module: module, function, signature: source.signature.clone() })
+            let (signature, starts_early) = (source.signature.clone(), source.starts_early);
+            Ok(Self { _module: module, function, signature, starts_early })
         }
     }
 }
@@ -79,9 +81,13 @@ impl Launch {
     }
 
     /// Whether it can take the place of any other such launch in a graph. One with its own shared memory
-    /// may also have clusters, which a node keeps.
+    /// may also have clusters, which a node keeps, as it does an early start.
     pub(super) fn is_plain(&self) -> bool {
-        own::<Kernel>(&self.kernel).signature.shared_bytes == 0
+        own::<Kernel>(&self.kernel).signature.shared_bytes == 0 && !self.starts_early()
+    }
+
+    pub(super) fn starts_early(&self) -> bool {
+        own::<Kernel>(&self.kernel).starts_early
     }
 
     /// Calls the driver with this launch in its terms. The driver copies what it keeps.

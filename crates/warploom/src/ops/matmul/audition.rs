@@ -1,4 +1,4 @@
-//! Whether the cooperative kernel may run on a device.
+//! Whether the cooperative kernels may run on a device.
 
 use crate::backend::{Cooperative, Limits};
 use crate::config::Config;
@@ -9,8 +9,8 @@ use crate::graph::Settings;
 use crate::runtime::Tuning;
 
 impl Device {
-    /// With a driver that it is not known to be right with, it must first match the portable kernel, once.
-    pub(super) fn cooperates(&self) -> bool {
+    /// With a driver that they are not known to be right with, matmul's must first match the portable kernel, once.
+    pub(crate) fn cooperates(&self) -> bool {
         let settings = &self.engine().settings;
         let Some(units) = settings.limits.cooperative else { return false };
         let audition = || {

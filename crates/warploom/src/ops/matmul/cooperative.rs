@@ -34,9 +34,6 @@ const SHAPES: [([usize; 5], f64); 9] = [
     ([16, 64, 32, 4, 4], 0.25),
 ];
 
-const SMALL_TYPES: &str = "alias Left = coop_mat8x8<f16, A>; alias Right = coop_mat8x8<f16, B>; alias Sums = coop_mat8x8<f32, C>;";
-const LARGE_TYPES: &str = "alias Left = coop_mat16x16<f16, A>; alias Right = coop_mat16x16<f16, B>; alias Sums = coop_mat16x16<f32, C>;";
-
 fn units(problem: &Problem) -> Option<Cooperative> {
     problem.limits.cooperative.filter(|_| problem.cooperates)
 }
@@ -77,13 +74,11 @@ pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
 }
 
 pub(super) fn launch(job: &Job, store: Program) -> Launch {
-    let Cooperative { side, subgroup, .. } = units(&job.problem).expect("the candidate fits");
+    let units @ Cooperative { side, subgroup, .. } =
+        units(&job.problem).expect("the candidate fits");
     let (mut launch, lanes) =
         (staging::launch(job, "cooperative", 8), staging::lanes(4, [side, job.problem.n]));
-    launch
-        .by_subgroups()
-        .body(if side == 8 { SMALL_TYPES } else { LARGE_TYPES })
-        .body(FAMILIES[2].source);
+    launch.by_subgroups().body(units.aliases()).body(FAMILIES[2].source);
     launch
         .constant("SIDE", side as u32)
         .constant("TEAMS", job.candidate.get("THREADS") / subgroup as u32);

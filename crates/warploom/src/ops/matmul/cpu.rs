@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use gemm::Parallelism;
 use rayon::prelude::*;
 
 use super::cpu_thin::add_multiple;
 use super::product::{Packing, Product};
-use crate::cpu::{GRAIN, Host, Value, scratch, with_lane};
+use crate::cpu::{GRAIN, Host, Matrix, Value, multiply, scratch, with_lane};
 use crate::error::Result;
 use crate::expr::Program;
 use crate::layout::Layout;
@@ -43,15 +42,21 @@ impl<'a, T: Value> Matrices<'a, T> {
         Ok(Self { values: Cow::Owned(values), layout })
     }
 
-    /// A matrix's first place, and its strides from column to column and from row to row.
-    fn matrix(&self, mut index: usize) -> (usize, isize, isize) {
+    fn matrix(&self, index: usize) -> Matrix<'_, T> {
+        let (Layout { shape, strides, .. }, last) = (&self.layout, self.layout.shape.len() - 1);
+        let (sizes, strides) = ([shape[last - 1], shape[last]], [strides[last - 1], strides[last]]);
+        Matrix::new(&self.values, self.first(index), sizes, strides)
+    }
+
+    /// A matrix's first place.
+    fn first(&self, mut index: usize) -> usize {
         let Layout { shape, strides, mut offset } = self.layout.clone();
         let last = shape.len() - 1;
         for axis in (0..last - 1).rev() {
             offset = offset.wrapping_add_signed((index % shape[axis]) as isize * strides[axis]);
             index /= shape[axis];
         }
-        (offset, strides[last], strides[last - 1])
+        offset
     }
 }
 
@@ -120,43 +125,14 @@ impl Product {
     fn products<T: Value>(&self, a: &Matrices<T>, b: &Matrices<T>, output: &mut [T]) {
         let work = self.m * self.n * self.k;
         let product = |(index, out): (usize, &mut [T])| match T::LANE.is_float() {
-            true => self.gemm(a, b, index, out, work >= LARGE),
-            false => {
-                self.integers(&a.values[a.matrix(index).0..], &b.values[b.matrix(index).0..], out)
-            }
+            true => multiply(out, false, T::one(), a.matrix(index), b.matrix(index), work >= LARGE),
+            false => self.integers(&a.values[a.first(index)..], &b.values[b.first(index)..], out),
         };
         if work >= LARGE || self.batch * work < LARGE {
             output.chunks_mut(self.m * self.n).enumerate().for_each(product);
         } else {
             output.par_chunks_mut(self.m * self.n).enumerate().for_each(product);
         }
-    }
-
-    fn gemm<T: Value>(
-        &self,
-        a: &Matrices<T>,
-        b: &Matrices<T>,
-        index: usize,
-        out: &mut [T],
-        shared: bool,
-    ) {
-        let ((a_first, a_column, a_row), (b_first, b_column, b_row)) =
-            (a.matrix(index), b.matrix(index));
-        let (a, b) =
-            (a.values.as_ptr().wrapping_add(a_first), b.values.as_ptr().wrapping_add(b_first));
-        let (Self { m, n, k, .. }, out) = (*self, out.as_mut_ptr());
-        let threads = if shared { Parallelism::Rayon(0) } else { Parallelism::None };
-        // SAFETY: each layout stays within its values, `out` holds m x n, and `T` is f32 or f64.
-        #[rustfmt::skip]
-        unsafe {
-            gemm::gemm(
-                m, n, k,
-                out, 1, n as isize, false,
-                a, a_column, a_row,
-                b, b_column, b_row,
-                T::zero(), T::one(), false, false, false, threads,
-            );
-        };
     }
 
     /// Several rows take each row of B in turn, while it is in the cache.

@@ -64,9 +64,19 @@ fn run(group: Index, thread: u32) {
         for (var turn = 0u; turn < UNROLL; turn++) { fetched[turn] = fetch(place, depth + Index(turn) * STRIDE); }
         for (var turn = 0u; turn < UNROLL; turn++) { add(&sums, place, depth + Index(turn) * STRIDE, &fetched, turn); }
     }
-    for (; UNROLL > 1 && depth < end; depth += STRIDE) {
-        fetched[0] = fetch(place, depth);
-        add(&sums, place, depth, &fetched, 0);
+    // The rest is in flight together too: in a small product it is all that there is.
+    if UNROLL > 1 && depth < end {
+        for (var turn = 0u; turn < UNROLL - 1; turn++) {
+            fetched[turn] = fetch(place, min(depth + Index(turn) * STRIDE, end - DEPTH));
+        }
+        for (var turn = 0u; turn < UNROLL - 1; turn++) {
+            let at = depth + Index(turn) * STRIDE;
+            var more = sums;
+            add(&more, place, min(at, end - DEPTH), &fetched, turn);
+            for (var i = 0u; i < ROWS; i++) {
+                for (var j = 0u; j < COLUMNS; j++) { sums[i][j] = select(sums[i][j], more[i][j], at < end); }
+            }
+        }
     }
 
     // A row at a time. The inner loop unrolls, so that the sums can stay in registers.

@@ -38,9 +38,9 @@ const SHAPES: [([usize; 5], f64); 11] = [
 ];
 
 /// What the kernel calls each operand's constants and arguments.
-const NAMES: [[&str; 6]; 2] = [
-    ["A_DEEP", "A_RAGGED", "a_offset", "a_outer", "a_inner", "a_pitch"],
-    ["B_DEEP", "B_RAGGED", "b_offset", "b_outer", "b_inner", "b_pitch"],
+const NAMES: [([&str; 2], [&str; 4]); 2] = [
+    (["A_DEEP", "A_RAGGED"], ["a_offset", "a_outer", "a_inner", "a_pitch"]),
+    (["B_DEEP", "B_RAGGED"], ["b_offset", "b_outer", "b_inner", "b_pitch"]),
 ];
 
 pub(super) fn fits(
@@ -109,15 +109,11 @@ pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
 
     let [a, b] = job.matrices(elements);
     launch.index("inner_batch", a.inner_batch());
-    for (operand, [deep, ragged, offset, strides @ ..]) in [a, b].iter().zip(NAMES) {
+    for (operand, ([deep, ragged], place)) in [a, b].iter().zip(NAMES) {
         launch.constant(deep, operand.is_deep.into()).constant(ragged, operand.is_ragged().into());
-        launch.index(offset, operand.layout.offset).reaching(operand.extent());
-        for (name, &stride) in strides.into_iter().zip(&operand.layout.strides) {
-            launch.index(name, stride as usize);
-        }
-        native.windows.push(operand.pointer());
+        native.windows.push(operand.pointed_to(place, &mut launch));
     }
-    Output::plain(store).attach(problem.n, &mut launch, &mut native);
+    Output::plain(store, job.positions()).attach(&mut launch, &mut native);
     launch.native(native);
     launch
 }

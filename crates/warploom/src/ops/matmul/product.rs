@@ -10,6 +10,7 @@ use crate::device::Device;
 use crate::dtype::{DType, Lane};
 use crate::error::Result;
 use crate::expr::Program;
+use crate::layout::Layout;
 use crate::op::{Candidate, Family, Op, Plan, Task, Tunable};
 use crate::ops::pipeline::{Element, Matrices};
 use crate::runtime::Cost;
@@ -199,6 +200,11 @@ impl Job<'_> {
         launch.index("m", m).index("n", n).index("k", k).index("batch", batch);
         launch.index("span", self.span).index("layers", self.layers).unrolled();
         launch
+    }
+
+    /// Those of the kernel's store, with an outer axis of one.
+    pub(super) fn positions(&self) -> Layout {
+        Layout::packed(&[1, self.layers, self.problem.m, self.problem.n])
     }
 
     /// The tiles of all layers.

@@ -77,12 +77,12 @@ impl<'a> Problem<'a> {
 
     pub(super) fn allows(&self, candidate: &Candidate) -> bool {
         let fits = match candidate.kernel {
-            "wgmma" => wgmma::fits(self, shape(candidate)),
-            "mma" => mma::fits(self, shape(candidate)),
-            "decode" => decode::fits(self, shape(candidate)),
-            "cooperative" => cooperative::fits(self, shape(candidate)),
-            "few_rows" => few_rows::fits(self, shape(candidate)),
-            _ => tiled::fits(self, shape(candidate)),
+            "wgmma" => wgmma::fits(self, candidate.shape()),
+            "mma" => mma::fits(self, candidate.shape()),
+            "decode" => decode::fits(self, candidate.shape()),
+            "cooperative" => cooperative::fits(self, candidate.shape()),
+            "few_rows" => few_rows::fits(self, candidate.shape()),
+            _ => tiled::fits(self, candidate.shape()),
         };
         fits && self.can_split(candidate.size(SPLITS.0))
     }
@@ -150,9 +150,4 @@ impl<'a> Problem<'a> {
         }
         best.map(|(_, splits, shape)| family.with([splits].into_iter().chain(shape)))
     }
-}
-
-/// The values of a candidate's axes after the first.
-fn shape<const N: usize>(candidate: &Candidate) -> [usize; N] {
-    std::array::from_fn(|axis| candidate.parameters[axis + 1].1 as usize)
 }

@@ -118,8 +118,7 @@ pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
         is_for_hopper: true,
         windows: smallvec![a.map(height, 1), b.map(width, cluster)],
     };
-    let shape = [job.layers, problem.m, problem.n];
-    Output::copied(store, shape, width, PATCHES).attach(problem.n, &mut launch, &mut native);
+    Output::copied(store, job.positions(), width, PATCHES).attach(&mut launch, &mut native);
     launch.native(native);
     launch
 }

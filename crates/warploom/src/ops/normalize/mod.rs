@@ -39,6 +39,12 @@ impl Norm {
     }
 }
 
+impl From<&Norm> for Norm {
+    fn from(options: &Self) -> Self {
+        options.clone()
+    }
+}
+
 impl From<()> for Norm {
     fn from((): ()) -> Self {
         Self::new()

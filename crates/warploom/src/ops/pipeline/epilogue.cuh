@@ -2,9 +2,11 @@
 //
 // A strip is 16 rows of sums. Both matrix instructions give sum i of a lane the row lane / 4 + i / 2 % 2 * 8
 // and the column i / 4 * 8 + lane % 4 * 2 + i % 2.
+//
+// Prelude: what output.rs defines.
 
 struct Strip {
-  u32 layer, top, left;
+  u32 layer, top, left, outer = 0;
 };
 
 template <class Value, u32 LENGTH> struct alignas(LENGTH * sizeof(Value) < 16 ? LENGTH * sizeof(Value) : 16) Run {
@@ -26,9 +28,10 @@ struct Epilogue {
 
   template <u32 SUMS> INLINE void write(const Ports& ports, Strip strip, const T (&sums)[SUMS]) {
     const u32 lane = threadIdx.x % 32;
-    if (strip.top >= ports.m()) return;
+    if (strip.top >= ports.out_rows()) return;
+    const Index above = strip.outer * ports.outer_step() + strip.layer * ports.layer_step();
     // A loop, so that the port's code is there only a few times.
-    _Pragma("unroll 1") for (u32 part = 0; part < SUMS / 16 && strip.left + part * 32 < ports.n(); part++) {
+    _Pragma("unroll 1") for (u32 part = 0; part < SUMS / 16 && strip.left + part * 32 < ports.out_columns(); part++) {
       __syncwarp();
       UNROLL for (u32 i = 0; i < SUMS; i += 2) {
         if (i / 16 == part) run<2>(lane / 4 + i / 2 % 2 * 8, i % 16 / 4 * 8 + lane % 4 * 2) = {{sums[i], sums[i + 1]}};
@@ -38,12 +41,12 @@ struct Epilogue {
         const u32 down = turn * LANES + lane * LANES / 32, along = lane * LANES % 32;
         const Run<T, LANES> values = run<LANES>(down, along);
         const Index row = strip.top + down, column = strip.left + part * 32 + along;
-        if (row < ports.m() && column < ports.n()) {
+        if (row < ports.out_rows() && column < ports.out_columns()) {
 #if LANES == 4
           const auto& [a, b, c, d] = values.at;
-          ports.store((strip.layer * ports.m() + row) * ports.n() + column, {{a, b, c, d}});
+          ports.store(above + row * ports.row_step() + column, {{a, b, c, d}});
 #else
-          ports.store((strip.layer * ports.m() + row) * ports.n() + column, {{values.at[0]}});
+          ports.store(above + row * ports.row_step() + column, {{values.at[0]}});
 #endif
         }
       }
@@ -66,16 +69,16 @@ struct Epilogue {
 
   template <u32 SUMS> INLINE void write(const Ports& ports, Strip strip, const T (&sums)[SUMS]) {
     const u32 lane = threadIdx.x % 32;
-    using Words = decltype(ports.finish(0, 0, 0, {}));
+    using Words = decltype(ports.finish(0, 0, 0, 0, {}));
     constexpr u32 PAIR_BYTES = sizeof(Words), PAIRS = PATCH_BYTES / 32 / PAIR_BYTES;
     UNROLL for (u32 first = 0; first < SUMS / 2; first += PAIRS) {
       // Past an edge it repeats the edge, and the copy is clipped.
       Words words[PAIRS];
       UNROLL for (u32 pair = 0; pair < PAIRS; pair++) {
         const u32 i = 2 * (first + pair);
-        const u32 row = min(strip.top + lane / 4 + i / 2 % 2 * 8, (u32)ports.m() - 1);
-        const u32 column = min(strip.left + i / 4 * 8 + lane % 4 * 2, (u32)ports.n() - 2);
-        words[pair] = ports.finish(strip.layer, row, column, {{sums[i], sums[i + 1]}});
+        const u32 row = min(strip.top + lane / 4 + i / 2 % 2 * 8, (u32)ports.out_rows() - 1);
+        const u32 column = min(strip.left + i / 4 * 8 + lane % 4 * 2, (u32)ports.out_columns() - 2);
+        words[pair] = ports.finish(strip.outer, strip.layer, row, column, {{sums[i], sums[i + 1]}});
       }
 
       char* patch = patches + ring.stage * PATCH_BYTES;
@@ -98,7 +101,7 @@ struct Epilogue {
       }
       show_to_copies();
       __syncwarp();
-      if (lane == 0) output.store({strip.left + first * 4, strip.top, strip.layer, 0}, shared_address(patch));
+      if (lane == 0) output.store({strip.left + first * 4, strip.top, strip.layer, strip.outer}, shared_address(patch));
     }
   }
 

@@ -17,10 +17,10 @@ pub(crate) const LINE_BYTES: usize = TensorMap::ROW_BYTES;
 /// The rows or columns that go together in an operand that is not deep.
 pub(crate) const PANEL: usize = 64;
 
-/// The text of a kernel: these pieces, in this order, and then its own.
+/// The text of a kernel: these pieces, in this order, and then its op's own.
 macro_rules! assembled {
-    ($($piece:literal),*; $own:literal) => {
-        concat!($(include_str!(concat!("../pipeline/", $piece, ".cuh")), "\n",)* include_str!($own))
+    ($($piece:literal),*; $($own:literal),+) => {
+        concat!($(include_str!(concat!("../pipeline/", $piece, ".cuh")), "\n",)* $(include_str!($own)),+)
     };
 }
 pub(crate) use assembled;

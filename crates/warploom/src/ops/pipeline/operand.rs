@@ -2,7 +2,7 @@
 
 use super::{Element, LINE_BYTES};
 use crate::backend::{Limits, TensorMap};
-use crate::codegen::Window;
+use crate::codegen::{Launch, Window};
 use crate::expr::{Action, Leaf, Program};
 use crate::layout::{Dims, Layout, Strides, collapse};
 use crate::op::{Map, Plan};
@@ -45,10 +45,7 @@ impl Matrices {
         let mut leaves = operands.each_ref().map(|(operand, element, _)| {
             in_place(operand, *element).filter(|_| shares).unwrap_or_else(|| {
                 let distinct = if shares { operand.distinct_matrices() } else { operand.clone() };
-                let leaf = place(&distinct, *element, plan);
-                let store = Program::storing(&distinct.shape, leaf.clone());
-                plan.append(Map::copy(distinct, store, limits));
-                leaf
+                repack(distinct, *element, plan, limits)
             })
         });
         let pitches = leaves.each_ref().map(|leaf| leaf.strides[batch.len()]);
@@ -70,6 +67,24 @@ impl Matrices {
         })
     }
 
+    /// An operand of just those four axes, with its last as the lines.
+    pub(crate) fn lined(
+        operand: &Program,
+        element: Element,
+        plan: &mut Plan,
+        limits: &Limits,
+    ) -> Self {
+        let leaf = in_place(operand, element)
+            .unwrap_or_else(|| repack(operand.distinct_matrices(), element, plan, limits));
+        let buffer = leaf.buffer.expect("an operand is in memory");
+        Self { element, is_deep: true, layout: operand.layout(&leaf), buffer, extent: leaf.extent }
+    }
+
+    /// Whether [`Self::lined`] would copy nothing.
+    pub(crate) fn lies_ready(operand: &Program, element: Element) -> bool {
+        in_place(operand, element).is_some()
+    }
+
     /// The size of the batch's inner axis.
     pub(crate) fn inner_batch(&self) -> usize {
         self.layout.shape[1]
@@ -78,6 +93,19 @@ impl Matrices {
     /// Whether a line ends within a piece of 16 bytes.
     pub(crate) fn is_ragged(&self) -> bool {
         !(self.layout.shape[3] * self.element.size()).is_multiple_of(TensorMap::ALIGNMENT)
+    }
+
+    /// For a kernel that finds the elements itself, by these arguments: an offset and three strides.
+    pub(crate) fn pointed_to(
+        &self,
+        [offset, strides @ ..]: [&'static str; 4],
+        launch: &mut Launch,
+    ) -> Window {
+        launch.index(offset, self.layout.offset).reaching(self.extent);
+        for (name, &stride) in strides.into_iter().zip(&self.layout.strides) {
+            launch.index(name, stride as usize);
+        }
+        self.pointer()
     }
 
     pub(crate) fn extent(&self) -> usize {
@@ -116,6 +144,13 @@ fn in_place(operand: &Program, element: Element) -> Option<Leaf> {
     let ([step], [leaf]) = (&operand.steps[..], &operand.leaves[..]) else { return None };
     let is_plain = matches!(step.action, Action::Load(_)) && leaf.dtype == element.dtype();
     (is_plain && has_aligned_lines(&operand.shape, leaf)).then(|| leaf.clone())
+}
+
+fn repack(operand: Program, element: Element, plan: &mut Plan, limits: &Limits) -> Leaf {
+    let leaf = place(&operand, element, plan);
+    let store = Program::storing(&operand.shape, leaf.clone());
+    plan.append(Map::copy(operand, store, limits));
+    leaf
 }
 
 /// Room for a copy in the scratch, which broadcasts along its axes of size one.

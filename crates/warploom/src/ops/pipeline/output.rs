@@ -5,6 +5,7 @@ use super::operand::has_aligned_lines;
 use crate::backend::TensorMap;
 use crate::codegen::{Launch, Native, Port, Window};
 use crate::expr::{Action, Program};
+use crate::layout::Layout;
 
 /// The rows of a warp's sums.
 const STRIP: usize = 16;
@@ -12,21 +13,23 @@ const STRIP: usize = 16;
 /// A longer store is not worth unrolling for each of a thread's sums.
 const MOST_STEPS: usize = 24;
 
-/// How a kernel's sums reach a store over `[layers, m, n]`.
+/// How a kernel's sums reach a store.
 pub(crate) struct Output {
     store: Program,
+    /// The store's position for each of `[outer, layers, rows, columns]`. A row's follow each other.
+    positions: Layout,
     /// How many a warp has for the copy engine. With none, it does its own writing.
     patches: usize,
 }
 
 impl Output {
     /// The threads write.
-    pub(crate) fn plain(store: Program) -> Self {
-        Self { store, patches: 0 }
+    pub(crate) fn plain(store: Program, positions: Layout) -> Self {
+        Self { store, positions, patches: 0 }
     }
 
     /// The copy engine writes, if it can. A tile's row must fill its lines.
-    pub(crate) fn copied(store: Program, shape: [usize; 3], width: usize, patches: usize) -> Self {
+    pub(crate) fn copied(store: Program, positions: Layout, width: usize, patches: usize) -> Self {
         let suits = |store: &Program| {
             let (Some(leaf), Some((last, rest))) = (store.leaves.last(), store.steps.split_last())
             else {
@@ -37,13 +40,13 @@ impl Output {
                 && rest.len() < MOST_STEPS
                 && matches!(leaf.dtype.size(), 2 | 4)
                 && width * leaf.dtype.size() >= LINE_BYTES
-                && shape[2].is_multiple_of(2)
-                && has_aligned_lines(&shape, leaf)
+                && positions.shape[3].is_multiple_of(2)
+                && has_aligned_lines(&positions.shape, leaf)
         };
-        store
-            .reshaped(&shape)
-            .filter(suits)
-            .map_or(Self::plain(store), |store| Self { store, patches })
+        match store.through(&positions).filter(suits) {
+            Some(store) => Self { store, positions, patches },
+            None => Self::plain(store, positions),
+        }
     }
 
     /// The shared memory of one warp, for sums of this size.
@@ -52,18 +55,21 @@ impl Output {
     }
 
     /// Its window, if any, comes last.
-    pub(crate) fn attach(self, n: usize, launch: &mut Launch, native: &mut Native) {
-        let (Self { store, patches }, lanes) = (self, if n.is_multiple_of(4) { 4 } else { 1 });
+    pub(crate) fn attach(self, launch: &mut Launch, native: &mut Native) {
+        let Self { store, positions: Layout { shape, strides, .. }, patches } = self;
+        let lanes = if shape[3].is_multiple_of(4) { 4 } else { 1 };
+        launch.index("out_rows", shape[2]).index("out_columns", shape[3]);
         launch.constant("PATCHES", patches as u32).constant("LANES", lanes);
         if patches == 0 {
+            for (name, step) in ["outer_step", "layer_step", "row_step"].into_iter().zip(strides) {
+                launch.index(name, step as usize);
+            }
             native.calls.push("store");
             launch.port("store", store, lanes);
             return;
         }
         let leaf = store.leaves.last().expect("a store has a leaf");
-        let (mut layout, size) = (store.layout(leaf), leaf.dtype.size());
-        layout.shape.insert(0, 1);
-        layout.strides.insert(0, 0);
+        let (layout, size) = (store.layout(leaf), leaf.dtype.size());
         let buffer = leaf.buffer.expect("what is stored is in memory");
         let map = Some(TensorMap::of(&layout, size, STRIP));
         native.windows.push(Window { buffer, bytes: leaf.extent * size, map });

@@ -1,14 +1,14 @@
-// Hopper's matrix instruction: four warps multiply 64 rows by WIDTH columns, from shared memory.
+// Hopper's matrix instruction: four warps multiply 64 rows by up to 256 columns, which lie in shared memory.
 //
-// Prelude: WIDTH, A_DEEP and B_DEEP. Only types of 16 bits can be other than deep.
+// Prelude: A_DEEP and B_DEEP. Only types of 16 bits can be other than deep.
 
-// Where an operand's tile is, and how it is laid out.
-template <bool DEEP> struct Descriptor {
+// Where an operand's tile is, and how it is laid out. One that is not deep has LINES lines in each panel.
+template <bool DEEP, u32 LINES = PANEL> struct Descriptor {
   u64 bits;
 
   // The tile is aligned to 1024 bytes. Addresses and steps are in units of 16 bytes.
   INLINE explicit Descriptor(u32 tile) {
-    constexpr u64 NEXT_PANEL = DEEP ? 1 : PANEL * LINE_BYTES / 16, EIGHT_LINES = 8 * LINE_BYTES / 16, SWIZZLE_128 = 1;
+    constexpr u64 NEXT_PANEL = DEEP ? 1 : LINES * LINE_BYTES / 16, EIGHT_LINES = 8 * LINE_BYTES / 16, SWIZZLE_128 = 1;
     bits = tile % (1 << 18) / 16 | NEXT_PANEL << 16 | EIGHT_LINES << 32 | SWIZZLE_128 << 62;
   }
 
@@ -50,17 +50,31 @@ template <bool DEEP> struct Descriptor {
 #define OPTIONS ", 1, 1"
 #endif
 
-// Starts to add a slice's product to `sums`, or else to replace them by it. Each warp has 16 of the rows.
-// The inputs are listed as outputs so that they come first, and have the same numbers at any width.
-INLINE void wgmma(T (&sums)[WIDTH / 2], u64 a, u64 b, u32 adds) {
-  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %2, 0;"
-               "  wgmma.mma_async.sync.aligned.m64n" QUOTE(WIDTH) "k" QUOTE(SLICE) "." PTX_SUM "." PTX_FACTORS
-               "  {" JOIN(NAMES_, WIDTH) "}, %0, %1, adds" OPTIONS "; }"
-               : "+l"(a), "+l"(b), "+r"(adds), JOIN(SUMS_, WIDTH));
-}
+// `wgmma` starts to add a slice's product to `sums`, or else to replace them by it. Each warp has 16 of the rows. The
+// inputs are listed as outputs so that they come first, and have the same numbers at any width.
+//
+// `pin` keeps the compiler from moving a use of `sums` past it, since it cannot see that they are in flight.
+#define INSTRUCTION(width)                                                                                     \
+  "{ .reg .pred adds; setp.ne.b32 adds, %2, 0;"                                                                \
+  "  wgmma.mma_async.sync.aligned.m64n" #width "k" QUOTE(SLICE) "." PTX_SUM "." PTX_FACTORS " {" NAMES_##width "},"
+#define AT_WIDTH(width, a_names)                                                                               \
+  INLINE void wgmma(T (&sums)[width / 2], u64 a, u64 b, u32 adds) {                                            \
+    asm volatile(INSTRUCTION(width) "%0, %1, adds" OPTIONS "; }" : "+l"(a), "+l"(b), "+r"(adds), SUMS_##width); \
+  }                                                                                                            \
+  /* With halves from registers, as `mma` takes them, and a B that is not deep. It always adds. */             \
+  INLINE void wgmma(T (&sums)[width / 2], const u32 (&a)[4], u64 b) {                                          \
+    u32 unused = 0, adds = 1;                                                                                  \
+    asm volatile(INSTRUCTION(width) "{" a_names "}, %1, adds, 1, 1, 1; }"                                      \
+                 : "+r"(unused), "+l"(b), "+r"(adds), SUMS_##width                                             \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]));                                                \
+  }                                                                                                            \
+  INLINE void pin(T (&sums)[width / 2]) { asm volatile("" : SUMS_##width::"memory"); }
 
-// Keeps the compiler from moving a use of `sums` past this point, since it cannot see that they are in flight.
-INLINE void pin(T (&sums)[WIDTH / 2]) { asm volatile("" : JOIN(SUMS_, WIDTH)::"memory"); }
+AT_WIDTH(32, "%19, %20, %21, %22")
+AT_WIDTH(64, "%35, %36, %37, %38")
+AT_WIDTH(128, "%67, %68, %69, %70")
+AT_WIDTH(192, "%99, %100, %101, %102")
+AT_WIDTH(256, "%131, %132, %133, %134")
 
 INLINE void open_batch() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 

@@ -68,7 +68,12 @@ fn child() {
         let code =
             Code::Native(Unit { text: fs::read_to_string(&path).unwrap(), options: Vec::new() });
         let signature = Signature { workgroup: [1; 3], parameters: Vec::new(), shared_bytes: 0 };
-        let object = match hiprtc.compile(&Source { name: "kernel".into(), code, signature }) {
+        let object = match hiprtc.compile(&Source {
+            name: "kernel".into(),
+            code,
+            signature,
+            starts_early: false,
+        }) {
             Ok((object, _)) => object,
             Err(error) => return Some(format!("{}: {error}", path.display())),
         };

@@ -3,6 +3,7 @@
 use crate::DType::{self, *};
 use crate::graph::Settings;
 use crate::op::Candidate;
+use crate::testing::shapes;
 use crate::{Device, Factor, Matmul, Precision, Quantization, Quantized, Result, Tensor};
 
 #[derive(Clone, Copy, Debug)]
@@ -147,19 +148,9 @@ impl Inputs {
         Ok(Expected { want: want.to_vec()?, slack: (magnitudes * summing).to_vec()? })
     }
 
-    /// The default, and then one of each other shape of kernel, with some number of splits.
-    pub(super) fn candidates(&self, settings: &Settings) -> Vec<Candidate> {
+    pub(super) fn candidates(&self, settings: &Settings, kernel: &str) -> Vec<Candidate> {
         let device = Device::with(settings.clone());
-        let mut all = device.engine().space("matmul", &self.product(&device).unwrap().view.node);
-        let default = all.remove(0);
-        let shapes =
-            all.chunk_by(|a, b| a.kernel == b.kernel && a.parameters[1..] == b.parameters[1..]);
-        // Every other one is whole, since only those have the store fused.
-        let pick = |(at, splits): (usize, &[Candidate])| {
-            let draw = blake3::hash(&at.to_le_bytes()).as_bytes()[0] as usize;
-            splits[draw % 2 * (draw / 2) % splits.len()].clone()
-        };
-        [default].into_iter().chain(shapes.enumerate().map(pick)).collect()
+        shapes(device.engine().space("matmul", &self.product(&device).unwrap().view.node), kernel)
     }
 }
 
@@ -188,17 +179,4 @@ impl Expected {
             format!("{} are wrong; {at} is {}, not {}", wrong.len(), got[at], self.want[at])
         }))
     }
-}
-
-/// One in `share` of the candidates, or else any one.
-pub(super) fn some(candidates: Vec<Candidate>, sample: &Sample, share: u8) -> Vec<Candidate> {
-    let is_due = |it: &&Candidate| crate::testing::is_sampled(&format!("{sample:?} {it}"), share);
-    let drawn: Vec<_> = candidates.iter().filter(is_due).cloned().collect();
-    if drawn.is_empty() { any(&candidates, sample) } else { drawn }
-}
-
-/// One of the candidates, if there are any.
-pub(super) fn any(candidates: &[Candidate], sample: &Sample) -> Vec<Candidate> {
-    let at = sample.sizes.iter().sum::<usize>() % candidates.len().max(1);
-    candidates.get(at).cloned().into_iter().collect()
 }

@@ -1,30 +1,10 @@
 //! Which kernels a product gets.
 
 use crate::DType::{self, *};
-use crate::backend::{Cooperative, Limits, TensorCores};
+use crate::backend::{Cooperative, Limits};
 use crate::graph::Settings;
-use crate::{Device, Gelu, Precision, Quantization, Quantized, Tensor};
-
-/// A device that can plan for one of NVIDIA's cards, and computes on the CPU.
-pub(super) fn card(capability: usize) -> Settings {
-    let shared_bytes = match capability {
-        75 => 64 << 10,
-        90 => 227 << 10,
-        _ => 99 << 10,
-    };
-    let tensor_cores = Some(TensorCores { capability, takes_fp8: capability >= 89, shared_bytes });
-    planning(Limits { tensor_cores, units: 132, ..Limits::POINTERS })
-}
-
-fn planning(limits: Limits) -> Settings {
-    Settings { limits, disk: None, ..Settings::cpu() }
-}
-
-fn kernels(result: crate::Result<Tensor>) -> String {
-    let result = result.unwrap();
-    let sources = result.device().engine().sources(&result.view.node);
-    sources.iter().map(|it| it.name.trim_start_matches("matmul_")).collect::<Vec<_>>().join(" ")
-}
+use crate::testing::{card, kernels, planning};
+use crate::{Device, Gelu, Precision, Quantization, Quantized};
 
 fn linear(settings: Settings, dtype: DType, [m, n, k]: [usize; 3]) -> String {
     let device = Device::with(settings);
