@@ -17,7 +17,10 @@ const STRATEGIES: [Strategy; 5] = [
     Strategy::Bayesian,
 ];
 
-const SEEDS: u64 = 20;
+/// The manual's figures are those of a full run.
+fn seeds() -> std::ops::Range<u64> {
+    0..if crate::testing::is_full() { 20 } else { 7 }
+}
 
 /// One column of a table. The default is the first choice.
 struct Shape {
@@ -96,8 +99,7 @@ fn the_default_strategy_comes_within_five_percent_and_beats_random_search() {
                     .map(|it| shape.excess(it))
                     .fold(f64::MAX, f64::min)
             };
-            let medians =
-                shapes.iter().map(|shape| median((0..SEEDS).map(|seed| found(shape, seed))));
+            let medians = shapes.iter().map(|shape| median(seeds().map(|seed| found(shape, seed))));
             let [mean, worst] = summary(&medians.collect::<Vec<_>>());
             println!(
                 "{name}, {strategy:?}: mean {:.1}%, worst {:.1}%",

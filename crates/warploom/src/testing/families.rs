@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use tempfile::TempDir;
 
-use super::{Mode, Tap, gpu_settings, is_sampled, is_slow};
+use super::{Mode, Tap, gpu_settings, is_full, is_sampled, is_slow};
 use crate::backend::{Code, Limits, Source, TensorCores};
 use crate::graph::Settings;
 use crate::op::Candidate;
@@ -125,7 +125,12 @@ impl Bench {
     }
 
     pub(crate) fn affordable<S>(&self, samples: Vec<S>) -> Vec<S> {
-        samples.into_iter().step_by(if is_slow(&self.settings) { 6 } else { 1 }).collect()
+        let step = match self.settings.info.kind {
+            DeviceKind::Software if is_slow(&self.settings) && !is_full() => samples.len(),
+            DeviceKind::Software if !is_full() => 2,
+            _ => 1,
+        };
+        samples.into_iter().step_by(step).collect()
     }
 
     /// Asks `fault` what is wrong with each sample under some of its candidates. The larger the `share`, the fewer.

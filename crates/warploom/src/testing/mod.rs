@@ -92,15 +92,25 @@ pub(crate) fn is_slow(settings: &Settings) -> bool {
     (settings.info.driver, settings.info.kind) == (Driver::OpenCl, DeviceKind::Software)
 }
 
-/// Whether `name` is among a seeded one in `share`. With `WARPLOOM_TEST_FULL` set, all are.
-pub(crate) fn is_sampled(name: &str, share: u8) -> bool {
-    std::env::var_os("WARPLOOM_TEST_FULL").is_some()
-        || blake3::hash(name.as_bytes()).as_bytes()[0].is_multiple_of(share)
+/// [`devices`] but for a slow one, which a test of an op's rules can do without.
+pub(crate) fn quick_devices() -> Vec<Device> {
+    settings().into_iter().filter(|it| !is_slow(it)).map(Device::with).collect()
 }
 
-/// Whether a short run that `seed` names takes a case: the corpus, a quarter of the products and half of the rest.
+/// Whether the tests take everything instead of samples.
+pub(crate) fn is_full() -> bool {
+    std::env::var_os("WARPLOOM_TEST_FULL").is_some()
+}
+
+/// Whether `name` is among a seeded one in `share`. In a full run, all are.
+pub(crate) fn is_sampled(name: &str, share: u8) -> bool {
+    is_full() || blake3::hash(name.as_bytes()).as_bytes()[0].is_multiple_of(share)
+}
+
+/// Whether a short run that `seed` names takes a case: the corpus, an eighth of the products and of attention, and a
+/// quarter of the rest.
 pub(crate) fn is_affordable(case: &str, seed: impl std::fmt::Debug) -> bool {
-    let share = if ["matmul/", "attention/"].iter().any(|it| case.starts_with(it)) { 4 } else { 2 };
+    let share = if ["matmul/", "attention/"].iter().any(|it| case.starts_with(it)) { 8 } else { 4 };
     case.starts_with("kernel/") || is_sampled(&format!("{seed:?} {case}"), share)
 }
 

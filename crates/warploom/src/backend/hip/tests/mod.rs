@@ -156,9 +156,16 @@ fn kernels_run_on_wavefronts_of_64_and_32() {
     for device in mock.devices() {
         // The stand-in cannot tell which lanes took which branch, and is slow over many workgroups.
         let wanted = |name: &str| {
+            let share = if name.contains("subgroups") {
+                1
+            } else if name.starts_with("kernel/") {
+                3
+            } else {
+                64
+            };
             !name.contains("divergent")
                 && !name.contains("many")
-                && (name.starts_with("kernel/") || is_sampled(name, 40))
+                && is_sampled(&format!("{device:?} {name}"), share)
         };
         for case in cases().iter().filter(|case| wanted(case.name())) {
             assert_eq!(

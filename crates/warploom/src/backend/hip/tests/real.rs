@@ -19,7 +19,7 @@ fn wavefront(target: &str) -> u8 {
     if target.starts_with("gfx9") { 64 } else { 32 }
 }
 
-/// hiprtc is slow, so a short run takes one kernel of each family, the corpus, and a sample.
+/// hiprtc is slow, so a short run takes one kernel of each family, half of the corpus, and a sample.
 fn compile_for(target: &str, kernels: &[Recorded]) {
     let root = tempfile::tempdir().unwrap();
     let (folder, mut families) = (root.path().join(target), HashSet::new());
@@ -27,7 +27,8 @@ fn compile_for(target: &str, kernels: &[Recorded]) {
     let on_units = cooperative(16, wavefront(target).into());
     for (number, kernel) in kernels.iter().chain(&on_units).enumerate() {
         let is_first = families.insert((kernel.case.split('/').next(), &kernel.source.name));
-        if is_first || kernel.case.starts_with("kernel/") || is_sampled(&kernel.case, 30) {
+        let share = if kernel.case.starts_with("kernel/") { 2 } else { 64 };
+        if is_first || is_sampled(&format!("{target} {}", kernel.case), share) {
             let name = format!("{} {} {number}", kernel.case.replace('/', " "), kernel.source.name);
             fs::write(folder.join(name), kernel.source.unit(Dialect::Hip).unwrap().text).unwrap();
         }

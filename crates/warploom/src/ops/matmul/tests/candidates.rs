@@ -5,7 +5,7 @@ use crate::Device;
 use crate::backend::Limits;
 use crate::graph::Settings;
 use crate::runtime::in_parallel;
-use crate::testing::{Bench, gpu_settings, has_units_for, older_cards};
+use crate::testing::{Bench, gpu_settings, has_units_for, is_full, is_slow, older_cards};
 
 /// The larger a family's `share`, the fewer of its kernels are tried.
 fn check(settings: &Settings, kernel: &str, share: u8) {
@@ -32,8 +32,10 @@ fn tiled_is_right_for_subgroups_of_any_size() {
     let sample = sample(crate::DType::F32, [140, 132, 70], [true, false]);
     let inputs = Inputs::new(sample).unwrap();
     let expected = inputs.expected().unwrap();
-    for (settings, subgroup) in
-        gpu_settings().iter().flat_map(|it| [8, 16, 32, 64].map(|size| (it, size)))
+    for (settings, subgroup) in gpu_settings()
+        .iter()
+        .filter(|it| is_full() || !is_slow(it))
+        .flat_map(|it| [8, 16, 32, 64].map(|size| (it, size)))
     {
         let device = Device::with(Settings {
             limits: Limits { subgroup, ..settings.limits },
