@@ -34,7 +34,7 @@ def median(run: Run) -> float:
 
 
 def attention(case: str) -> Iterator[Timing]:
-    name, _, causal = case.removeprefix("attention/").partition("-")
+    name, _, sight = case.removeprefix("attention/").partition("-")
     attend = functional.scaled_dot_product_attention
     if name == "decode":
         query, keys, values = draw(8, 32, 1, 128), draw(8, 8, 16384, 128), draw(8, 8, 16384, 128)
@@ -42,11 +42,15 @@ def attention(case: str) -> Iterator[Timing]:
     elif name == "f32":
         operands = [draw(*SHAPES[name], dtype=torch.float32) for _ in range(3)]
         yield case, "PyTorch", median(partial(attend, *operands))
+    elif sight == "masked":
+        operands = [draw(*SHAPES[name]) for _ in range(3)]
+        mask = torch.ones(2 * [SHAPES[name][2]], device="cuda", dtype=torch.bool).tril()
+        yield case, "PyTorch", median(partial(attend, *operands, mask))
     else:
         operands = [draw(*SHAPES[name]) for _ in range(3)]
         for peer, backend in BACKENDS.items():
             with sdpa_kernel(backend):
-                yield case, peer, median(partial(attend, *operands, is_causal=bool(causal)))
+                yield case, peer, median(partial(attend, *operands, is_causal=bool(sight)))
 
 
 def gpt2_step() -> Run:

@@ -9,19 +9,28 @@ const D64: [usize; 4] = [4, 32, 4096, 64];
 const SHORT: [usize; 4] = [16, 12, 1024, 64];
 
 pub const CASES: &[Case] = &[
-    case("attention/d128", |d| work(d, halves(d), [D128; 2], false)),
-    case("attention/d128-causal", |d| work(d, halves(d), [D128; 2], true)),
-    case("attention/d64", |d| work(d, halves(d), [D64; 2], false)),
-    case("attention/d64-causal", |d| work(d, halves(d), [D64; 2], true)),
-    case("attention/d256", |d| work(d, halves(d), [[4, 8, 4096, 256]; 2], false)),
-    case("attention/short", |d| work(d, halves(d), [SHORT; 2], false)),
-    case("attention/short-causal", |d| work(d, halves(d), [SHORT; 2], true)),
-    case("attention/f32", |d| work(d, DType::F32, [SHORT; 2], false)),
+    case("attention/d128", |d| work(d, halves(d), [D128; 2], Sight::All)),
+    case("attention/d128-causal", |d| work(d, halves(d), [D128; 2], Sight::Causal)),
+    case("attention/d64", |d| work(d, halves(d), [D64; 2], Sight::All)),
+    case("attention/d64-causal", |d| work(d, halves(d), [D64; 2], Sight::Causal)),
+    case("attention/d256", |d| work(d, halves(d), [[4, 8, 4096, 256]; 2], Sight::All)),
+    case("attention/short", |d| work(d, halves(d), [SHORT; 2], Sight::All)),
+    case("attention/short-causal", |d| work(d, halves(d), [SHORT; 2], Sight::Causal)),
+    case("attention/short-masked", |d| work(d, halves(d), [SHORT; 2], Sight::Masked)),
+    case("attention/f32", |d| work(d, DType::F32, [SHORT; 2], Sight::All)),
     case("attention/decode", |d| {
-        work(d, DType::BF16, [[8, 32, 1, 128], [8, 8, 16384, 128]], false)
+        work(d, DType::BF16, [[8, 32, 1, 128], [8, 8, 16384, 128]], Sight::All)
     }),
-    case("cpu/attention", |d| work(d, DType::F32, [[1, 12, 1024, 64]; 2], true)),
+    case("cpu/attention", |d| work(d, DType::F32, [[1, 12, 1024, 64]; 2], Sight::Causal)),
 ];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sight {
+    All,
+    Causal,
+    /// The same, as a matrix of booleans.
+    Masked,
+}
 
 /// The matrix units that WGSL reaches take only `f16`.
 fn halves(device: &Device) -> DType {
@@ -32,7 +41,7 @@ fn work(
     device: &Device,
     dtype: DType,
     [queries, keys]: [[usize; 4]; 2],
-    causal: bool,
+    sight: Sight,
 ) -> Result<Work> {
     let (q, k, v) = (
         random(device, &queries, dtype, 0)?,
@@ -40,14 +49,21 @@ fn work(
         random(device, &keys, dtype, 2)?,
     );
     let (flops, is_decoding) =
-        (4 * q.size() * keys[2] / if causal { 2 } else { 1 }, queries[2] == 1);
+        (4 * q.size() * keys[2] / if sight == Sight::Causal { 2 } else { 1 }, queries[2] == 1);
     let bytes = if is_decoding { 2 * k.size() * dtype.size() } else { 0 };
     let operands = [q.clone(), k.clone(), v.clone()];
-    let compute = move || q.attention(&k, &v, Attention::new().causal(causal));
+    let mut options = Attention::new().causal(sight == Sight::Causal);
+    if sight == Sight::Masked {
+        let places = device.arange(0, keys[2], 1, DType::I32)?;
+        let mask = places.less_equal(places.slice((.., Slice::NewAxis))?)?;
+        mask.eval()?;
+        options = options.mask(&mask);
+    }
+    let compute = move || q.attention(&k, &v, &options);
     let checked = compute.clone();
     Ok(Work {
         run: Box::new(move || compute()?.eval()),
-        is_right: Box::new(move || is_right(&checked()?, &operands, causal)),
+        is_right: Box::new(move || is_right(&checked()?, &operands, sight != Sight::All)),
         bytes,
         flops,
         repeats: None,

@@ -106,6 +106,11 @@ impl Port {
         Self::at(name, program, lanes)
     }
 
+    /// Whether it has leaves, and one access serves all lanes of each.
+    pub(crate) fn moves_vectors(&self) -> bool {
+        !self.patterns.is_empty() && self.patterns.iter().all(|it| *it == Pattern::Vector)
+    }
+
     pub(super) fn gives_words(&self) -> bool {
         self.program.result().is_some()
             && self.program.leaves.last().is_some_and(|leaf| leaf.buffer.is_none())

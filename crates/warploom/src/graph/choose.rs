@@ -76,7 +76,7 @@ impl Engine {
         operands: &[Operand],
     ) -> Result<()> {
         let (op, limits) = (pass.op(), &self.settings.limits);
-        let Some(tunable) = op.tunable(task) else { return Ok(()) };
+        let Some(tunable) = op.tunable(task).filter(|_| op.has_fixed_work()) else { return Ok(()) };
         let verdict = self.verdict(op, task, &tunable, &op.candidates(task, limits)[0]);
         if !session.wants(&verdict) {
             return Ok(());

@@ -184,7 +184,9 @@ impl Engine {
             ),
             cost: pass.op().cost(&task),
             traits: Traits {
-                settled: self.settings.backend.is_none() || pass.op().tunable(&task).is_none(),
+                settled: self.settings.backend.is_none()
+                    || !pass.op().has_fixed_work()
+                    || pass.op().tunable(&task).is_none(),
                 ..task.traits()
             },
         });

@@ -4,6 +4,7 @@
 use smallvec::smallvec;
 
 use super::elementwise::{Operand, apply};
+use super::{Reduce, Slice};
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
@@ -145,7 +146,8 @@ impl Device {
 
 impl Tensor {
     /// For each line of logits along the last axis, an index drawn with the chances that their softmax gives.
-    /// The seed is that of [`Random::seed`].
+    /// The seed is an integer, or a tensor of integers that broadcasts to the result. A line that has no softmax,
+    /// for a NaN, an infinity above zero or nothing but `-inf`, gives any of its indices.
     ///
     /// ```
     /// # let device = warploom::Device::cpu();
@@ -161,12 +163,23 @@ impl Tensor {
         ensure!(dtype.is_float(), DType, "{NAME}: the logits must be floats, not {dtype}");
         let has_choice = shape.last().is_some_and(|&size| size > 0);
         ensure!(has_choice, Shape, "{NAME}: there is nothing to draw from in {shape:?}");
+        let seed = match seed.into() {
+            Operand::Tensor(seed) => {
+                let lines = seed
+                    .stretched(&shape[..shape.len() - 1])
+                    .map_err(|e| e.of("categorical's seed"))?;
+                lines.slice((Slice::Rest, Slice::NewAxis))?.into()
+            }
+            number => number,
+        };
         // Each index arrives after a random wait, at a rate of its chance, and the first wins.
         let (lane, bits) = (dtype.lane().dtype(), precision(dtype.lane().dtype()));
         let generator =
             Generator::new(NAME, self.device(), shape, &Random::seed(seed).dtype(lane))?;
         let fraction = generator.uniform(0, bits)?.maximum(0.5f64.powi(bits as i32 + 1))?;
         let wait = fraction.try_neg()?.log1p()?.try_neg()?;
-        self.astype(lane)?.try_sub(wait.log()?)?.argmax(-1)
+        // Large logits would drown the waits.
+        let greatest = self.max(Reduce::over(-1).keepdims(true))?;
+        self.astype(lane)?.try_sub(greatest)?.try_sub(wait.log()?)?.argmax(-1)
     }
 }

@@ -1,8 +1,9 @@
-//! Rotary position embeddings. They are elementwise work on views, and so one fused kernel.
+//! Rotary position embeddings. They are elementwise work on views, so one fused kernel passes over the tensor. If that
+//! is large, smaller ones first make the sines and cosines.
 
 use super::{Operand, Slice};
 use crate::dtype::DType;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 
@@ -35,12 +36,13 @@ impl Rotary {
         Self::default()
     }
 
-    /// What is added to every position: a number, or a tensor that broadcasts as the positions do.
+    /// What is added to every position: a number, or a tensor of one, or of one for each batch.
     pub fn start(self, start: impl Into<Operand>) -> Self {
         Self { start: Some(start.into()), ..self }
     }
 
-    /// Each row's position, instead of its place along the last axis but one. They broadcast to all axes but the last.
+    /// Each row's position, instead of its place along the last axis but one: `[length]` or `[batch, length]`, or else
+    /// with all of the tensor's axes but the last. Sizes of one broadcast.
     pub fn positions(self, positions: &Tensor) -> Self {
         Self { positions: Some(positions.clone()), ..self }
     }
@@ -65,28 +67,39 @@ impl Rotary {
         Self { interleaved, ..self }
     }
 
-    /// Over as many axes as `rows`, of which each is one or the same.
+    /// With as many axes as `rows`.
     #[track_caller]
     fn positions_of(&self, x: &Tensor, rows: &[usize], real: DType) -> Result<Tensor> {
-        let given = self.positions.iter().chain(self.start.as_ref().and_then(Operand::tensor));
-        for tensor in given {
-            let refusal = |_| {
-                error!(
-                    Shape,
-                    "the positions {:?} do not broadcast to the rows {rows:?}",
-                    tensor.shape()
-                )
-            };
-            tensor.stretched(rows).map_err(refusal)?;
-        }
-        let positions = match (&self.positions, rows.last()) {
-            (Some(positions), _) => positions.astype(real)?,
-            (None, Some(&length)) => x.device().arange(0, length, 1, real)?,
-            (None, None) => return Err(error!(Shape, "{:?} has no axis of positions", x.shape())),
+        // The tensor's axes stand for these of the rows'.
+        let spread = |role: &str, given: &Tensor, axes: &[usize]| {
+            let (own, mut shape) = (given.shape(), vec![1; rows.len()]);
+            axes.iter().zip(own).for_each(|(&axis, &size)| shape[axis] = size);
+            let fits = axes.len() == own.len()
+                && shape.iter().zip(rows).all(|(size, row)| *size == 1 || size == row);
+            ensure!(fits, Shape, "the {role} {own:?} cannot stand beside the rows {rows:?}");
+            Ok(shape)
         };
+        let last = rows.len() - 1;
+        let positions = match &self.positions {
+            Some(positions) => positions.astype(real)?,
+            None => x.device().arange(0, rows[last], 1, real)?,
+        };
+        let axes = match positions.ndim() {
+            1 => vec![last],
+            2 if last > 0 => vec![0, last],
+            _ => (0..=last).collect(),
+        };
+        let positions = positions.reshape(spread("positions", &positions, &axes)?)?;
         match &self.start {
-            Some(start) => positions.try_add(start.clone())?.astype(real),
             None => Ok(positions),
+            Some(Operand::Tensor(start)) => {
+                let shape = match start.size() {
+                    1 => vec![],
+                    _ => spread("start", start, if last > 0 { &[0] } else { &[] })?,
+                };
+                positions.try_add(start.astype(real)?.reshape(shape)?)
+            }
+            Some(number) => positions.try_add(number.clone()),
         }
     }
 
@@ -97,7 +110,7 @@ impl Rotary {
             ensure!(
                 base > 0.0 && base.is_finite(),
                 Argument,
-                "the base must be positive, but is {base}"
+                "the base must be positive and finite, but is {base}"
             );
             let exponents =
                 device.arange(0, pairs, 1, real)?.try_div(Scalar::Float(-(pairs as f64)))?;
@@ -142,32 +155,41 @@ impl Tensor {
 #[track_caller]
 fn turn(x: &Tensor, options: &Rotary) -> Result<Tensor> {
     let (dtype, real) = (x.dtype(), x.dtype().lane().dtype());
-    ensure!(dtype.is_float(), DType, "it takes floats, not {dtype}");
-    let (&whole, rows) =
-        x.shape().split_last().ok_or_else(|| error!(Shape, "it needs an axis of columns"))?;
+    ensure!(
+        dtype.is_float() && !dtype.is_fp8(),
+        DType,
+        "it takes floats of 16 bits or more, not {dtype}"
+    );
+    ensure!(x.ndim() >= 2, Shape, "{:?} is not [.., length, depth]", x.shape());
+    let (rows, whole) = (&x.shape()[..x.ndim() - 1], x.shape()[x.ndim() - 1]);
     let depth = options.depth.unwrap_or(whole);
     ensure!(depth <= whole, Shape, "{depth} columns cannot turn in {:?}", x.shape());
     ensure!(depth.is_multiple_of(2), Shape, "{depth} columns do not make pairs");
 
-    // The two columns of a pair lie along an axis of their own.
-    let (pairs, axis) = (depth / 2, if options.interleaved { -1 } else { -2 });
-    let [split, sides, speeds] = match options.interleaved {
-        true => [[pairs, 2], [1, 2], [pairs, 1]],
-        false => [[2, pairs], [2, 1], [1, pairs]],
-    };
-    let positions = options.positions_of(x, rows, real)?.slice((
-        Slice::Rest,
-        Slice::NewAxis,
-        Slice::NewAxis,
-    ))?;
-    let angles = positions.try_mul(options.frequencies_of(x, pairs, real)?.reshape(speeds)?)?;
-    let signs = x.device().arange(-1, 2, 2, real)?.reshape(sides)?;
-    let own = x.slice((Slice::Rest, ..depth))?.reshape([rows, &split].concat())?;
-    let crossed = own.flip(axis)?.astype(real)?.try_mul(angles.sin()?.try_mul(signs)?)?;
-    let turned = own.astype(real)?.try_mul(angles.cos()?)?.try_add(crossed)?.astype(dtype)?;
-    let turned = turned.reshape([rows, &[depth]].concat())?;
-    if depth == whole {
-        return Ok(turned);
+    let positions = options.positions_of(x, rows, real)?.slice((Slice::Rest, Slice::NewAxis))?;
+    let frequencies = options.frequencies_of(x, depth / 2, real)?;
+    // Heads that lie side by side stay so, which lets attention join them without a copy.
+    let (strides, is_split) = (&x.view.layout.strides, x.ndim() == 4);
+    let heads = if is_split && strides[1].abs() < strides[2].abs() { 1 } else { -2 };
+    let (x, angles) =
+        (x.swapaxes(heads, -2)?, positions.swapaxes(heads, -2)?.try_mul(frequencies)?);
+    let mut turned = by_angles(&x.slice((Slice::Rest, ..depth))?, &angles, options.interleaved)?;
+    if depth < whole {
+        turned = Tensor::concatenate([&turned, &x.slice((Slice::Rest, depth..))?], -1)?;
     }
-    Tensor::concatenate([&turned, &x.slice((Slice::Rest, depth..))?], -1)
+    turned.swapaxes(heads, -2)
+}
+
+/// The last axis of `angles` has one for each pair.
+#[track_caller]
+fn by_angles(x: &Tensor, angles: &Tensor, interleaved: bool) -> Result<Tensor> {
+    let (rows, pairs) = (&x.shape()[..x.ndim() - 1], angles.shape()[x.ndim() - 1]);
+    // The two columns of a pair lie along an axis of their own.
+    let (axis, split, sides) =
+        if interleaved { (-1, [pairs, 2], [1, 2]) } else { (-2, [2, pairs], [2, 1]) };
+    let angles = angles.slice((Slice::Rest, Slice::NewAxis))?.swapaxes(axis, -1)?;
+    let signs = x.device().arange(-1, 2, 2, angles.dtype())?.reshape(sides)?;
+    let own = x.reshape([rows, &split].concat())?;
+    let crossed = own.flip(axis)?.try_mul(angles.sin()?.try_mul(signs)?)?;
+    own.try_mul(angles.cos()?)?.try_add(crossed)?.astype(x.dtype())?.reshape(x.shape())
 }

@@ -1,7 +1,7 @@
 //! The dtypes of results, and the rules for numbers beside tensors.
 
 use crate::DType::*;
-use crate::testing::devices;
+use crate::testing::{devices, quick_devices};
 use crate::{Device, Scalar, Tensor, f16};
 
 #[test]
@@ -172,7 +172,7 @@ fn every_op_takes_an_empty_tensor() {
 #[test]
 fn categorical_draws_by_the_softmax() -> crate::Result<()> {
     const DRAWS: usize = 20_000;
-    for device in devices() {
+    for device in quick_devices() {
         let chances = [0.5f32, 0.0, 0.125, 0.375];
         let logits =
             (Tensor::from_slice(&chances, [4], &device)?.log()? + 30).broadcast_to([DRAWS, 4])?;
@@ -183,6 +183,13 @@ fn categorical_draws_by_the_softmax() -> crate::Result<()> {
             assert!((share - chance).abs() <= 4.0 * deviation, "{device:?}: {index} has {share}");
         }
     }
+    let (device, seeds) = (Device::cpu(), (0..1000).collect::<Vec<i32>>());
+    let drawn = device.full([1000, 2], 1e8, F32)?.categorical(Tensor::from_slice(
+        &seeds,
+        [1000],
+        &device,
+    )?)?;
+    assert!((430..570).contains(&drawn.sum(..)?.item::<i64>()?));
     Ok(())
 }
 

@@ -63,11 +63,15 @@ impl Checkpoint {
         // Some files have the names within a model that also has a head.
         let bare =
             |(name, weight): (String, _)| (name.trim_start_matches("transformer.").into(), weight);
-        Ok(Self {
-            config,
-            weights: io::read_all(path, device)?.into_iter().map(bare).collect(),
-            dtype,
-        })
+        let weights: HashMap<_, _> = io::read_all(path, device)?.into_iter().map(bare).collect();
+        if weights.contains_key(&format!("h.{}.ln_1.weight", config.layers)) {
+            return Err(format!(
+                "the weights have more layers than the config's {}",
+                config.layers
+            )
+            .into());
+        }
+        Ok(Self { config, weights, dtype })
     }
 
     pub fn get(&self, name: &str, shape: &[usize]) -> Outcome<Tensor> {

@@ -59,8 +59,8 @@ struct Options {
 fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
-        .filter(|it: &f64| it.is_finite() && *it > 0.0)
-        .ok_or("it must be a number above zero")
+        .filter(|it: &f64| it.is_finite() && *it >= 1e-6)
+        .ok_or("it must be a number, from 1e-6 up")
 }
 
 /// Writes the text to `out` as it comes, and gives the new tokens.

@@ -41,12 +41,9 @@ fn tokens(model: &str, arguments: &[&str]) -> Outcome<Vec<u32>> {
 
 fn matches_transformers(device: &str) {
     const MODEL: &str = "distilbert/distilgpt2";
-    static DOWNLOAD: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let find = |file| hub::find(MODEL, file).map(drop);
-    let ready = DOWNLOAD.lock().map(|_alone| {
-        ["config.json", "tokenizer.json", "model.safetensors"].into_iter().try_for_each(find)
-    });
-    if let Err(why) = ready.unwrap().and_then(|()| Ok(Device::open(device)?)) {
+    let files = ["config.json", "tokenizer.json", "model.safetensors"];
+    let found = files.into_iter().try_for_each(|file| hub::find(MODEL, file).map(drop));
+    if let Err(why) = found.and_then(|()| Ok(Device::open(device)?)) {
         return skip(why);
     }
     for (prompt, want) in CONTINUATIONS {

@@ -4,6 +4,7 @@ use crate::backend::Limits;
 use crate::codegen::{Launch, Port, Scratch};
 use crate::cpu::{Host, Value, with_lane};
 use crate::error::{Error, Result, error};
+use crate::expr::Program;
 use crate::op::{Candidate, Map, Op, Plan, Task};
 use crate::runtime::Cost;
 
@@ -59,6 +60,7 @@ impl Op for Insert {
             .scratch(Scratch::FAULT);
         launch
             .index("count", load.count())
+            .index("each", load.count() / start.count())
             .index("size", self.size)
             .index("length", self.length)
             .index("inner", self.inner);
@@ -67,11 +69,24 @@ impl Op for Insert {
     }
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
-        let start = &task.operands[1];
-        let start =
-            with_lane!(start.lane(), I => i64::nearest(host.reader(start).read::<I>(0..1)[0]));
-        let store = task.store.narrowed(self.axis, self.resolve(start)?, self.length);
-        Map.cpu(&Task { operands: vec![task.operands[0].clone()], store }, host)
+        let [value, starts] = &task.operands[..] else {
+            unreachable!("an insertion has two operands")
+        };
+        let mut reader = host.reader(starts);
+        let read = |at| {
+            self.resolve(
+                with_lane!(starts.lane(), I => i64::nearest(reader.read::<I>(at..at + 1)[0])),
+            )
+        };
+        let firsts = (0..starts.count()).map(read).collect::<Result<Vec<_>>>()?;
+        drop(reader);
+        firsts.iter().enumerate().try_for_each(|(batch, &first)| {
+            let part = |whole: &Program| {
+                if firsts.len() > 1 { whole.narrowed(0, batch, 1) } else { whole.clone() }
+            };
+            let store = part(&task.store).narrowed(self.axis, first, self.length);
+            Map.cpu(&Task { operands: vec![part(value)], store }, host)
+        })
     }
 
     fn fault(&self) -> Option<Error> {

@@ -52,8 +52,8 @@ impl Tensor {
     }
 
     /// Overwrites as many places along `axis` as `value` has, from `start`: a step of a cache. The
-    /// start is an integer or a tensor of one, and counts from the end if it is negative. `value`
-    /// has this tensor's number of axes, and broadcasts along the others.
+    /// start is an integer, a tensor of one, or a vector with one for each batch along an earlier, first
+    /// axis. It counts from the end if it is negative. `value` has this tensor's number of axes, and broadcasts along the others.
     ///
     /// It works in place as [`Tensor::assign`] does. On a GPU, a tensor's start that is out of
     /// range writes nothing, and is an error whenever this tensor is read afterwards.
@@ -94,9 +94,9 @@ impl Tensor {
         self.check_device(NAME, &start)?;
         start.check_integers(NAME, "the start")?;
         ensure!(
-            start.size() == 1,
+            start.size() == 1 || (axis > 0 && start.shape() == &whole[..1]),
             Shape,
-            "{NAME}: the start must be one number, not {:?}",
+            "{NAME}: the start must be one number, or one for each batch of {whole:?}, not {:?}",
             start.shape()
         );
         if value.size() == 0 {

@@ -117,6 +117,10 @@ impl Op for Attend {
         Some(Tunable { guest, tolerance, ..Tunable::new(&FAMILIES, &sizes) })
     }
 
+    fn has_fixed_work(&self) -> bool {
+        !self.has_lengths
+    }
+
     fn allows(&self, task: &Task, candidate: &Candidate, limits: &Limits) -> bool {
         Problem::new(self, task, limits).allows(candidate)
     }

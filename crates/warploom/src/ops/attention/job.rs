@@ -46,8 +46,14 @@ impl<'a> Job<'a> {
             true => operands[operands.len() - 1].clone(),
             false => Program::constant(&[1], op.keys as u32),
         };
-        launch.with(Port::at("load_mask", mask, 1)).with(Port::at("load_length", lengths, 1));
-        launch.constant("MASK", op.mask as u32).body(include_str!("sight.wgsl"));
+        // Tensor cores leave a lane pairs of scores. Steps must then start at multiples of four, wherever a batch ends.
+        let wide = Port::at("load_mask", mask.clone(), 4);
+        let has_pairs = ["wgmma", "mma"].contains(&self.candidate.kernel);
+        let is_wide =
+            has_pairs && !op.has_lengths && op.keys.is_multiple_of(4) && wide.moves_vectors();
+        launch.with(if is_wide { wide } else { Port::at("load_mask", mask, 1) });
+        launch.constant("MASK", op.mask as u32).constant("MASK_LANES", if is_wide { 4 } else { 1 });
+        launch.with(Port::at("load_length", lengths, 1)).body(include_str!("sight.wgsl"));
         launch
     }
 

@@ -81,7 +81,7 @@ pub(super) fn launch(job: &mut Job) -> Launch {
     let windows = operands.iter().zip(NAMES).map(|(it, names)| it.pointed_to(names, &mut launch));
     let native = Native {
         body: FAMILIES[1].source,
-        calls: smallvec!["tile_of", "row_of", "query_run", "biased", "close_row", "store_run"],
+        calls: smallvec!["tile_of", "row_of", "query_run", "biased_pair", "close_row", "store_run"],
         shared_bytes: shared_bytes(&problem, width, stages),
         is_for_hopper: false,
         windows: windows.collect(),

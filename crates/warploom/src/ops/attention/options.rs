@@ -70,13 +70,20 @@ impl Attention {
 
     /// How many of its keys each batch has: integers that broadcast to `[batch]`. The rest are never read, so they
     /// may hold anything. As in a slice, a length beyond the keys means all of them; a negative one means none.
+    ///
+    /// The queries then have the places of the last keys that their batch has, so any padding among them comes
+    /// first. Causal prompts that are padded at the end need no lengths: no real query sees the padding.
     pub fn key_lengths(self, lengths: &Tensor) -> Self {
         Self { key_lengths: Some(lengths.clone()), ..self }
     }
 
     pub(super) fn scale_for(&self, depth: usize) -> Result<f64> {
         let scale = self.scale.unwrap_or((depth as f64).sqrt().recip());
-        ensure!(scale.is_finite(), Argument, "the scale must be finite, but is {scale}");
+        ensure!(
+            (scale as f32).is_finite(),
+            Argument,
+            "the scale must be a finite float32, but is {scale:e}"
+        );
         Ok(scale)
     }
 

@@ -1,7 +1,7 @@
 // The online softmax on a strip of 16 rows, in the registers that tensor cores leave them in. A lane has two rows, and
 // a quarter of the scores of each; epilogue.cuh tells which.
 //
-// Prelude: WIDTH, the keys of a step, and BIASED, whether scores pass through sight.wgsl's `biased`. If not, the scale
+// Prelude: WIDTH, the keys of a step, and BIASED, whether scores pass through sight.wgsl. If not, the scale
 // is positive, and costs nothing as a factor of the exponent.
 
 constexpr f32 LOG2_E = 1.4426950408889634f;
@@ -26,10 +26,10 @@ struct Softmax {
   // Turns the products of the keys from `start` into weights. Only at an edge may a row not see them all.
   INLINE void weigh(const Ports& ports, f32 (&scores)[WIDTH / 2], u32 batch, i32 start, bool is_at_edge) {
     const i32 left = start + threadIdx.x % 4 * 2;
-    UNROLL for (i32 i = 0; BIASED && i < WIDTH / 2; i++) {
+    UNROLL for (i32 i = 0; BIASED && i < WIDTH / 2; i += 2) {
       const Row& row = rows[i / 2 % 2];
-      const i32 key = max(min(left + i / 4 * 8 + i % 2, (i32)ports.keys() - 1), 0);
-      scores[i] = ports.biased(scores[i], batch, row.head, row.query, key);
+      const auto pair = ports.biased_pair({{scores[i], scores[i + 1]}}, batch, row.head, row.query, left + i / 4 * 8);
+      scores[i] = pair.e[0], scores[i + 1] = pair.e[1];
     }
     if (is_at_edge) {
       UNROLL for (i32 i = 0; i < WIDTH / 2; i++) {

@@ -54,7 +54,7 @@ fn weigh(thread: u32, tile: Tile, start: i32, tally: ptr<function, Tally>) {
         for (var i = 0u; i < SHARE; i++) {
             let column = i * SHARERS + thread / HEIGHT;
             let key = start + i32(column);
-            let score = biased(product(row, column), tile.batch, tally.row.head, tally.row.query, u32(min(key, tile.end - 1)));
+            let score = biased(product(row, column), tile.batch, tally.row.head, tally.row.query, key);
             scores[i] = select(hidden(), score, (key >= tally.row.first) & (key < tally.row.end));
             // A NaN need not survive this, since it reaches the total.
             greatest = max(greatest, scores[i]);

@@ -44,7 +44,7 @@ fn tile_of(number: u32) -> Tile {
     let batch = matrix / args.key_heads;
 
     let count = key_count(batch);
-    let start = first_key(top / args.group, count);
+    let start = first_key(top / args.group, count) & -MASK_LANES;
     let end = end_key((min(top + HEIGHT, row_count()) - 1) / args.group, count);
     let span = (u32(end - start) + args.splits * GRANULE - 1) / (args.splits * GRANULE) * GRANULE;
     let first = min(start + i32(split * span), end);

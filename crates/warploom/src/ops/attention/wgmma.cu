@@ -82,7 +82,8 @@ template <class Visit> INLINE void each_tile(const Ports& ports, Visit visit) {
     if (matrix >= ports.batches() * heads) return;
     if (turn & paired && 2 * place + 1 == down) continue;
     const u32 batch = matrix / heads, top = (turn & paired ? place : down - 1 - place) * HEIGHT;
-    const i32 count = ports.key_count(batch), end = ports.end_key(min(top + HEIGHT, ports.queries()) - 1, count);
+    const i32 count = ports.key_count(batch), last = min(top + HEIGHT, ports.queries()) - 1;
+    const i32 end = rounded_up(ports.end_key(last, count), MASK_LANES) * MASK_LANES;
     visit(Tile{batch, matrix % heads, top, count, end, max(rounded_up(end - ports.first_key(top, count), WIDTH), 1u)});
   }
 }

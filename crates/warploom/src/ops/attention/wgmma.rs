@@ -125,7 +125,7 @@ pub(super) fn launch(job: &mut Job) -> Launch {
     let tiles = [height, width, width].into_iter().enumerate();
     let mut native = Native {
         body: FAMILIES[0].source,
-        calls: smallvec!["key_count", "first_key", "end_key", "biased"],
+        calls: smallvec!["key_count", "first_key", "end_key", "biased_pair"],
         shared_bytes: room.bytes,
         is_for_hopper: true,
         windows: tiles.map(|(operand, rows)| job.matrices(operand, element).map(rows, 1)).collect(),

@@ -94,14 +94,18 @@ impl Product {
             let mut reader = host.reader(&b);
             move |start, into: &mut [T]| reader.read_into(start, into)
         };
-        self.thin(&a, is_deep, reader, out);
+        let in_place = host.buffer(&b).and_then(|values| {
+            let layout = b.layout(&b.leaves[0]);
+            layout.is_packed().then(|| &values[layout.offset..])
+        });
+        self.thin(&a, is_deep, in_place, reader, out);
         Ok(())
     }
 
     fn quantized(&self, packing: Packing, task: &Task, host: &Host, out: &mut [f32]) -> Result<()> {
         let (Self { n, k, .. }, reader) = (*self, || packing.reader(task, host));
         if let Some(a) = self.few_rows(task, host)? {
-            self.thin(&a, packing.is_deep, reader, out);
+            self.thin(&a, packing.is_deep, None, reader, out);
             return Ok(());
         }
         let mut values = scratch(n * k)?;

@@ -11,11 +11,13 @@ use crate::op::Task;
 const PIECE: usize = 1024;
 
 impl Product {
-    /// `a` is packed. What `reader` makes fills a slice with B's values from a position in its own order.
+    /// `a` is packed. B's values, in its own order, are `in_place`, or else what `reader` makes fills a slice with
+    /// them from a position.
     pub(super) fn thin<T: Value, Read: FnMut(usize, &mut [T])>(
         &self,
         a: &[T],
         is_deep: bool,
+        in_place: Option<&[T]>,
         reader: impl Fn() -> Read + Sync,
         out: &mut [T],
     ) {
@@ -25,21 +27,29 @@ impl Product {
         let block = |(read, piece): &mut (Read, [T; PIECE]), left: usize| {
             let columns = width.min(n - left);
             let mut sums = vec![T::zero(); m * columns];
+            let mut with_values = |start: usize, count: usize, work: &mut dyn FnMut(&[T])| {
+                let Some(values) = in_place else {
+                    read(start, &mut piece[..count]);
+                    return work(&piece[..count]);
+                };
+                work(&values[start..][..count]);
+            };
             if is_deep {
                 for (column, first) in
                     (0..columns).flat_map(|it| (0..k).step_by(PIECE).map(move |first| (it, first)))
                 {
-                    let b = &mut piece[..PIECE.min(k - first)];
-                    read((left + column) * k + first, b);
-                    for (sums, row) in sums.chunks_mut(columns).zip(a.chunks(k)) {
-                        sums[column] = sums[column].plus(dot(&row[first..][..b.len()], b));
-                    }
+                    with_values((left + column) * k + first, PIECE.min(k - first), &mut |b| {
+                        for (sums, row) in sums.chunks_mut(columns).zip(a.chunks(k)) {
+                            sums[column] = sums[column].plus(dot(&row[first..][..b.len()], b));
+                        }
+                    });
                 }
             } else {
                 for depth in 0..k {
-                    read(depth * n + left, &mut piece[..columns]);
-                    let rows = sums.chunks_mut(columns).zip(a.chunks(k));
-                    rows.for_each(|(sums, row)| add_multiple(sums, row[depth], piece));
+                    with_values(depth * n + left, columns, &mut |b| {
+                        let rows = sums.chunks_mut(columns).zip(a.chunks(k));
+                        rows.for_each(|(sums, row)| add_multiple(sums, row[depth], b));
+                    });
                 }
             }
             sums

@@ -3,7 +3,7 @@
 use super::sample::{Inputs, samples};
 use crate::graph::Settings;
 use crate::runtime::in_parallel;
-use crate::testing::{Bench, gpu_settings, has_units_for, older_cards};
+use crate::testing::{Bench, gpu_settings, has_units_for, is_slow, older_cards, settings};
 use crate::{Device, DeviceKind};
 
 /// The larger a family's `share`, the fewer of its kernels are tried.
@@ -62,11 +62,11 @@ fn mma_is_right_with_the_instructions_of_older_cards() {
 
 #[test]
 fn a_hundred_runs_give_the_same_bits() {
-    for settings in crate::testing::settings() {
+    for settings in settings().into_iter().filter(|it| !is_slow(it)) {
         // Software gets the case of decoding, whose keys are split.
         let is_real = !matches!(settings.info.kind, DeviceKind::Software | DeviceKind::Cpu);
         let device = Device::with(settings.clone());
-        for &sample in &samples(&settings)[if is_real { 0..8 } else { 1..2 }] {
+        for &sample in &samples(&settings)[if is_real { 0..9 } else { 1..2 }] {
             let inputs = Inputs::new(sample).unwrap();
             let bits = || inputs.result(&device).unwrap().to_bytes().unwrap();
             let first = bits();

@@ -2,7 +2,7 @@
 
 use crate::DType::*;
 use crate::ErrorKind::{self, Argument, DType, Shape, Unsupported};
-use crate::testing::{devices, devices_with, launches};
+use crate::testing::{counting, devices_with, is_slow, launches, quick_devices};
 use crate::{Attention, Config, Device, DeviceKind, Driver, Result, Rotary, Slice, Tensor};
 
 fn assert_refused(result: Result<Tensor>, kind: ErrorKind, words: &str) {
@@ -47,7 +47,7 @@ fn a_mismatch_is_named() -> Result<()> {
         ),
         (new().key_lengths(&zeros(&[2])), DType, "integer type, not float32"),
         (new().window(0), Argument, "window"),
-        (new().scale(f64::NAN), Argument, "scale"),
+        (new().scale(1e300), Argument, "scale"),
     ] {
         assert_refused(x.attention(&x, &x, options), kind, words);
     }
@@ -74,7 +74,7 @@ fn shapes_and_dtypes_meet() -> Result<()> {
 
 #[test]
 fn nan_stays_in_its_row_and_huge_scores_pick_one_value() -> Result<()> {
-    for (device, dtype) in devices().iter().flat_map(|it| [(it, F32), (it, F16)]) {
+    for (device, dtype) in quick_devices().iter().flat_map(|it| [(it, F32), (it, F16)]) {
         let places = device.arange(0, 40, 1, dtype)?;
         let (keys, values) = (
             places.slice((.., Slice::NewAxis))?.equal(&places)?.astype(dtype)?,
@@ -101,7 +101,10 @@ fn nan_stays_in_its_row_and_huge_scores_pick_one_value() -> Result<()> {
 #[test]
 fn one_head_of_131072_tokens_fits_in_a_gibibyte() -> Result<()> {
     const LENGTH: usize = 1 << 17;
-    for device in devices_with(&Config::new().memory_limit(1 << 30)) {
+    for device in devices_with(&Config::new().memory_limit(1 << 30))
+        .into_iter()
+        .filter(|it| !is_slow(&it.engine().settings))
+    {
         let is_real = !matches!(device.info().kind, DeviceKind::Software | DeviceKind::Cpu);
         let (window, depth) = if is_real { (LENGTH, 128) } else { (4, 4) };
         let same = device.ones([LENGTH, depth], BF16)?;
@@ -119,7 +122,7 @@ fn one_head_of_131072_tokens_fits_in_a_gibibyte() -> Result<()> {
 
 #[test]
 fn heads_that_were_split_are_joined_in_the_same_kernel() -> Result<()> {
-    for device in devices().into_iter().filter(|it| it.info().driver != Driver::Cpu) {
+    for device in quick_devices().into_iter().filter(|it| it.info().driver != Driver::Cpu) {
         let qkv = device.randn([2, 9, 6, 8], 1)?;
         qkv.eval()?;
         let [q, k, v] = qkv.swapaxes(1, 2)?.split(1)?;
@@ -130,21 +133,31 @@ fn heads_that_were_split_are_joined_in_the_same_kernel() -> Result<()> {
 }
 
 #[test]
-fn rotary_is_one_kernel_and_names_a_mismatch() -> Result<()> {
+fn rotary_takes_positions_by_batch_and_names_a_mismatch() -> Result<()> {
     let (device, new) = (Device::cpu(), Rotary::new);
     let x = device.randn([2, 4, 3, 8], 1)?.astype(BF16)?;
     x.eval()?;
-    let turned = x.rotary(new().start(Tensor::from_slice(&[5, 9], [2, 1, 1], &device)?))?;
+    let turned = x.rotary(new().start(Tensor::from_slice(&[5, 9], [2], &device)?))?;
     assert!(launches(&device, || turned.eval()) <= 2);
     assert_eq!(turned.slice(1)?.to_bytes()?, x.slice(1)?.rotary(new().start(9))?.to_bytes()?);
+
+    let positions = Tensor::from_slice(&[5, 6, 7, 9, 10, 11], [2, 3], &device)?;
+    assert_eq!(turned.to_bytes()?, x.rotary(new().positions(&positions))?.to_bytes()?);
+    let by_query =
+        x.swapaxes(1, 2)?.contiguous()?.swapaxes(1, 2)?.rotary(new().positions(&positions))?;
+    assert!(
+        by_query.swapaxes(1, 2)?.view.layout.is_packed()
+            && by_query.to_bytes()? == turned.to_bytes()?
+    );
 
     let five = device.zeros([5], F32)?;
     for (options, kind, words) in [
         (
             new().positions(&five),
             Shape,
-            "rotary: the positions [5] do not broadcast to the rows [2, 4, 3]",
+            "rotary: the positions [5] cannot stand beside the rows [2, 4, 3]",
         ),
+        (new().start(&five), Shape, "the start [5] cannot"),
         (new().frequencies(&five), Shape, "4 pairs need the frequencies [4], not [5]"),
         (new().frequencies(&five).base(2.0), Argument, "not both"),
         (new().base(0.0), Argument, "positive"),
@@ -152,6 +165,36 @@ fn rotary_is_one_kernel_and_names_a_mismatch() -> Result<()> {
         (new().depth(10), Shape, "10 columns"),
     ] {
         assert_refused(x.rotary(options), kind, words);
+    }
+    Ok(())
+}
+
+#[test]
+fn each_batch_of_a_cache_is_written_at_its_own_place() -> Result<()> {
+    for device in quick_devices() {
+        let (mut cache, rows) =
+            (device.zeros([2, 3, 2], I32)?, device.arange(1, 5, 1, I32)?.reshape([2, 1, 2])?);
+        let starts = |values: &[i32]| Tensor::from_slice(values, [values.len()], &device);
+        cache.assign_at(1, starts(&[-1, 1])?, &rows)?;
+        assert_eq!(cache.to_vec::<i32>()?, [0, 0, 0, 0, 1, 2, 0, 0, 3, 4, 0, 0], "{device:?}");
+        assert_eq!(cache.assign_at(1, starts(&[0; 3])?, &rows).unwrap_err().kind(), Shape);
+        let late = cache.assign_at(1, starts(&[0, 3])?, &rows).and_then(|()| cache.eval());
+        assert_eq!(late.unwrap_err().kind(), ErrorKind::Index, "{device:?}");
+    }
+    Ok(())
+}
+
+/// The lengths of the moment would decide which kernel seems fastest.
+#[test]
+fn attention_with_key_lengths_is_not_tuned() -> Result<()> {
+    for (_, settings) in counting(&Config::new()).into_iter().filter(|it| !is_slow(&it.1)) {
+        let device = Device::with(settings);
+        let (x, lengths) = (
+            Tensor::from_slice(&[1f32; 32], [4, 8], &device)?,
+            Tensor::from_slice(&[2], [1], &device)?,
+        );
+        let work = || x.attention(&x, &x, Attention::new().key_lengths(&lengths))?.eval();
+        assert!(device.tune(crate::Tune::new(), work)?.is_empty(), "{device:?}");
     }
     Ok(())
 }

@@ -61,7 +61,13 @@ pub(super) fn samples(settings: &Settings) -> Vec<Sample> {
         },
         Sample { mask: Some(F32), ..sample(F16, [2, 1, 1], [200, 171], [59, 37]) },
         Sample { causal, window: Some(130), ..sample(BF16, [1, 2, 1], [270, 200], [256, 256]) },
-        Sample { mask: Some(Bool), is_joined, ..sample(BF16, [2, 6, 3], [3, 530], [64, 64]) },
+        Sample { mask: Some(Bool), is_joined, ..sample(BF16, [2, 6, 3], [3, 532], [64, 64]) },
+        Sample {
+            causal,
+            window: Some(171),
+            mask: Some(F32),
+            ..sample(BF16, [2, 2, 2], [205, 332], [64, 64])
+        },
         Sample { scale: -0.2, ..sample(F16, [1, 2, 2], [70, 150], [80, 192]) },
         Sample { causal, ..sample(F64, [1, 2, 2], [67, 140], [32, 136]) },
         Sample { causal, mask: Some(F32), ..sample(F32, [2, 1, 1], [2, 700], [255, 3]) },
