@@ -92,9 +92,9 @@ pub(crate) fn is_slow(settings: &Settings) -> bool {
     (settings.info.driver, settings.info.kind) == (Driver::OpenCl, DeviceKind::Software)
 }
 
-/// [`devices`] but for a slow one, which a test of an op's rules can do without.
+/// [`devices`], with a slow one only in a full run.
 pub(crate) fn quick_devices() -> Vec<Device> {
-    settings().into_iter().filter(|it| !is_slow(it)).map(Device::with).collect()
+    settings().into_iter().filter(|it| is_full() || !is_slow(it)).map(Device::with).collect()
 }
 
 /// Whether the tests take everything instead of samples.

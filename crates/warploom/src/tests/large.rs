@@ -2,7 +2,7 @@
 
 use crate::backend::Limits;
 use crate::graph::Settings;
-use crate::testing::{devices, gpu_settings};
+use crate::testing::{gpu_settings, quick_devices};
 use crate::{DType, Device, ErrorKind, Result, Tensor};
 
 /// A stored elementwise result of `count` bytes: its sum, and its last elements.
@@ -17,7 +17,7 @@ fn sum_and_end(device: &Device, count: usize) -> Result<(i64, Vec<u8>)> {
 #[test]
 fn more_than_two_to_the_31_elements_are_right_or_refused() {
     const COUNT: usize = (1 << 31) + 1001;
-    for device in devices() {
+    for device in quick_devices() {
         match sum_and_end(&device, COUNT) {
             Ok(result) => assert_eq!(result, (3 * COUNT as i64 + 198, vec![3, 201, 3])),
             Err(error) => {
@@ -34,7 +34,8 @@ fn more_than_two_to_the_31_elements_are_right_or_refused() {
 #[test]
 fn positions_pass_two_to_the_32() {
     const SIDE: usize = 65_600;
-    for device in devices().into_iter().filter(|device| device.engine().settings.limits.wide_index)
+    for device in
+        quick_devices().into_iter().filter(|device| device.engine().settings.limits.wide_index)
     {
         let mut line = device.zeros([SIDE], DType::F32).unwrap();
         line.assign(-1, 1).unwrap();

@@ -18,9 +18,8 @@ pub(super) const FAMILY: Family = Family {
     ],
 };
 
-/// A tile, and its subgroups.
-const SHAPES: [[usize; 3]; 7] =
-    [[64, 64, 4], [64, 64, 8], [64, 32, 4], [64, 32, 8], [32, 32, 4], [32, 32, 2], [16, 32, 1]];
+/// A tile, and its subgroups. Wider steps are no faster, and spill on AMD's cards.
+const SHAPES: [[usize; 3]; 5] = [[64, 32, 4], [64, 32, 8], [32, 32, 4], [32, 32, 2], [16, 32, 1]];
 
 fn units(problem: &Problem) -> Option<Cooperative> {
     problem.limits.cooperative.filter(|_| problem.cooperates)

@@ -24,8 +24,7 @@ fn compile_for(target: &str, kernels: &[Recorded]) {
     let root = tempfile::tempdir().unwrap();
     let (folder, mut families) = (root.path().join(target), HashSet::new());
     fs::create_dir(&folder).unwrap();
-    let on_units = cooperative(16, wavefront(target).into());
-    for (number, kernel) in kernels.iter().chain(&on_units).enumerate() {
+    for (number, kernel) in kernels.iter().enumerate() {
         let is_first = families.insert((kernel.case.split('/').next(), &kernel.source.name));
         let share = if kernel.case.starts_with("kernel/") { 2 } else { 64 };
         if is_first || is_sampled(&format!("{target} {}", kernel.case), share) {
@@ -34,7 +33,12 @@ fn compile_for(target: &str, kernels: &[Recorded]) {
         }
     }
     let mut child = Command::new(env::current_exe().unwrap());
-    let output = child.args(["--ignored", "real::child"]).env(FOLDER, &folder).output().unwrap();
+    let output = child
+        .args(["--ignored", "real::child"])
+        .env_remove("RUST_TEST_NOCAPTURE")
+        .env(FOLDER, &folder)
+        .output()
+        .unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     if report.contains("is not installed") {
         return skip("ROCm was not found; scripts/test installs it");
@@ -53,8 +57,10 @@ fn every_family_compiles_for_gfx1100_without_spills() {
 }
 
 #[test]
-fn the_cooperative_kernel_compiles_for_later_matrix_cores() {
-    ["gfx942", "gfx1201"].into_iter().for_each(|target| compile_for(target, &[]));
+fn the_cooperative_kernels_compile_for_all_matrix_cores_without_spills() {
+    for target in ["gfx90a", "gfx942", "gfx1100", "gfx1201"] {
+        compile_for(target, &cooperative(16, wavefront(target).into()));
+    }
 }
 
 #[test]
