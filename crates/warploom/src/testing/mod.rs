@@ -107,10 +107,15 @@ pub(crate) fn is_sampled(name: &str, share: u8) -> bool {
     is_full() || blake3::hash(name.as_bytes()).as_bytes()[0].is_multiple_of(share)
 }
 
+/// Whether a case's kernels take long to compile. Their families have tests of their own.
+pub(crate) fn is_heavy(case: &str) -> bool {
+    case.starts_with("matmul/") || case.starts_with("attention/")
+}
+
 /// Whether a short run that `seed` names takes a case: the corpus, an eighth of the products and of attention, and a
 /// quarter of the rest.
 pub(crate) fn is_affordable(case: &str, seed: impl std::fmt::Debug) -> bool {
-    let share = if ["matmul/", "attention/"].iter().any(|it| case.starts_with(it)) { 8 } else { 4 };
+    let share = if is_heavy(case) { 8 } else { 4 };
     case.starts_with("kernel/") || is_sampled(&format!("{seed:?} {case}"), share)
 }
 

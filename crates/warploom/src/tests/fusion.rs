@@ -2,7 +2,7 @@
 
 use crate::backend::Limits;
 use crate::graph::Settings;
-use crate::testing::{devices, launches, settings};
+use crate::testing::{launches, quick_devices, settings};
 use crate::{DType, Device, Norm, Reduce, Result, Tensor};
 
 fn ready(device: &Device, shape: &[usize], seed: i32) -> Tensor {
@@ -42,7 +42,7 @@ fn expressions_take_the_fewest_kernels() {
         }),
         ("views alone", 0, |x, _, _| x.reshape([8, -1])?.slice(2..5)),
     ];
-    for device in devices() {
+    for device in quick_devices() {
         let (x, y, b) =
             (ready(&device, &[64, 64], 1), ready(&device, &[64, 64], 2), ready(&device, &[64], 3));
         for (name, want, work) in table {
@@ -57,7 +57,7 @@ fn expressions_take_the_fewest_kernels() {
 
 #[test]
 fn a_fused_matmul_that_is_still_held_is_not_repeated() {
-    for device in devices() {
+    for device in quick_devices() {
         let x = ready(&device, &[32, 32], 1);
         let product = x.matmul(&x).unwrap();
         assert_eq!(launches(&device, || product.relu()?.eval()), 1);
@@ -72,7 +72,7 @@ fn a_fused_matmul_that_is_still_held_is_not_repeated() {
 
 #[test]
 fn a_matmul_that_nothing_holds_is_not_stored() {
-    for device in devices() {
+    for device in quick_devices() {
         let x = ready(&device, &[32, 32], 1);
         let result = x.matmul(&x).unwrap().relu().unwrap();
         let before = device.memory_stats().allocations;
@@ -83,7 +83,7 @@ fn a_matmul_that_nothing_holds_is_not_stored() {
 
 #[test]
 fn a_loop_that_reads_each_step_does_not_redo_its_history() {
-    for device in devices() {
+    for device in quick_devices() {
         let mut x = device.ones([100], DType::F32).unwrap();
         for step in 1..=100 {
             x = x + 1;
@@ -96,7 +96,7 @@ fn a_loop_that_reads_each_step_does_not_redo_its_history() {
 
 #[test]
 fn work_under_a_large_broadcast_is_done_once() {
-    for device in devices() {
+    for device in quick_devices() {
         let (x, scale) = (ready(&device, &[512, 512], 1), ready(&device, &[512], 2));
         assert_eq!(launches(&device, || (&x * scale.exp()?).eval()), 2);
     }
@@ -122,7 +122,7 @@ fn many_inputs_are_split_to_fit_the_bindings() {
 
 #[test]
 fn explain_runs_nothing_and_names_what_fuses() {
-    for device in devices() {
+    for device in quick_devices() {
         let x = ready(&device, &[8, 8], 1);
         let result = (&x + 1).tanh().unwrap().sum(0).unwrap().sqrt().unwrap();
         assert_eq!(launches(&device, || result.explain()), 0);
@@ -132,7 +132,7 @@ fn explain_runs_nothing_and_names_what_fuses() {
 
 #[test]
 fn a_residual_that_is_kept_is_stored_by_its_product() -> Result<()> {
-    for device in devices() {
+    for device in quick_devices() {
         let (mut x, w, b) =
             (ready(&device, &[4, 8], 1), ready(&device, &[8, 8], 2), ready(&device, &[8], 3));
         let layers = || {

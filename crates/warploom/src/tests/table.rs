@@ -4,7 +4,8 @@ use crate::backend::Limits;
 use crate::graph::Settings;
 use crate::selftest::{Case, cases};
 use crate::testing::{
-    Mode, Tap, gpu_settings, is_affordable, is_sampled, is_slow, is_structural, settings, widened,
+    Mode, Tap, gpu_settings, is_affordable, is_full, is_heavy, is_sampled, is_slow, is_structural,
+    settings, widened,
 };
 use crate::{Config, Device, DeviceKind};
 
@@ -17,6 +18,7 @@ fn run(settings: Settings, wanted: fn(&Case) -> bool) {
     );
     let is_software = settings.backend.is_some() && settings.info.kind == DeviceKind::Software;
     let is_due = |name: &str| match is_slow {
+        true if is_heavy(name) => is_full(),
         true => name.starts_with("kernel/") || is_sampled(&format!("{seed:?} {name}"), 32),
         false => !is_software || is_affordable(name, seed),
     };
