@@ -1,7 +1,10 @@
-//! Reading and writing tensors: NumPy's `.npy` and `.npz`, and `.safetensors`.
+//! Reading and writing tensors: NumPy's `.npy` and `.npz`, `.safetensors`, PNG, JPEG and TIFF.
 //!
 //! A file is read by its content, whatever its name, and written by its extension, in any letter
 //! case. Writing replaces a file whole or not at all.
+//!
+//! An image keeps its file's depth, and is `[y, x]` or `[y, x, channel]`, after an axis of pages if
+//! it has several. [`Format`] tells each kind's rules, and [`MAX_PIXELS`] the limit.
 //!
 //! ```
 //! use warploom::{Device, io};
@@ -14,14 +17,24 @@
 //! # Ok::<(), warploom::Error>(())
 //! ```
 
+#[cfg(feature = "jpeg")]
+mod jpeg;
 #[cfg(feature = "npy")]
 mod npy;
 #[cfg(feature = "npz")]
 mod npz;
+#[cfg(any(feature = "png", feature = "jpeg", feature = "tiff"))]
+mod picture;
+#[cfg(all(test, feature = "png", feature = "jpeg", feature = "tiff"))]
+mod picture_tests;
+#[cfg(feature = "png")]
+mod png;
 #[cfg(feature = "safetensors")]
 mod safetensors;
 #[cfg(all(test, feature = "npz", feature = "safetensors"))]
 mod tests;
+#[cfg(feature = "tiff")]
+mod tiff;
 
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, Write};
@@ -31,6 +44,10 @@ use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{Bytes, Error, Result, ensure, error};
 use crate::tensor::Tensor;
+
+/// The most pixels that an image file may have over all its pages, channels not counted. A file
+/// that declares more is refused before memory is taken for them.
+pub const MAX_PIXELS: usize = 1 << 31;
 
 /// A file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +59,19 @@ pub enum Format {
     Npz,
     /// Named tensors, as Hugging Face stores models.
     Safetensors,
+    /// One image of 1 to 4 channels.
+    ///
+    /// A palette is read as RGB or RGBA, grey of 1 bit as `bool`, and grey of 2 or 4 bits as `u8`
+    /// scaled to 0..255. What is not `bool`, `u8` or `u16` is written rounded and clamped to
+    /// 0..255, with a [notice](Device::take_notices) if clamping changed anything.
+    Png,
+    /// One image, read as grey or RGB and never written. Its EXIF orientation is not applied.
+    Jpeg,
+    /// Pages of one size and type, as TIFF or BigTIFF.
+    ///
+    /// Samples are read as they are stored, except that a palette and YCbCr give RGB. Thumbnails
+    /// are skipped. In writing, a last axis of 3 or 4 among three or four axes is colour.
+    Tiff,
 }
 
 impl Format {
@@ -49,34 +79,48 @@ impl Format {
     pub fn for_path(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let format = [Self::Npy, Self::Npz, Self::Safetensors]
-            .into_iter()
-            .find(|format| format.name() == extension);
-        format.ok_or_else(|| {
-            error!(Argument, "{}: the name must end in .npy, .npz or .safetensors", path.display())
-        })
+        let advice = match extension.as_str() {
+            "npy" => return Ok(Self::Npy),
+            "npz" => return Ok(Self::Npz),
+            "safetensors" => return Ok(Self::Safetensors),
+            "png" => return Ok(Self::Png),
+            "tif" | "tiff" => return Ok(Self::Tiff),
+            "jpg" | "jpeg" => "JPEG is read but not written; use PNG or TIFF",
+            _ => "the name must end in .npy, .npz, .safetensors, .png, .tif or .tiff",
+        };
+        Err(error!(Argument, "{}: {advice}", path.display()))
     }
 
-    /// The dtype that a tensor of `dtype` has in such a file. NumPy's formats widen bf16 and fp8 to f32.
+    /// The dtype that a tensor of `dtype` has in such a file. NumPy's formats widen bf16 and fp8 to
+    /// f32, and TIFF widens f16 too. PNG keeps `u16`, and `bool` in grey alone; all else is `u8`.
     pub fn stored(self, dtype: DType) -> DType {
-        if (dtype == DType::BF16 || dtype.is_fp8()) && self != Self::Safetensors {
-            DType::F32
-        } else {
-            dtype
+        let is_exotic = dtype == DType::BF16 || dtype.is_fp8();
+        match self {
+            Self::Npy | Self::Npz if is_exotic => DType::F32,
+            Self::Tiff if is_exotic || dtype == DType::F16 => DType::F32,
+            Self::Png if !matches!(dtype, DType::Bool | DType::U16) => DType::U8,
+            Self::Jpeg => DType::U8,
+            _ => dtype,
         }
     }
 
     fn name(self) -> &'static str {
-        ["npy", "npz", "safetensors"][self as usize]
+        ["npy", "npz", "safetensors", "png", "jpeg", "tiff"][self as usize]
     }
 
     fn of_content(start: &[u8]) -> Result<Self> {
         match start {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(Self::Npy),
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(Self::Npz),
+            [0x89, b'P', b'N', b'G', ..] => Ok(Self::Png),
+            [0xff, 0xd8, 0xff, ..] => Ok(Self::Jpeg),
+            [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Ok(Self::Tiff),
             [_, _, _, _, _, _, _, _, b'{'] => Ok(Self::Safetensors),
             [] => Err(error!(Format, "the file is empty")),
-            _ => Err(error!(Format, "the content is not .npy, .npz or .safetensors")),
+            _ => Err(error!(
+                Format,
+                "the content is not .npy, .npz, .safetensors, PNG, JPEG or TIFF"
+            )),
         }
     }
 
@@ -98,7 +142,8 @@ pub fn read(path: impl AsRef<Path>, device: &Device) -> Result<Tensor> {
     Ok(all.remove(0).1)
 }
 
-/// The tensors of a file with their names, in the file's order. An `.npy` file's has an empty name.
+/// The tensors of a file with their names, in the file's order. That of an `.npy` file or an image
+/// has an empty name.
 pub fn read_all(path: impl AsRef<Path>, device: &Device) -> Result<Vec<(String, Tensor)>> {
     let read = || {
         let (mut file, mut start) = (File::open(&path).map_err(failure)?, Vec::new());
@@ -112,6 +157,12 @@ pub fn read_all(path: impl AsRef<Path>, device: &Device) -> Result<Vec<(String, 
             Format::Npz => npz::read(file, device),
             #[cfg(feature = "safetensors")]
             Format::Safetensors => safetensors::read(&mut file, length, device),
+            #[cfg(feature = "png")]
+            Format::Png => Ok(vec![(String::new(), png::read(file, length, device)?)]),
+            #[cfg(feature = "jpeg")]
+            Format::Jpeg => Ok(vec![(String::new(), jpeg::read(file, length, device)?)]),
+            #[cfg(feature = "tiff")]
+            Format::Tiff => Ok(vec![(String::new(), tiff::read(file, length, device)?)]),
             #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
             format => Err(format.left_out()),
         }
@@ -124,7 +175,7 @@ pub fn write(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
     write_all(path, [("arr_0", tensor)])
 }
 
-/// Writes named tensors. An `.npy` file takes exactly one.
+/// Writes named tensors. An `.npy` file or an image takes exactly one.
 pub fn write_all<'a>(
     path: impl AsRef<Path>,
     tensors: impl IntoIterator<Item = (&'a str, &'a Tensor)>,
@@ -138,16 +189,25 @@ pub fn write_all<'a>(
             "{}: two tensors are named {name:?}",
             path.display()
         );
+        // PNG rounds and clamps for itself, where a conversion would truncate and wrap.
+        let dtype =
+            if format == Format::Png { tensor.dtype() } else { format.stored(tensor.dtype()) };
         // Computed first, so that a failure of the work is not said of the file.
-        let tensor = tensor.astype(format.stored(tensor.dtype()))?.contiguous()?;
+        let tensor = tensor.astype(dtype)?.contiguous()?;
         tensor.eval()?;
         stored.push((name, tensor));
     }
+    #[allow(unused_mut, reason = "only PNG has a notice, and its feature may be off")]
+    let mut notice: Option<Error> = None;
     let written = replace(path, |file| match (format, &stored[..]) {
         #[cfg(feature = "npy")]
         (Format::Npy, [(_, tensor)]) => npy::write(file, tensor),
-        (Format::Npy, [] | [_, _, ..]) => {
-            Err(error!(Argument, "an .npy file holds one tensor, not {}", stored.len()))
+        #[cfg(feature = "png")]
+        (Format::Png, [(_, tensor)]) => png::write(file, tensor).map(|given| notice = given),
+        #[cfg(feature = "tiff")]
+        (Format::Tiff, [(_, tensor)]) => tiff::write(file, tensor),
+        (Format::Npy | Format::Png | Format::Tiff, [] | [_, _, ..]) => {
+            Err(error!(Argument, "such a file holds one tensor, not {}", stored.len()))
         }
         #[cfg(feature = "npz")]
         (Format::Npz, all) => npz::write(file, all),
@@ -156,7 +216,11 @@ pub fn write_all<'a>(
         #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
         _ => Err(format.left_out()),
     });
-    written.map_err(|error| error.of(path.display()))
+    written.map_err(|error| error.of(path.display()))?;
+    if let (Some(notice), [(_, tensor)]) = (notice, &stored[..]) {
+        tensor.device().engine().book.notice(notice.of(path.display()));
+    }
+    Ok(())
 }
 
 /// Writes beside `path`, and renames the result into place once it is whole.

@@ -114,7 +114,7 @@ fn a_bad_file_is_refused_by_name_and_cause() {
     };
     for (content, cause) in [
         (vec![], "empty"),
-        (b"height,weight\n1,2\n".to_vec(), "not .npy, .npz or .safetensors"),
+        (b"height,weight\n1,2\n".to_vec(), "not .npy, .npz, .safetensors, PNG, JPEG or TIFF"),
         (array("'<f4'", "(1000000000000,)"), "claims 4000000000000 bytes where there are 8"),
         (array("'<f4'", "(4294967296, 4294967296)"), "claims too much"),
         (array("'<f4'", "(-1,)"), "no valid \"shape\""),
