@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import images
 import networks
 import peers
 import products
@@ -95,14 +96,25 @@ def attention(program: str) -> bool:
     return all(outcomes)
 
 
+def image(program: str) -> bool:
+    ours = {device: bench(program, device, "image/") for device in ["cuda", "vulkan"]}
+    vast = {"cuda": bench(program, "cuda", "vast/")}
+
+    def tenfold(case: str) -> tuple[float, str]:
+        return 10 * ours["cuda"][case.replace("vast/", "image/")], "ten times `image/`"
+
+    outcomes = [against_peers(ours, list(images.gpu())), table(vast, "Baseline", tenfold)]
+    return all(outcomes)
+
+
 def cpu(program: str) -> bool:
-    return against_peers({"cpu": bench(program, "cpu", "cpu/")}, list(peers.cpu()))
+    return against_peers({"cpu": bench(program, "cpu", "cpu/")}, [*peers.cpu(), *images.cpu()])
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the path of a release build of warploom")
-    sides = {"gpu": gpu, "matmul": matmul, "attention": attention, "cpu": cpu}
+    sides = {"gpu": gpu, "matmul": matmul, "attention": attention, "image": image, "cpu": cpu}
     parser.add_argument("side", choices=sides)
     options = parser.parse_args()
     return int(not sides[options.side](options.program))

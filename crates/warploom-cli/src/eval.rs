@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use warploom::io::{self, Format};
 
-use crate::workload::{Workload, binding};
+use crate::workload::{Workload, binding, bytes};
 use crate::{Failure, Outcome, report};
 
 #[derive(clap::Args)]
@@ -15,13 +15,17 @@ pub struct Options {
     #[arg(allow_hyphen_values = true)]
     expression: String,
 
-    /// An input: an .npy, .npz or .safetensors file
+    /// An input: an .npy, .npz or .safetensors file, or a PNG, JPEG or TIFF image
     #[arg(value_name = "NAME=FILE", value_parser = binding)]
     inputs: Vec<(String, PathBuf)>,
 
-    /// Write the result to an .npy, .npz or .safetensors file, instead of printing it
+    /// Write the result to an .npy, .npz, .safetensors, .png or .tif file, instead of printing it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    /// The most of the device's memory to use, such as 512M. A larger image goes through local filters in tiles
+    #[arg(long, value_name = "BYTES", value_parser = bytes)]
+    memory_limit: Option<usize>,
 
     /// First show what is fused, the kernels chosen and their source
     #[arg(long)]
@@ -40,16 +44,23 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     let format =
         options.output.as_ref().map(Format::for_path).transpose().map_err(Failure::usage)?;
     options.report.check(options.output.as_deref())?;
-    let mut workload = Workload::load(&options.expression, &options.inputs, device)?;
+    let mut workload =
+        Workload::load(&options.expression, &options.inputs, device, options.memory_limit)?;
     let report = options.report.start(workload.device())?;
     let opened = Instant::now();
-    let result = workload.evaluate()?;
+    let (result, tiles) = match workload.evaluate_in_tiles()? {
+        Some((result, tiles)) => (result, Some(tiles)),
+        None => (workload.evaluate()?, None),
+    };
     workload.release();
     let (device, chosen) = (workload.device(), &workload.chosen);
 
     if options.explain {
         chosen.passed_over().iter().try_for_each(|reason| writeln!(out, "passed over {reason}"))?;
-        writeln!(out, "{}", result.explain()?)?;
+        match tiles {
+            Some(tiles) => writeln!(out, "{}: streamed in {tiles} tiles", device.info().id())?,
+            None => writeln!(out, "{}", result.explain()?)?,
+        }
     }
     match options.output.as_ref().zip(format) {
         Some((file, format)) => {

@@ -162,7 +162,7 @@ impl Run<'_> {
 
     fn expression(&mut self, expression: &str, device: &str) -> Outcome {
         let files: Result<Vec<_>, _> = self.options.subjects.iter().map(|it| binding(it)).collect();
-        let workload = Workload::load(expression, &files.map_err(Failure::Usage)?, device)?;
+        let workload = Workload::load(expression, &files.map_err(Failure::Usage)?, device, None)?;
         let device = workload.device();
         // One plain run finds any mistake, and tells how many kernels share the budget.
         let profiler = device.profiler(Profiling::new().ceilings(false))?;

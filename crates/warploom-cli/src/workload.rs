@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use warploom::{DType, Device, Driver, Tensor, io};
+use indicatif::{ProgressBar, ProgressStyle};
+use warploom::{Config, DType, Device, Driver, Tensor, io};
 use warploom_expr::{Expression, Inputs};
 
 use crate::{Failure, Opened, Outcome, open};
@@ -15,15 +16,35 @@ pub fn binding(text: &str) -> Result<(String, PathBuf), String> {
     }
 }
 
+/// A number of bytes, such as `512M` or `1.5GiB`.
+pub fn bytes(text: &str) -> Result<usize, String> {
+    let lower = text.to_lowercase();
+    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
+    let letter = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
+    let power = ["", "k", "m", "g", "t"].iter().position(|&known| known == letter);
+    match (number.trim().parse::<f64>(), power) {
+        (Ok(number), Some(power)) if number > 0.0 => {
+            Ok((number * 1024f64.powi(power as i32)) as usize)
+        }
+        _ => Err("give a number of bytes above zero, with K, M, G or T for powers of 1024".into()),
+    }
+}
+
 pub struct Workload {
     expression: Expression,
     inputs: Inputs,
-    host: Device,
+    host: Opened,
     pub chosen: Opened,
+    is_limited: bool,
 }
 
 impl Workload {
-    pub fn load(expression: &str, files: &[(String, PathBuf)], device: &str) -> Outcome<Self> {
+    pub fn load(
+        expression: &str,
+        files: &[(String, PathBuf)],
+        device: &str,
+        limit: Option<usize>,
+    ) -> Outcome<Self> {
         let expression = Expression::parse(expression).map_err(Failure::usage)?;
         // Files are read before the device is chosen, since their dtypes may decide it.
         let (host, mut inputs) = (Device::cpu(), Inputs::new());
@@ -34,17 +55,64 @@ impl Workload {
         }
         let dtypes: Vec<DType> =
             inputs.values().flatten().map(|(_, tensor)| tensor.dtype()).collect();
-        Ok(Self { expression, inputs, host, chosen: open(device, &dtypes)? })
+        let mut chosen = open(device, &dtypes)?;
+        if let Some(bytes) = limit {
+            let config = Config::new().memory_limit(bytes);
+            chosen = Opened::by(&chosen.info().id(), |name| Device::open_with(name, config))?;
+        }
+        Ok(Self { expression, inputs, host: Opened(host), chosen, is_limited: limit.is_some() })
     }
 
     /// On the CPU, the inputs are used where they are.
     pub fn device(&self) -> &Device {
-        if self.chosen.info().driver == Driver::Cpu { &self.host } else { &self.chosen }
+        if self.chosen.info().driver == Driver::Cpu && !self.is_limited {
+            &self.host
+        } else {
+            &self.chosen
+        }
     }
 
     /// The result, which may still be pending.
     pub fn evaluate(&self) -> Outcome<Tensor> {
         Ok(self.expression.evaluate(&self.inputs, self.device())?)
+    }
+
+    /// The result on the host, with its number of tiles, if the largest input is an image that needs several and the
+    /// expression is local. Other inputs are cut too, if they broadcast to it.
+    pub fn evaluate_in_tiles(&self) -> Outcome<Option<(Tensor, usize)>> {
+        let named = || {
+            self.inputs
+                .iter()
+                .filter(|it| self.expression.mentions(it.0))
+                .flat_map(|it| it.1)
+                .map(|it| &it.1)
+        };
+        let Some(largest) =
+            named().max_by_key(|it| it.size()).filter(|_| !self.expression.needs_whole_inputs())
+        else {
+            return Ok(None);
+        };
+        let is_cut =
+            |input: &Tensor| input.size() > 1 && input.broadcast_to(largest.shape()).is_ok();
+        let work = |tiles: &[Tensor]| -> Outcome<Tensor> {
+            let (mut inputs, mut tiles) = (self.inputs.clone(), tiles.iter().cloned());
+            inputs.retain(|name, _| self.expression.mentions(name));
+            for (_, input) in inputs.values_mut().flatten().filter(|it| is_cut(&it.1)) {
+                *input = tiles.next().expect("there is a tile of each image");
+            }
+            Ok(self.expression.evaluate(&inputs, self.device())?)
+        };
+        let images: Vec<_> = named().filter(|it| is_cut(it)).collect();
+        // What is wrong with the expression shows again when it is evaluated whole.
+        let Some(tiles) = self.device().tiles(&images, None, work).ok().filter(|it| it.count() > 1)
+        else {
+            return Ok(None);
+        };
+        let style = ProgressStyle::with_template("{bar:30} {pos} of {len} tiles, {elapsed}")?;
+        let bar = ProgressBar::new(tiles.count() as u64).with_style(style);
+        let result = tiles.run(|done| bar.set_position(done as u64));
+        bar.finish_and_clear();
+        Ok(Some((result?, tiles.count())))
     }
 
     /// Frees the host's copies of the inputs.

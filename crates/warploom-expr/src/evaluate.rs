@@ -6,7 +6,7 @@ use warploom::{Device, Slice, Tensor};
 
 use crate::Inputs;
 use crate::error::{Fault, Result, suggestion};
-use crate::functions::{Call, FUNCTIONS, Function, Run};
+use crate::functions::{self, Call, Function, Run};
 use crate::operators;
 use crate::parser::{Argument, Kind, Link, Node, parse};
 use crate::value::Value;
@@ -139,16 +139,16 @@ impl Evaluator<'_> {
         let unknown = || {
             Fault::new(format!(
                 "unknown function {name:?}{}",
-                suggestion(name, FUNCTIONS.iter().map(Function::name))
+                suggestion(name, functions::all().map(Function::name))
             ))
         };
         let function =
-            FUNCTIONS.iter().find(|function| function.name() == name).ok_or_else(unknown)?;
+            functions::all().find(|function| function.name() == name).ok_or_else(unknown)?;
         let values = self.bind(function, arguments)?;
-        let call = Call { values: &values, device: self.device };
+        let call = Call { function, values: &values, device: self.device };
         let result = match function.run {
             Run::Each(run) => operators::elementwise(&values, self.device, |values, device| {
-                run(&Call { values, device })
+                run(&Call { function, values, device })
             }),
             Run::Whole(run) => run(&call).map(Value::Tensor),
             Run::Other(run) => run(&call),

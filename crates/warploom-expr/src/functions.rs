@@ -13,6 +13,7 @@ use crate::value::{Value, real};
 
 /// The values of a function's parameters, in order.
 pub(crate) struct Call<'a> {
+    pub(crate) function: &'a Function,
     pub(crate) values: &'a [Value],
     pub(crate) device: &'a Device,
 }
@@ -53,14 +54,18 @@ impl Function {
 
 /// Every function, as Python would declare it.
 pub fn signatures() -> impl Iterator<Item = &'static str> {
-    FUNCTIONS.iter().map(Function::signature)
+    all().map(Function::signature)
+}
+
+pub(crate) fn all() -> impl Iterator<Item = &'static Function> {
+    FUNCTIONS.iter().chain(crate::image::FUNCTIONS)
 }
 
 const fn each(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
     Function { signature, run: Run::Each(run) }
 }
 
-const fn whole(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
+pub(crate) const fn whole(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
     Function { signature, run: Run::Whole(run) }
 }
 
@@ -78,7 +83,7 @@ macro_rules! reduction {
     };
 }
 
-pub(crate) const FUNCTIONS: &[Function] = &[
+const FUNCTIONS: &[Function] = &[
     unary!(abs),
     unary!(sign),
     unary!(sqrt),
@@ -181,7 +186,13 @@ pub(crate) const FUNCTIONS: &[Function] = &[
 ];
 
 impl Call<'_> {
-    fn tensor(&self, index: usize) -> Result<Tensor> {
+    /// The value of a parameter, if the function has it and it is not `None`.
+    pub(crate) fn named(&self, name: &str) -> Option<&Value> {
+        let place = self.function.parameters().position(|parameter| parameter.0 == name)?;
+        Some(&self.values[place]).filter(|value| !matches!(value, Value::None))
+    }
+
+    pub(crate) fn tensor(&self, index: usize) -> Result<Tensor> {
         self.values[index].tensor(self.device)
     }
 

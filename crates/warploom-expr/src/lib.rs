@@ -12,6 +12,7 @@
 mod error;
 mod evaluate;
 mod functions;
+mod image;
 mod lexer;
 mod operators;
 mod parser;
@@ -49,6 +50,17 @@ impl Expression {
     /// The expression's value as a pending tensor. The inputs that it names are moved to `device`.
     pub fn evaluate(&self, inputs: &Inputs, device: &Device) -> Result<Tensor, Error> {
         evaluate::evaluate(&self.tree, inputs, device).map_err(|fault| fault.within(&self.text))
+    }
+
+    /// Whether it would give other numbers for a part of its inputs, since it looks at a shape or draws random numbers.
+    pub fn needs_whole_inputs(&self) -> bool {
+        ["shape", "rand", "randn", "categorical"].iter().any(|name| self.mentions(name))
+    }
+
+    /// Whether this name is in it, as that of anything.
+    pub fn mentions(&self, name: &str) -> bool {
+        lexer::tokens(&self.text)
+            .is_ok_and(|all| all.iter().any(|it| it.0 == lexer::Token::Name(name)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A user's expression, as a function of scalars.
+//! A user's function that sees nothing but its arguments.
 
 use std::sync::OnceLock;
 
@@ -12,7 +12,29 @@ use crate::passes;
 use crate::shader::{Feature, Shader, features};
 use crate::text::Text;
 
-/// A WGSL expression over named scalars, whose value is a scalar.
+/// What waits for other threads, which need not be in the function.
+const WAITS: [&str; 4] =
+    ["workgroupBarrier", "storageBarrier", "textureBarrier", "subgroupBarrier"];
+
+/// With spaces for its comments, so that all else keeps its line and column.
+fn without_comments(wgsl: &str) -> String {
+    let (mut code, mut rest, mut depth, mut ends_with_line) = (String::new(), wgsl, 0, false);
+    while let Some(next) = rest.chars().next() {
+        let is_mark =
+            !ends_with_line && (rest.starts_with("/*") || depth > 0 && rest.starts_with("*/"));
+        ends_with_line = next != '\n' && (ends_with_line || depth == 0 && rest.starts_with("//"));
+        if is_mark {
+            depth += if next == '/' { 1 } else { -1 };
+            code += "  ";
+        } else {
+            code.push(if next != '\n' && (depth > 0 || ends_with_line) { ' ' } else { next });
+        }
+        rest = &rest[if is_mark { 2 } else { next.len_utf8() }..];
+    }
+    code
+}
+
+/// A WGSL expression over named scalars, or statements over an array, that give a scalar.
 #[derive(Debug)]
 pub struct Formula {
     text: Text,
@@ -55,12 +77,36 @@ impl Formula {
         };
 
         let head = format!("{head} -> {} {{ return ", scalar_name(result));
-        let (text, module) = Text::parse(&head, expression, "; }")?;
+        Self::between(&head, expression, "; }", result)
+    }
+
+    /// Statements that return a `scalar`, given `COUNT` of those as the array `values`.
+    pub fn of_array(statements: &str, scalar: Scalar, count: usize) -> Result<Self> {
+        // What is checked here must be what is parsed.
+        let (statements, mut depth) = (without_comments(statements), 0);
+        for mark in statements.chars() {
+            depth += i32::from(mark == '{') - i32::from(mark == '}');
+            if depth < 0 {
+                return Err(Error::invalid("a `}` closes nothing; give only the function's body"));
+            }
+        }
+        let mut words = statements.split(|it: char| !it.is_alphanumeric() && it != '_');
+        if let Some(word) = words.find(|word| WAITS.contains(word)) {
+            return Err(Error::invalid(format!("`{word}` needs a Kernel")));
+        }
+        let (name, ty) = (Self::FUNCTION, scalar_name(scalar));
+        let head =
+            format!("fn {name}(values: array<{ty}, {count}>) -> {ty} {{ const COUNT = {count}; ");
+        Self::between(&head, &statements, "}", scalar)
+    }
+
+    fn between(head: &str, code: &str, tail: &str, result: Scalar) -> Result<Self> {
+        let (text, module) = Text::parse(head, code, tail)?;
         let (info, guest) = (text.validate_subset(&module)?, Some(features(&module)));
         let shader = Shader { module, info, origin: String::new(), guest };
-        shader.check(&text, "an expression", |feature| feature != Feature::Subgroups)?;
+        shader.check(&text, "a function of numbers", |feature| feature != Feature::Subgroups)?;
         thread_bytes(&shader)?;
-        let definition = format!("{head}{expression}\n; }}\n");
+        let definition = format!("{head}{code}\n{tail}\n");
         Ok(Self { text, definition, result, shader, interpreter: OnceLock::new() })
     }
 

@@ -39,8 +39,8 @@
 //! # Features
 //!
 //! None needs anything installed to build. `cuda`, `hip`, `opencl` and `wgpu` are the drivers, `nvml`
-//! reads NVIDIA's sensors, and `npy`, `npz` and `safetensors` are the formats of [`io`]; all of those
-//! are on by default. `ndarray` adds `Tensor::from_ndarray` and `Tensor::to_ndarray`.
+//! reads NVIDIA's sensors, and `npy`, `npz`, `safetensors`, `png`, `jpeg` and `tiff` are the formats of
+//! [`io`]; all of those are on by default. `ndarray` adds `Tensor::from_ndarray` and `Tensor::to_ndarray`.
 
 // With a driver or a format left out, some of what they share has no user.
 #![cfg_attr(
@@ -92,6 +92,7 @@ pub mod io;
 mod jobs;
 mod kernel;
 mod replay;
+mod tiles;
 mod tuner;
 
 mod measure;
@@ -117,8 +118,9 @@ pub use crate::jobs::{Job, StreamPool};
 pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
 pub use crate::measure::Ceilings;
 pub use crate::ops::{
-    Attention, Axes, Factor, Gelu, Matmul, Norm, Operand, Precision, Quantization, Quantized,
-    Random, Reduce, Rotary, Sizes, Slice, Slices, Variance,
+    Affine, Attention, Axes, Boundary, Distance, Factor, Filter, Gaussian, Gelu, Label, Matmul,
+    Morphology, Norm, Operand, PerAxis, Precision, Quantization, Quantized, Random, Reduce, Rotary,
+    Rotate, Shift, Sizes, Slice, Slices, Variance, Window, Zoom,
 };
 pub use crate::profile::{Advice, AdviceKind, CacheProfile, Profile, Profiler, Profiling};
 pub use crate::replay::Replay;
@@ -131,3 +133,4 @@ pub use crate::scalar::Scalar;
 pub use crate::search::{Choice, Space, Strategy};
 pub use crate::stream::Stream;
 pub use crate::tensor::{HostBuffer, Tensor};
+pub use crate::tiles::Tiles;

@@ -3,6 +3,7 @@
 mod attention;
 mod cases;
 mod decoder;
+mod image;
 mod products;
 mod profiled;
 mod runtime;
@@ -50,7 +51,10 @@ pub struct Options {
 }
 
 pub fn cases() -> impl Iterator<Item = &'static Case> {
-    cases::CASES.iter().chain(products::CASES).chain(attention::CASES).chain(decoder::CASES)
+    [cases::CASES, products::CASES, attention::CASES, decoder::CASES]
+        .into_iter()
+        .chain(image::CASES)
+        .flatten()
 }
 
 pub fn check_prefixes<'a>(prefixes: &[String], names: impl Iterator<Item = &'a str>) -> Outcome {

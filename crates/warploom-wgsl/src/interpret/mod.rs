@@ -95,13 +95,18 @@ impl Interpreter {
     /// The results of a function of scalars that uses no binding, for a column of each argument.
     /// There is at least one column, and a number is given by its bits.
     pub fn call(&self, name: &str, columns: Vec<Vec<u64>>) -> Vec<u64> {
-        let place = self
-            .shader
-            .functions()
-            .position(|(function, _)| function.name.as_deref() == Some(name));
-        let (place, lanes) = (place.expect("the function exists"), columns[0].len());
-        let result =
-            self.start(place, &[], lanes, columns.into_iter().map(Value::column).collect());
+        let lanes = columns[0].len();
+        self.results(name, columns.into_iter().map(|it| Value::columns(it, lanes)).collect(), lanes)
+    }
+
+    /// [`Self::call`] for a function of one array. `columns` has each element's `lanes` in turn.
+    pub fn call_on_array(&self, name: &str, columns: Vec<u64>, lanes: usize) -> Vec<u64> {
+        self.results(name, vec![Value::columns(columns, lanes)], lanes)
+    }
+
+    fn results(&self, name: &str, arguments: Vec<Value>, lanes: usize) -> Vec<u64> {
+        let place = self.shader.functions().position(|it| it.0.name.as_deref() == Some(name));
+        let result = self.start(place.expect("the function exists"), &[], lanes, arguments);
         result.map(|result| (0..lanes).map(|lane| result.at(0, lane)).collect()).unwrap_or_default()
     }
 

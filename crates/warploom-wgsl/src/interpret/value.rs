@@ -38,8 +38,8 @@ impl Value {
         Self { words: components, lanes: 1 }
     }
 
-    pub(super) fn column(lanes: Vec<u64>) -> Self {
-        Self { lanes: lanes.len(), words: lanes }
+    pub(super) fn columns(words: Vec<u64>, lanes: usize) -> Self {
+        Self { words, lanes }
     }
 
     pub(super) fn components(&self) -> usize {

@@ -21,11 +21,13 @@ static ITEMS: LazyLock<FxHashMap<String, String>> = LazyLock::new(|| {
     ];
     let mut files = Vec::new();
     files.extend(
-        [Lane::F32, Lane::F64].iter().flat_map(|&lane| reals.map(|file| instantiate(file, lane))),
+        [Lane::F32, Lane::F64]
+            .iter()
+            .flat_map(|&lane| reals.map(|file| instantiate(file, lane, &[]))),
     );
     files.extend(
         [Lane::U32, Lane::I32, Lane::I64]
-            .map(|lane| instantiate(include_str!("math/integer.wgsl"), lane)),
+            .map(|lane| instantiate(include_str!("math/integer.wgsl"), lane, &[])),
     );
     files.extend(
         [
@@ -51,14 +53,18 @@ fn names(wgsl: &str) -> impl Iterator<Item = &str> {
     code.flat_map(|line| line.split(|character| !is_name(character)))
 }
 
-pub(super) fn instantiate(generic: &str, lane: Lane) -> String {
+/// The aliases are written out too, since naga tells an array of one from an array of what it stands for.
+pub(super) fn instantiate(generic: &str, lane: Lane, aliases: &[(&str, Lane)]) -> String {
     let instance = |piece: &str| {
         let (word, separator) = piece.split_at(piece.trim_end_matches(|c| !is_name(c)).len());
         match word.strip_suffix('T') {
             Some(stem) if stem.is_empty() || stem.ends_with('_') => {
                 format!("{stem}{lane}{separator}")
             }
-            _ => piece.to_owned(),
+            _ => match aliases.iter().find(|alias| alias.0 == word) {
+                Some((_, lane)) => format!("{lane}{separator}"),
+                None => piece.to_owned(),
+            },
         }
     };
     generic.split_inclusive(|character| !is_name(character)).map(instance).collect()

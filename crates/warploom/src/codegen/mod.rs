@@ -9,6 +9,7 @@
 
 mod access;
 mod library;
+mod list;
 mod native;
 mod port;
 mod steps;
@@ -20,12 +21,14 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use warploom_wgsl::{Formula, Shader};
 
+use self::list::List;
 pub(crate) use self::native::{Native, Window};
 pub(crate) use self::port::Port;
 use crate::backend::{Bindings, Limits, Source, padded};
 use crate::dtype::Lane;
 use crate::error::{Bytes, Result, ensure, from_wgsl};
 use crate::expr::Program;
+use crate::scalar::Scalar;
 
 /// Appends a formatted line to a `String`.
 macro_rules! emit {
@@ -51,6 +54,7 @@ pub(crate) struct Launch {
     pub(crate) constants: Constants,
     aliases: SmallVec<[(&'static str, Lane); 1]>,
     arguments: SmallVec<[(&'static str, Argument); 2]>,
+    lists: Vec<List>,
     ports: Vec<Port>,
     scratch: Option<Scratch>,
     pub(crate) guest: Option<Arc<Guest>>,
@@ -117,6 +121,7 @@ impl Launch {
             constants: Constants::from_slice(constants),
             aliases: SmallVec::new(),
             arguments: SmallVec::new(),
+            lists: Vec::new(),
             ports: Vec::with_capacity(2),
             scratch: None,
             guest: None,
@@ -176,8 +181,24 @@ impl Launch {
 
     /// Defines `args.name`, of type `T`.
     pub(crate) fn real(&mut self, name: &'static str, value: f64) -> &mut Self {
-        let bits = crate::scalar::Scalar::Float(value).bits(self.value);
-        self.arguments.push((name, Argument::Bits(self.value, bits)));
+        self.number(name, self.value, value)
+    }
+
+    /// Defines `args.name`, of the lane's type.
+    pub(crate) fn number(&mut self, name: &'static str, lane: Lane, value: f64) -> &mut Self {
+        self.arguments.push((name, Argument::Bits(lane, Scalar::Float(value).bits(lane))));
+        self
+    }
+
+    /// Defines `fn name() -> vec4<i32>`.
+    pub(crate) fn vector(&mut self, name: &'static str, values: [usize; 4]) -> &mut Self {
+        self.lists.push(List::vector(name, values));
+        self
+    }
+
+    /// Defines `fn name() -> array<lane, _>`.
+    pub(crate) fn array(&mut self, name: &'static str, lane: Lane, values: &[f64]) -> &mut Self {
+        self.lists.push(List::array(name, lane, values));
         self
     }
 
@@ -208,6 +229,7 @@ impl Launch {
         for &(name, argument) in &self.arguments {
             visit(format_args!("{name}"), argument);
         }
+        self.lists.iter().for_each(|list| list.each_argument(visit));
         self.ports.iter().for_each(|port| port.each_argument(visit));
     }
 
@@ -273,6 +295,7 @@ impl Launch {
         self.bodies.iter().for_each(|body| key.write_u64(body.as_ptr().addr() as u64));
         self.constants.iter().for_each(|(_, value)| value.hash(&mut key));
         (wide, self.value, &self.aliases, self.scratch).hash(&mut key);
+        self.lists.iter().for_each(|list| list.len().hash(&mut key));
         self.ports.iter().for_each(|port| port.hash_structure(limits, &mut key));
         self.guest.as_ref().map(|guest| &guest.text).hash(&mut key);
         if let Some(native) = &self.native {
@@ -326,8 +349,9 @@ impl Launch {
         emit!(text, "{}", bindings.text);
         text += &steps::functions(self.ports.iter().map(|port| &port.program));
         text += &functions;
+        self.lists.iter().for_each(|list| emit!(text, "{list}"));
         for body in self.bodies.iter().chain(self.native.is_none().then_some(&self.entry)) {
-            emit!(text, "{}", library::instantiate(body, self.value));
+            emit!(text, "{}", library::instantiate(body, self.value, &self.aliases));
         }
         if let Some(guest) = &self.guest {
             emit!(text, "{}", guest.text);

@@ -84,15 +84,33 @@ impl<'a> Host<'a> {
         work: impl Fn(&mut S, Range<usize>, &mut Writer) + Sync,
     ) {
         let count = store.count();
-        let start =
-            || (state(), Writer { evaluator: Evaluator::new(store, &self.buffers), range: 0..0 });
-        let run = |(state, writer): &mut (S, Writer), index: usize| {
+        let run = |state: &mut S, index: usize, writer: &mut Writer| {
             writer.range = index * chunk..count.min((index + 1) * chunk);
             work(state, writer.range.clone(), writer);
         };
-        match count.div_ceil(chunk) {
+        // SAFETY: the ranges lie apart, and a writer keeps to its own.
+        unsafe { self.write_parts(store, count.div_ceil(chunk), state, run) }
+    }
+
+    /// [`Self::write`] for parts of any shape, which `work` is told by their numbers.
+    ///
+    /// # Safety
+    /// No two parts write the same position.
+    pub(crate) unsafe fn write_parts<S>(
+        &self,
+        store: &Program,
+        parts: usize,
+        state: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, usize, &mut Writer) + Sync,
+    ) {
+        let start = || {
+            let evaluator = Evaluator::new(store, &self.buffers);
+            (state(), Writer { evaluator, range: 0..store.count() })
+        };
+        let run = |(state, writer): &mut (S, Writer), part: usize| work(state, part, writer);
+        match parts {
             1 => run(&mut start(), 0),
-            chunks => (0..chunks).into_par_iter().for_each_init(start, run),
+            _ => (0..parts).into_par_iter().for_each_init(start, run),
         }
     }
 }
@@ -119,7 +137,7 @@ impl Reader<'_> {
 impl Writer<'_> {
     pub(crate) fn write<T: Value>(&mut self, start: usize, results: &[T]) {
         assert!(self.range.start <= start && start + results.len() <= self.range.end);
-        // SAFETY: no other writer has this range.
+        // SAFETY: no other writer has these positions.
         unsafe { self.evaluator.store(start, results) }
     }
 }

@@ -19,7 +19,7 @@ use crate::backend::{Backend, Bindings, Command, Handle, Region, Source, padded}
 use crate::codegen::Scratch;
 use crate::cpu::Host;
 use crate::dtype::DType;
-use crate::error::Result;
+use crate::error::{Bytes, Result, ensure};
 use crate::layout::Dims;
 use crate::op::{Plan, Task};
 use crate::runtime::{
@@ -131,6 +131,7 @@ impl Engine {
         ends_in_place: bool,
     ) -> Result<()> {
         let scope = self.scope();
+        scope.check_real(passes.iter().flat_map(|it| &it.0.computes).map(|it| &it.0))?;
         let session = scope.session.as_deref().or(self.first_use.as_deref());
         while let Some((pass, task)) = passes.pop() {
             let _span =
@@ -264,6 +265,13 @@ impl Engine {
             let shares =
                 encoded.bindings.iter_mut().filter(|[buffer, ..]| *buffer == Scratch::BUFFER);
             shares.for_each(|[buffer, ..]| *buffer = scratch);
+            ensure!(
+                !launch.has_scratch() || shared[2] <= limits.binding_bytes,
+                Unsupported,
+                "it needs {} of working memory, and this driver binds at most {}",
+                Bytes(shared[2]),
+                Bytes(limits.binding_bytes)
+            );
             encoded.bindings.extend(launch.has_scratch().then_some(shared));
             let (key, arguments, grid) = (&encoded.key, &encoded.arguments, encoded.grid);
             let dispatch = Dispatch { key, source: &|| launch.source(limits), arguments, grid };

@@ -14,6 +14,7 @@ mod explain;
 mod fusion;
 #[cfg(test)]
 mod inspect;
+mod locality;
 mod node;
 mod pass;
 mod replay;
@@ -25,6 +26,7 @@ mod tune;
 pub(crate) use custom::{Custom, Label};
 pub(crate) use engine::Engine;
 pub(crate) use execute::{Dispatch, whole};
+pub(crate) use locality::Locality;
 pub(crate) use node::{Input, Node, Recipe, View, Work};
 pub(crate) use replay::Recorded;
 pub(crate) use settings::Settings;

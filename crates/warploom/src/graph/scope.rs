@@ -18,6 +18,8 @@ pub(super) struct Scope {
     pub(super) tape: Option<Arc<Tape>>,
     /// While kernels are being tuned.
     pub(super) session: Option<Arc<Session>>,
+    /// While work is rehearsed: the nodes that only stand for images.
+    pub(super) stand_ins: Option<Arc<[u64]>>,
 }
 
 /// Each with its engine and the [`depth`] at which it holds, the innermost last.

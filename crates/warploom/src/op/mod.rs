@@ -70,10 +70,23 @@ pub(crate) trait Op: Send + Sync {
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()>;
 
+    /// If each element of the result depends only on those near its place in the first operand: how near, for each axis.
+    fn reach(&self) -> Option<Vec<Reach>> {
+        None
+    }
+
     /// What it means when a kernel sets the first word of the scratch, if the op can fail so.
     fn fault(&self) -> Option<Error> {
         None
     }
+}
+
+/// How far a result looks along an axis.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Reach {
+    pub(crate) distance: usize,
+    /// Whether it looks past one end to the other.
+    pub(crate) wraps: bool,
 }
 
 /// An op's operands and its store, with the elementwise work that fused into them.

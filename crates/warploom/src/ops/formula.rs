@@ -10,6 +10,7 @@ use super::Operand;
 use crate::backend::Limits;
 use crate::codegen::{Guest, Launch, Port};
 use crate::cpu::{BLOCK, Host, Value, pieces, with_lane};
+use crate::device::Device;
 use crate::dtype::{DType, Lane};
 use crate::error::{Result, ensure, error, from_wgsl};
 use crate::layout::{Dims, broadcast};
@@ -27,7 +28,7 @@ const PORTS: [&str; 12] = [
 const KEPT: usize = 1024;
 
 /// The type that an element has in an expression.
-fn seen_as(dtype: DType) -> Wgsl {
+pub(super) fn seen_as(dtype: DType) -> Wgsl {
     match dtype.lane() {
         _ if dtype == DType::Bool => Wgsl::BOOL,
         Lane::U32 => Wgsl::U32,
@@ -48,13 +49,34 @@ fn stored_as(value: Wgsl) -> Result<DType> {
     found.ok_or_else(|| error!(DType, "no tensor holds {}; convert the value", scalar_name(value)))
 }
 
-/// The expression, parsed at its first use, with the port `load` that `map.wgsl` reads it through.
-fn guest(expression: &str, names: &[(&str, Wgsl)]) -> Result<Arc<Guest>> {
-    static PARSED: LazyLock<Mutex<FxHashMap<String, Arc<Guest>>>> = LazyLock::new(Mutex::default);
-    let key = format!("{names:?}{expression}");
-    if let Some(known) = PARSED.lock().get(&key) {
-        return Ok(known.clone());
+impl Guest {
+    /// What `parse` gives, which is kept for the next call with this key.
+    pub(super) fn parsed(key: String, parse: impl FnOnce() -> Result<Self>) -> Result<Arc<Self>> {
+        static PARSED: LazyLock<Mutex<FxHashMap<String, Arc<Guest>>>> =
+            LazyLock::new(Mutex::default);
+        if let Some(known) = PARSED.lock().get(&key) {
+            return Ok(known.clone());
+        }
+        let (guest, mut parsed) = (Arc::new(parse()?), PARSED.lock());
+        if parsed.len() >= KEPT {
+            parsed.clear();
+        }
+        parsed.insert(key, guest.clone());
+        Ok(guest)
     }
+
+    /// Refuses it if it needs what `device` lacks.
+    pub(super) fn on(self: Arc<Self>, device: &Device) -> Result<Arc<Self>> {
+        let settings = &device.engine().settings;
+        self.formula
+            .check(&settings.info.id(), |feature| settings.has(feature))
+            .map_err(from_wgsl)?;
+        Ok(self)
+    }
+}
+
+/// The expression, with the port `load` that `map.wgsl` reads it through.
+fn guest(expression: &str, names: &[(&str, Wgsl)]) -> Result<Guest> {
     let formula = Formula::parse(expression, names).map_err(from_wgsl)?;
     let (lane, inputs) = (stored_as(formula.result())?.lane(), || PORTS.iter().zip(names));
     let loads: String =
@@ -69,12 +91,7 @@ fn guest(expression: &str, names: &[(&str, Wgsl)]) -> Result<Arc<Guest>> {
         Formula::FUNCTION,
         values.join(", ")
     );
-    let (guest, mut parsed) = (Arc::new(Guest { formula, text }), PARSED.lock());
-    if parsed.len() >= KEPT {
-        parsed.clear();
-    }
-    parsed.insert(key, guest.clone());
-    Ok(guest)
+    Ok(Guest { formula, text })
 }
 
 struct Apply(Arc<Guest>);
@@ -148,13 +165,13 @@ impl Op for Apply {
     }
 }
 
-fn bits<T: Value>(value: &T) -> u64 {
+pub(super) fn bits<T: Value>(value: &T) -> u64 {
     let mut bytes = [0; 8];
     bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(value));
     u64::from_le_bytes(bytes)
 }
 
-fn from_bits<T: Value>(bits: &u64) -> T {
+pub(super) fn from_bits<T: Value>(bits: &u64) -> T {
     bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
 }
 
@@ -211,12 +228,8 @@ impl Tensor {
             .into_iter()
             .zip(operands.iter().map(|operand| seen_as(operand.dtype())))
             .collect();
-        let (guest, settings) =
-            (guest(expression, &typed).map_err(|e| e.of("map"))?, &device.engine().settings);
-        guest
-            .formula
-            .check(&settings.info.id(), |feature| settings.has(feature))
-            .map_err(|e| from_wgsl(e).of("map"))?;
+        let guest = Guest::parsed(format!("{typed:?}{expression}"), || guest(expression, &typed));
+        let guest = guest.and_then(|guest| guest.on(device)).map_err(|e| e.of("map"))?;
         let dtype = match stored_as(guest.formula.result())? {
             DType::F32 if common.is_narrow_float() => common,
             dtype => dtype,

@@ -8,6 +8,7 @@ mod concatenate;
 mod create;
 mod elementwise;
 mod formula;
+mod image;
 mod matmul;
 mod normalize;
 mod operators;
@@ -22,6 +23,10 @@ mod view;
 pub use attention::Attention;
 pub use axes::Axes;
 pub use elementwise::{Gelu, Operand};
+pub use image::{
+    Affine, Boundary, Distance, Filter, Gaussian, Label, Morphology, PerAxis, Rotate, Shift,
+    Window, Zoom,
+};
 pub use matmul::{Factor, Matmul, Precision, Quantization, Quantized};
 pub use normalize::Norm;
 pub use random::Random;

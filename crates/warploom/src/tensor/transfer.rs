@@ -119,6 +119,14 @@ impl Tensor {
         checked.and_then(|packed| packed.later(Self::to_vec)).unwrap_or_else(Pending::failed)
     }
 
+    /// [`Tensor::to_bytes`] as a future.
+    #[track_caller]
+    pub(crate) fn to_bytes_async(&self) -> Pending<Vec<u8>> {
+        self.packed()
+            .and_then(|packed| packed.later(Self::to_bytes))
+            .unwrap_or_else(Pending::failed)
+    }
+
     /// [`Tensor::to_vec_async`] into a buffer of the tensor's size, which the future gives back.
     #[track_caller]
     pub fn to_host_async<T: Element>(&self, buffer: HostBuffer<T>) -> Pending<HostBuffer<T>> {

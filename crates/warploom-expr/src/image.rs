@@ -1,0 +1,217 @@
+//! The rows of the table for images. The signatures are those of `scipy.ndimage`, less `output`.
+
+use warploom::{
+    Affine, Axes, Boundary, DType, Device, Distance, Filter, Gaussian, Label, Morphology, PerAxis,
+    Rotate, Shift, Tensor, Window, Zoom,
+};
+
+use crate::error::{Fault, Result};
+use crate::functions::{Call, Function, whole};
+use crate::value::{Value, real};
+
+/// A row whose method takes the image, any further operands, and the options that a reader finds.
+macro_rules! row {
+    ($name:ident($parameters:expr), $options:ident $(, |$call:ident| $($operand:expr),+)?) => {
+        whole(concat!(stringify!($name), "(input, ", $parameters, ")"), |call| {
+            $(let $call = call;)?
+            Ok(call.tensor(0)?.$name($($($operand,)+)? $options(call)?)?)
+        })
+    };
+}
+
+/// Options with each setter whose parameter the function has, unless that is `None`.
+macro_rules! set {
+    ($call:ident, $options:expr; $($key:ident: $read:expr),*) => {{
+        let options = $options;
+        $(let options = match $call.named(stringify!($key)) {
+            Some(value) => options.$key($read(value)?),
+            None => options,
+        };)*
+        Ok(options)
+    }};
+}
+
+macro_rules! windowed {
+    ($name:ident($before:literal, $after:literal) $($operands:tt)*) => {
+        row!($name(concat!($before, "size=None, footprint=None, ", $after, "mode='reflect', cval=0.0, origin=0, axes=None")), window $($operands)*)
+    };
+}
+
+macro_rules! binary {
+    ($name:ident($parameters:literal)) => {
+        row!(
+            $name(concat!("structure=None, iterations=1, ", $parameters, ", axes=None")),
+            morphology
+        )
+    };
+}
+
+pub(crate) const FUNCTIONS: &[Function] = &[
+    row!(
+        gaussian_filter(
+            "sigma, order=0, mode='reflect', cval=0.0, truncate=4.0, radius=None, axes=None"
+        ),
+        gaussian
+    ),
+    row!(
+        gaussian_laplace("sigma, mode='reflect', cval=0.0, truncate=4.0, radius=None, axes=None"),
+        gaussian
+    ),
+    row!(
+        gaussian_gradient_magnitude(
+            "sigma, mode='reflect', cval=0.0, truncate=4.0, radius=None, axes=None"
+        ),
+        gaussian
+    ),
+    row!(uniform_filter("size=3, mode='reflect', cval=0.0, origin=0, axes=None"), window),
+    row!(correlate("weights, mode='reflect', cval=0.0, origin=0, axes=None"), filter, |c| &beside(
+        c,
+        &c.values[1]
+    )?),
+    row!(convolve("weights, mode='reflect', cval=0.0, origin=0, axes=None"), filter, |c| &beside(
+        c,
+        &c.values[1]
+    )?),
+    row!(
+        correlate1d("weights, axis=-1, mode='reflect', cval=0.0, origin=0"),
+        filter,
+        |c| &beside(c, &c.values[1])?,
+        c.values[2].integer()?
+    ),
+    row!(sobel("axis=-1, mode='reflect', cval=0.0, axes=None"), filter, |c| c.values[1]
+        .integer()?),
+    row!(prewitt("axis=-1, mode='reflect', cval=0.0, axes=None"), filter, |c| c.values[1]
+        .integer()?),
+    row!(laplace("mode='reflect', cval=0.0, axes=None"), filter),
+    windowed!(median_filter("", "")),
+    windowed!(percentile_filter("percentile, ", ""), |c| scalar(&c.values[1])?),
+    windowed!(minimum_filter("", "")),
+    windowed!(maximum_filter("", "")),
+    windowed!(grey_erosion("", "structure=None, ")),
+    windowed!(grey_dilation("", "structure=None, ")),
+    windowed!(generic_filter("function, ", ""), |c| c.values[1].text()?),
+    binary!(binary_erosion("mask=None, border_value=0, origin=0")),
+    binary!(binary_dilation("mask=None, border_value=0, origin=0")),
+    binary!(binary_opening("origin=0, mask=None, border_value=0")),
+    binary!(binary_closing("origin=0, mask=None, border_value=0")),
+    whole("label(input, structure=None, axes=None)", |c| Ok(c.tensor(0)?.label(label(c)?)?.0)),
+    row!(distance_transform_edt("sampling=None, axes=None"), distance),
+    row!(
+        affine_transform(
+            "matrix, offset=None, output_shape=None, order=3, mode='constant', cval=0.0, prefilter=True, axes=None"
+        ),
+        affine,
+        |c| &steering(&c.values[1])?
+    ),
+    row!(shift("shift, order=3, mode='constant', cval=0.0, prefilter=True, axes=None"), shift),
+    row!(
+        zoom(
+            "zoom, order=3, mode='constant', cval=0.0, prefilter=True, grid_mode=False, axes=None"
+        ),
+        zoom
+    ),
+    row!(
+        rotate(
+            "angle, axes=(1,0), reshape=True, order=3, mode='constant', cval=0.0, prefilter=True"
+        ),
+        rotate
+    ),
+];
+
+fn scalar(value: &Value) -> Result<f64> {
+    value.scalar().map(real)
+}
+
+fn boundary(value: &Value) -> Result<Boundary> {
+    Ok(value.text()?.parse()?)
+}
+
+fn axes(value: &Value) -> Result<Axes> {
+    value.axes()
+}
+
+/// Reads one value for all axes, or a sequence of them.
+fn per_axis<T>(read: fn(&Value) -> Result<T>) -> impl Fn(&Value) -> Result<PerAxis<T>> {
+    move |value| match value {
+        Value::Sequence(items) => Ok(items.iter().map(read).collect::<Result<Vec<_>>>()?.into()),
+        one => read(one).map(PerAxis::from),
+    }
+}
+
+/// A tensor that only the host reads. Written numbers keep all of their digits.
+fn steering(value: &Value) -> Result<Tensor> {
+    match value {
+        Value::Tensor(tensor) => Ok(tensor.clone()),
+        written => written.tensor_as(Some(DType::F64), &Device::cpu()),
+    }
+}
+
+/// A tensor that meets the image. Written numbers keep as many digits as that has.
+fn beside(call: &Call, value: &Value) -> Result<Tensor> {
+    let is_precise = !matches!(value, Value::Tensor(_)) && call.tensor(0)?.dtype() == DType::F64;
+    value.tensor_as(is_precise.then_some(DType::F64), call.device)
+}
+
+fn filter(call: &Call) -> Result<Filter> {
+    set!(call, Filter::new(); mode: per_axis(boundary), cval: scalar, origin: per_axis(Value::integer), axes: axes)
+}
+
+fn gaussian(call: &Call) -> Result<Gaussian> {
+    set!(call, Gaussian::sigma(per_axis(scalar)(&call.values[1])?);
+        order: per_axis(Value::size), truncate: scalar, radius: per_axis(Value::size),
+        mode: per_axis(boundary), cval: scalar, axes: axes)
+}
+
+fn window(call: &Call) -> Result<Window> {
+    let structure = call.named("structure").map(|it| beside(call, it)).transpose()?;
+    let window = match (call.named("size"), call.named("footprint"), &structure) {
+        (Some(_), Some(_), _) => return Err(Fault::new("give a size or a footprint, not both")),
+        (Some(size), None, _) => Window::size(per_axis(Value::size)(size)?),
+        (None, Some(footprint), _) => Window::footprint(&steering(footprint)?),
+        (None, None, Some(structure)) => Window::size(structure.shape().to_vec()),
+        (None, None, None) => return Err(Fault::new("the window needs a size or a footprint")),
+    };
+    set!(call, structure.iter().fold(window, Window::structure);
+        mode: per_axis(boundary), cval: scalar, origin: per_axis(Value::integer), axes: axes)
+}
+
+fn morphology(call: &Call) -> Result<Morphology> {
+    let structure = call.named("structure").map(steering).transpose()?;
+    let mask = call.named("mask").map(|mask| mask.tensor(call.device)).transpose()?;
+    let options = structure.iter().fold(Morphology::new(), Morphology::structure);
+    set!(call, mask.iter().fold(options, Morphology::mask);
+        iterations: |it: &Value| it.integer().map(|count| count.max(0) as usize),
+        border_value: |it| scalar(it).map(|value| value != 0.0),
+        origin: per_axis(Value::integer), axes: axes)
+}
+
+fn label(call: &Call) -> Result<Label> {
+    let structure = call.named("structure").map(steering).transpose()?;
+    set!(call, structure.iter().fold(Label::new(), Label::structure); axes: axes)
+}
+
+fn distance(call: &Call) -> Result<Distance> {
+    set!(call, Distance::new(); sampling: per_axis(scalar), axes: axes)
+}
+
+macro_rules! resampling {
+    ($call:ident, $options:expr; $($key:ident: $read:expr),*) => {
+        set!($call, $options; order: Value::size, mode: boundary, cval: scalar, prefilter: Value::flag, axes: axes $(, $key: $read)*)
+    };
+}
+
+fn affine(call: &Call) -> Result<Affine> {
+    resampling!(call, Affine::new(); offset: per_axis(scalar), output_shape: Value::shape)
+}
+
+fn shift(call: &Call) -> Result<Shift> {
+    resampling!(call, Shift::by(per_axis(scalar)(&call.values[1])?);)
+}
+
+fn zoom(call: &Call) -> Result<Zoom> {
+    resampling!(call, Zoom::by(per_axis(scalar)(&call.values[1])?); grid_mode: Value::flag)
+}
+
+fn rotate(call: &Call) -> Result<Rotate> {
+    resampling!(call, Rotate::by(scalar(&call.values[1])?); reshape: Value::flag)
+}

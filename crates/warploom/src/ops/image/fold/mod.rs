@@ -1,0 +1,109 @@
+//! Filters that fold a window into its weighted sum or its extreme.
+
+mod cpu;
+mod dense;
+mod running;
+mod separable;
+
+use self::dense::Dense;
+use self::running::Running;
+use self::separable::Separable;
+use super::keys::Order;
+use super::stencil::{Span, Stencil};
+use crate::codegen::Launch;
+use crate::dtype::{DType, Lane};
+use crate::error::Result;
+use crate::tensor::Tensor;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fold {
+    Sum,
+    /// The last pixel in this order.
+    Extreme(Order),
+}
+
+/// A filter along one axis.
+#[derive(Clone)]
+pub(super) struct Pass {
+    pub(super) span: Span,
+    /// An extreme has none.
+    pub(super) weights: Vec<f64>,
+}
+
+impl Fold {
+    pub(super) const MAXIMUM: Self = Self::Extreme(Order::Rising);
+    pub(super) const MINIMUM: Self = Self::Extreme(Order::Falling);
+
+    /// The type that pixels are folded in.
+    fn lane(self, pixel: Lane) -> Lane {
+        if self == Self::Sum { pixel } else { Order::lane(pixel) }
+    }
+
+    /// Defines `enter`, `leave`, `nothing` and `fold`. An extreme that `lifts` adds its weights to the pixels.
+    fn define(self, launch: &mut Launch, pixel: Lane, lifts: bool) {
+        let Self::Extreme(order) = self else {
+            launch.body(include_str!("sum.wgsl"));
+            return;
+        };
+        order.define(launch, pixel);
+        launch.body(include_str!("extreme.wgsl")).constant("LIFTS", lifts.into());
+    }
+
+    /// Folds the pixels of a window that `footprint` marks, or else all. Both tensors are in row-major order.
+    #[track_caller]
+    pub(super) fn dense(
+        self,
+        stencil: Stencil,
+        image: &Tensor,
+        [footprint, weights]: [Option<&Tensor>; 2],
+        dtype: DType,
+    ) -> Result<Tensor> {
+        let (has_footprint, has_weights) = (footprint.is_some(), weights.is_some());
+        let operands: Vec<_> = [Some(image), footprint, weights].into_iter().flatten().collect();
+        let op = Dense { stencil, fold: self, has_footprint, has_weights };
+        Tensor::computed(op, &operands, dtype, image.shape())
+    }
+
+    /// The passes one after the other, with two in a kernel where they can be. Each kernel frees what the one before the
+    /// last left, so there is never more than one temporary.
+    #[track_caller]
+    pub(super) fn separable(
+        self,
+        name: &'static str,
+        image: &Tensor,
+        mut passes: Vec<Pass>,
+        cval: f64,
+        dtype: DType,
+    ) -> Result<Tensor> {
+        passes.retain(|pass| pass.span.size > 1 || pass.weights.iter().any(|&it| it != 1.0));
+        // Each pass sees `cval` itself past the edges, so their order matters if one would change it.
+        let keeps = |pass: &Pass| (pass.weights.iter().sum::<f64>() - 1.0).abs() < 1e-14;
+        let commute = self != Self::Sum
+            || cval == 0.0
+            || passes.iter().all(keeps)
+            || !passes.iter().any(|pass| pass.span.sees_constant());
+        if commute {
+            passes.sort_by_key(|pass| std::cmp::Reverse(pass.span.axis));
+        }
+        let between = if self == Self::Sum { dtype.lane().dtype() } else { dtype };
+        let (mut image, mut rest) = (image.computing_in(dtype)?, &passes[..]);
+        while let [first, others @ ..] = rest {
+            let pair = rest.get(..2).filter(|_| commute);
+            let mut choices = pair.into_iter().chain([&rest[..1]]);
+            let fused =
+                choices.find_map(|it| Some((Separable::new(name, &image, it, self, cval)?, it)));
+            rest = fused.as_ref().map_or(others, |(_, taken)| &rest[taken.len()..]);
+            let dtype = if rest.is_empty() { dtype } else { between };
+            let alone = Stencil::new(name, &image, &[first.span], cval);
+            image = match (fused, self) {
+                (Some((op, _)), _) => Tensor::computed(op, &[&image], dtype, image.shape())?,
+                (None, Self::Extreme(order)) => Running::apply(alone, order, &image)?,
+                (None, Self::Sum) => {
+                    let weights = image.beside(&first.weights)?;
+                    self.dense(alone, &image, [None, Some(&weights)], dtype)?
+                }
+            };
+        }
+        image.astype(dtype)
+    }
+}

@@ -1,0 +1,186 @@
+//! The options that filters share.
+
+use super::stencil::Span;
+use super::{AXES, Boundary, LONGEST};
+use crate::error::{Result, ensure};
+use crate::layout::Dims;
+use crate::ops::Axes;
+use crate::tensor::Tensor;
+
+/// One value for all of the chosen axes, as `1.5`, or one for each in their order, as `[0.0, 1.5]`.
+#[derive(Clone, Debug)]
+pub struct PerAxis<T> {
+    values: Vec<T>,
+    is_shared: bool,
+}
+
+impl<T> From<T> for PerAxis<T> {
+    fn from(value: T) -> Self {
+        Self { values: vec![value], is_shared: true }
+    }
+}
+
+impl<T> From<Vec<T>> for PerAxis<T> {
+    fn from(values: Vec<T>) -> Self {
+        Self { values, is_shared: false }
+    }
+}
+
+impl<T, const N: usize> From<[T; N]> for PerAxis<T> {
+    fn from(values: [T; N]) -> Self {
+        Vec::from(values).into()
+    }
+}
+
+impl<T: Default> Default for PerAxis<T> {
+    fn default() -> Self {
+        T::default().into()
+    }
+}
+
+impl<T: Copy> PerAxis<T> {
+    /// The value for each of `count` axes.
+    pub(super) fn each(&self, name: &str, count: usize) -> Result<Vec<T>> {
+        if self.is_shared {
+            return Ok(vec![self.values[0]; count]);
+        }
+        let (given, noun) = (self.values.len(), if count == 1 { "axis" } else { "axes" });
+        ensure!(
+            given == count,
+            Argument,
+            "{name} has {given} values for {count} {noun}; give one value, or one for each axis"
+        );
+        Ok(self.values.clone())
+    }
+}
+
+/// The chosen axes of an image, or else all.
+pub(super) fn chosen(axes: Option<&Axes>, image: &Tensor) -> Result<Dims> {
+    check_image(image.shape())?;
+    axes.unwrap_or(&(..).into()).resolve(image.ndim())
+}
+
+pub(super) fn check_image(shape: &[usize]) -> Result<()> {
+    let rank = shape.len();
+    ensure!((1..=AXES).contains(&rank), Shape, "an image has one to four axes, not {rank}");
+    ensure!(
+        shape.iter().all(|&size| size <= LONGEST),
+        Unsupported,
+        "an image has at most {LONGEST} pixels along an axis, and the shape is {shape:?}"
+    );
+    Ok(())
+}
+
+/// Where a filter works, and what it sees past the edges. `()` converts to the defaults, and so does a [`Boundary`].
+///
+/// ```
+/// use warploom::{Boundary, Filter};
+/// # let device = warploom::Device::cpu();
+///
+/// let photo = device.rand([48, 64, 3], 1)?;
+/// let edges = photo.laplace(Filter::new().axes([0, 1]).mode(Boundary::Nearest))?;
+/// # Ok::<(), warploom::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub(super) axes: Option<Axes>,
+    pub(super) mode: PerAxis<Boundary>,
+    pub(super) cval: f64,
+    pub(super) origin: Option<PerAxis<isize>>,
+}
+
+/// Gives options the setters of the [`Filter`] at a path of fields.
+macro_rules! setters {
+    ($(.$path:ident)*) => {
+        /// The axes to filter along, instead of all.
+        pub fn axes(mut self, axes: impl Into<$crate::Axes>) -> Self {
+            self$(.$path)*.axes = Some(axes.into());
+            self
+        }
+
+        /// What lies past the edges, instead of the image's reflection.
+        pub fn mode(mut self, mode: impl Into<$crate::PerAxis<$crate::Boundary>>) -> Self {
+            self$(.$path)*.mode = mode.into();
+            self
+        }
+
+        /// The value of a constant boundary, instead of zero.
+        pub fn cval(mut self, cval: f64) -> Self {
+            self$(.$path)*.cval = cval;
+            self
+        }
+    };
+}
+
+/// Has each of these options convert from a reference to itself and, given `()`, from that as its defaults.
+macro_rules! conversions {
+    ($Options:ty $(, $unit:ty)?) => {
+        impl From<&$Options> for $Options {
+            fn from(options: &Self) -> Self {
+                options.clone()
+            }
+        }
+
+        $(impl From<$unit> for $Options {
+            fn from((): $unit) -> Self {
+                Self::default()
+            }
+        })?
+    };
+}
+
+pub(super) use {conversions, setters};
+
+conversions!(Filter, ());
+
+impl From<Boundary> for Filter {
+    fn from(mode: Boundary) -> Self {
+        Self::new().mode(mode)
+    }
+}
+
+impl Filter {
+    /// All axes, and the image's reflection past its edges.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters!();
+
+    /// How many pixels to move the window towards the start of each axis. Only correlation and convolution take it.
+    pub fn origin(self, origin: impl Into<PerAxis<isize>>) -> Self {
+        Self { origin: Some(origin.into()), ..self }
+    }
+
+    pub(super) fn axes_of(&self, image: &Tensor) -> Result<Dims> {
+        chosen(self.axes.as_ref(), image)
+    }
+
+    /// A window of these sizes along these axes.
+    pub(super) fn spans(&self, axes: &[usize], sizes: &[usize]) -> Result<Vec<Span>> {
+        let modes = self.mode.each("mode", axes.len())?;
+        let origins = self.origin.clone().unwrap_or_default().each("origin", axes.len())?;
+        let span = |at: usize| Span::new(axes[at], sizes[at], origins[at], modes[at]);
+        (0..axes.len()).map(span).collect()
+    }
+
+    /// The window that a tensor of weights or of flags covers, with that tensor's axes in the image's order.
+    pub(super) fn covered_by(
+        &self,
+        image: &Tensor,
+        role: &str,
+        window: &Tensor,
+    ) -> Result<(Vec<Span>, Tensor)> {
+        let (axes, shape) = (self.axes_of(image)?, window.shape());
+        ensure!(
+            shape.len() == axes.len(),
+            Shape,
+            "{role} must have an axis for each of the {} that are filtered, not the shape {shape:?}",
+            axes.len()
+        );
+        ensure!(window.size() > 0, Shape, "{role} cannot have the empty shape {shape:?}");
+        let mut order: Vec<_> = (0..axes.len()).collect();
+        order.sort_by_key(|&at| axes[at]);
+        Ok((self.spans(&axes, shape)?, window.transpose(order)?))
+    }
+}

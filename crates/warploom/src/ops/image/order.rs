@@ -1,0 +1,126 @@
+//! Filters that pick one pixel of each window. They keep the dtype and are exact, and a window with a NaN gives NaN.
+
+use super::fold::{Fold, Pass};
+use super::rank::Rank;
+use super::stencil::{Span, Stencil};
+use super::window::{Neighbourhood, Window};
+use crate::dtype::DType;
+use crate::error::{Result, ensure};
+use crate::tensor::Tensor;
+
+impl Tensor {
+    /// The median of each window; of an even number of pixels, the greater of the middle two.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1u8, 2, 200, 3, 4], [5], &device)?;
+    /// assert_eq!(x.median_filter(3)?.to_vec::<u8>()?, [1, 2, 3, 4, 4]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn median_filter(&self, window: impl Into<Window>) -> Result<Self> {
+        self.ranked("median_filter", &window.into(), |count| count / 2)
+    }
+
+    /// The pixel that has this percentage of each window below it. A negative one counts from 100.
+    #[track_caller]
+    pub fn percentile_filter(&self, percentile: f64, window: impl Into<Window>) -> Result<Self> {
+        ensure!(
+            (-100.0..=100.0).contains(&percentile),
+            Argument,
+            "percentile_filter: the percentile must be from -100 to 100, not {percentile}"
+        );
+        let percentile = if percentile < 0.0 { percentile + 100.0 } else { percentile };
+        let rank = |count: usize| ((count as f64 * percentile / 100.0) as usize).min(count - 1);
+        self.ranked("percentile_filter", &window.into(), rank)
+    }
+
+    /// The least pixel of each window. A box costs the same whatever its size.
+    #[track_caller]
+    pub fn minimum_filter(&self, window: impl Into<Window>) -> Result<Self> {
+        self.ranked("minimum_filter", &window.into(), |_| 0)
+    }
+
+    /// The greatest pixel of each window. A box costs the same whatever its size.
+    #[track_caller]
+    pub fn maximum_filter(&self, window: impl Into<Window>) -> Result<Self> {
+        self.ranked("maximum_filter", &window.into(), |count| count - 1)
+    }
+
+    /// [`Tensor::minimum_filter`] of the pixels less the window's [structure](Window::structure). Integers saturate.
+    #[track_caller]
+    pub fn grey_erosion(&self, window: impl Into<Window>) -> Result<Self> {
+        let window = window.into().with_heights(self).map_err(|e| e.of("grey_erosion"))?;
+        self.extreme("grey_erosion", Fold::MINIMUM, &window)
+    }
+
+    /// [`Tensor::maximum_filter`] of the pixels plus the window's [structure](Window::structure), with the window turned
+    /// about its centre. Integers saturate.
+    #[track_caller]
+    pub fn grey_dilation(&self, window: impl Into<Window>) -> Result<Self> {
+        let window = window.into().with_heights(self).map_err(|e| e.of("grey_dilation"))?;
+        self.extreme("grey_dilation", Fold::MAXIMUM, &window.flipped()?)
+    }
+
+    /// `rank` is given the number of pixels in a window.
+    #[track_caller]
+    fn ranked(
+        &self,
+        name: &'static str,
+        window: &Window,
+        rank: impl Fn(usize) -> usize,
+    ) -> Result<Self> {
+        let window = window.on(self).map_err(|e| e.of(name))?;
+        match rank(window.count()) {
+            0 => self.extreme(name, Fold::MINIMUM, &window),
+            rank if rank == window.count() - 1 => self.extreme(name, Fold::MAXIMUM, &window),
+            rank => Rank::apply(self.stencil(name, &window)?, self, window, rank),
+        }
+    }
+
+    /// The window on this image, for a kernel that goes through all of its pixels and keeps the dtype.
+    fn stencil(&self, name: &'static str, window: &Neighbourhood) -> Result<Stencil> {
+        let stencil = Stencil::new(name, self, &window.spans, window.cval);
+        let checked = window.check_cval(self.dtype()).and(Stencil::check_volume(stencil.volume()));
+        checked.map(|()| stencil).map_err(|e| e.of(name))
+    }
+
+    #[track_caller]
+    pub(super) fn extreme(
+        &self,
+        name: &'static str,
+        fold: Fold,
+        window: &Neighbourhood,
+    ) -> Result<Self> {
+        let dtype = self.dtype();
+        if window.flags.is_none() && window.heights.is_none() {
+            window.check_cval(dtype).map_err(|e| e.of(name))?;
+            let pass = |&span: &Span| Pass { span, weights: Vec::new() };
+            return fold.separable(
+                name,
+                self,
+                window.spans.iter().map(pass).collect(),
+                window.cval,
+                dtype,
+            );
+        }
+        let (stencil, footprint) = (self.stencil(name, window)?, window.footprint(self)?);
+        let Some(heights) = &window.heights else {
+            return fold.dense(stencil, self, [footprint.as_ref(), None], dtype);
+        };
+        // Sums of integers are taken in a type that has room for them.
+        let roomy = match dtype.range() {
+            None => dtype.lane().dtype(),
+            Some(_) if dtype.size() < 4 => DType::I32,
+            Some(_) => DType::I64,
+        };
+        let heights = heights.astype(roomy)?;
+        let heights = if fold == Fold::MINIMUM { heights.try_neg()? } else { heights };
+        let window = [footprint.as_ref(), Some(&heights)];
+        let lifted = fold.dense(stencil, &self.computing_in(roomy)?, window, roomy)?;
+        match dtype.range() {
+            Some((low, high)) => lifted.clip(low, high)?.astype(dtype),
+            None => lifted.astype(dtype),
+        }
+    }
+}
