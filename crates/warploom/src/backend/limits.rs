@@ -7,6 +7,9 @@ use crate::error::{Result, ensure};
 #[derive(Clone, Debug)]
 pub(crate) struct Limits {
     pub(crate) shared_bytes: usize,
+    /// What the workgroups on one multiprocessor have between them. Only CUDA tells; NVIDIA's driver of Vulkan gives
+    /// them no more than it gives to one.
+    pub(crate) unit_shared_bytes: usize,
     /// What the threads of a user's workgroup may keep in variables, all together.
     pub(crate) variable_bytes: usize,
     /// Threads along each axis of a workgroup.
@@ -84,6 +87,7 @@ impl Limits {
     /// What holds where buffers are pointers. The margin below 2^32 lets a kernel step past an end.
     pub(crate) const POINTERS: Self = Self {
         shared_bytes: 48 << 10,
+        unit_shared_bytes: 48 << 10,
         variable_bytes: usize::MAX,
         workgroup: [1024; 3],
         groups: i32::MAX as usize,

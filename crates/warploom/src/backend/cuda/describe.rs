@@ -70,6 +70,7 @@ fn describe(index: usize, card: Card, (major, minor): (i32, i32)) -> Result<Foun
     };
     let limits = Limits {
         shared_bytes,
+        unit_shared_bytes: ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
         workgroup: [
             ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
             ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,

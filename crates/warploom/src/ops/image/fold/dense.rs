@@ -70,11 +70,13 @@ impl Op for Dense {
         let [.., rows, columns] = tiling.piece;
         // The rows of a block are in registers all together.
         let is_bulky = rows > 1 && columns * tiling.value.size() > 48;
-        let best = match rows {
-            _ if is_bulky => Shape { across: 32, height: 16, rows: 2, threads: 256 },
-            ..=7 => Shape { across: 32, height: 32, rows: 4, threads: 256 },
-            _ => Shape { across: 16, height: 64, rows: 4, threads: 256 },
+        let shapes = match rows {
+            _ if is_bulky => [[32, 16, 2, 256], [16, 16, 2, 128]],
+            1 => [[16, 32, 4, 128], [32, 8, 2, 128]],
+            _ if columns == 1 => [[16, 32, 4, 128], [8, 64, 4, 128]],
+            _ => [[16, 32, 4, 128]; 2],
         };
+        let best = tiling.preferred(&shapes, limits);
         vec![tiling.fitted(best, limits.shared_bytes - WEIGHT_BYTES).within(&FAMILY[0])]
     }
 
@@ -95,9 +97,16 @@ impl Op for Dense {
 
     fn plan(&self, task: Task, candidate: &Candidate, _: &Limits) -> Plan {
         let [footprint, weights] = self.window(&task);
-        let mut launch = self.tiling(&task).by_packs(&task, candidate);
+        let (tiling, window) = (self.tiling(&task), self.stencil.arranged_window());
+        let mut launch = tiling.by_packs(&task, candidate);
         self.fold.define(&mut launch, task.operands[0].lane(), self.has_weights);
-        launch.body(FAMILY[0].source).vector("window", self.stencil.arranged_window());
+        launch.body(FAMILY[0].source).vector("window", window);
+        let [rows, columns] =
+            [2, 3].map(|axis| ((window[axis] - 1) % tiling.piece[axis] + 1) as u32);
+        launch.constant("SURE_Y", rows).constant("SURE_X", columns);
+        // An extreme has a footprint only if that has gaps. Whether weights have zeros is not known here.
+        let gaps = u32::from(self.has_footprint) << u32::from(self.fold == Fold::Sum);
+        launch.constant("GAPS", gaps).constant("ONLY", (window == tiling.piece).into());
         launch.port("footprint", footprint, 1).port("weight", weights, 1);
         launch.into()
     }

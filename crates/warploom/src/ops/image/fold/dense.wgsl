@@ -1,8 +1,11 @@
 // Folds a window of any shape, a piece at a time and in row-major order. A thread owns one block, whose rows slide
 // through its registers.
 //
-// Prelude: the ports `footprint` and `weight`, over the window; `window()`; `nothing` and `fold`.
+// Prelude: the ports `footprint` and `weight`, over the window; `window()`; `nothing` and `fold`. Each piece has
+// the first SURE_Y x SURE_X taps, and may be the ONLY one. GAPS tells whether a footprint leaves out NONE, or SOME, or may.
 
+const NONE = 0;
+const SOME = 1;
 const TAPS = PIECE_Y * PIECE_X;
 
 var<workgroup> weights: array<Pixel, TAPS>;
@@ -19,7 +22,7 @@ fn stage_weights(offset: vec4<i32>, thread: u32) {
     }
 }
 
-fn fold_piece(first: u32, so_far: array<vec4<T>, ROWS>) -> array<vec4<T>, ROWS> {
+fn fold_piece(first: u32, so_far: array<vec4<T>, ROWS>, has_gaps: bool) -> array<vec4<T>, ROWS> {
     var sums = so_far;
     var packs: array<array<vec4<T>, SPAN>, ROWS + PIECE_Y - 1>;
     for (var y = 0u; y < PIECE_Y; y++) {
@@ -33,7 +36,7 @@ fn fold_piece(first: u32, so_far: array<vec4<T>, ROWS>) -> array<vec4<T>, ROWS> 
                 }
             }
             let factor = weights[y * PIECE_X + x];
-            if taken[y * PIECE_X + x] != 0 {
+            if (!has_gaps && y < SURE_Y && x < SURE_X) || taken[y * PIECE_X + x] != 0 {
                 for (var row = 0u; row < ROWS; row++) {
                     for (var lane = 0u; lane < 4; lane++) {
                         let at = SHIFT + x + lane;
@@ -46,20 +49,38 @@ fn fold_piece(first: u32, so_far: array<vec4<T>, ROWS>) -> array<vec4<T>, ROWS> 
     return sums;
 }
 
+fn piece_has_gaps() -> bool {
+    var all_taken = 1u;
+    for (var y = 0u; y < SURE_Y; y++) {
+        for (var x = 0u; x < SURE_X; x++) { all_taken &= taken[y * PIECE_X + x]; }
+    }
+    return all_taken == 0;
+}
+
 fn run(group: Index, thread: u32) {
     let corner = corner_of(group);
     var sums: array<vec4<T>, ROWS>;
     for (var row = 0u; row < ROWS; row++) { sums[row] = vec4(nothing()); }
-    for (var offset = vec4(0); offset[0] < window()[0];) {
-        stage_weights(offset, thread);
-        stage(corner - before() + offset, thread);
+    var offset = vec4(0);
+    loop {
+        // Unless this seems to change, a compiler keeps the place of each of the thread's packs in registers.
+        let own = thread + u32(offset[3]) * args.zero;
+        stage_weights(offset, own);
+        stage(corner - before() + offset, own);
         workgroupBarrier();
-        if thread < BLOCKS { sums = fold_piece(start_of(thread), sums); }
+        if thread < BLOCKS {
+            if GAPS == SOME || (GAPS != NONE && piece_has_gaps()) {
+                sums = fold_piece(start_of(own), sums, true);
+            } else {
+                sums = fold_piece(start_of(own), sums, false);
+            }
+        }
         offset[3] += PIECE_X;
         if offset[3] >= window()[3] { offset = vec4(offset.xy, offset[2] + PIECE_Y, 0); }
         if offset[2] >= window()[2] { offset = vec4(offset[0], offset[1] + 1, 0, 0); }
         if offset[1] >= window()[1] { offset = vec4(offset[0] + 1, 0, 0, 0); }
-        if offset[0] < window()[0] { workgroupBarrier(); }
+        if ONLY == 1 || offset[0] >= window()[0] { break; }
+        workgroupBarrier();
     }
     if thread < BLOCKS { store_block(corner, thread, sums); }
 }

@@ -65,10 +65,11 @@ impl Op for Separable {
 
     fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
         let tiling = self.tiling(task.operands[0].lane());
-        let best = match tiling.piece[2] {
-            ..=7 => Shape { across: 32, height: 32, rows: 4, threads: 256 },
-            _ => Shape { across: 16, height: 64, rows: 4, threads: 256 },
+        let shapes = match tiling.piece[2] {
+            ..=7 => [[32, 32, 4, 256], [16, 16, 2, 128]],
+            _ => [[16, 64, 4, 256], [16, 32, 2, 256]],
         };
+        let best = tiling.preferred(&shapes, limits);
         vec![tiling.fitted(best, limits.shared_bytes).within(&FAMILY[0])]
     }
 

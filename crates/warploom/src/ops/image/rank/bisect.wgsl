@@ -1,7 +1,7 @@
 // Finds a rank in any window. A thread takes one result at a time, and halves the range of keys that may have the rank,
 // each time to the nearest key that the window really holds.
 //
-// Prelude: the port `footprint`, over the window; `args.rank`.
+// Prelude: the port `footprint`, over the window, which matters if that is MASKED; `args.rank`.
 
 struct Split {
     // How many keys are at most the pivot, and the greatest of them.
@@ -19,16 +19,13 @@ fn split(corner: vec4<i32>, row: u32, column: u32, pivot: T) -> Split {
         for (var b = 0u; b < extent()[1]; b++) {
             for (var y = 0u; y < extent()[2] + args.zero; y++) {
                 for (var x = 0u; x < extent()[3]; x++) {
-                    if footprint(tap)[0] != 0 {
-                        let key = pixel(corner, a, b, row + y, column + x);
-                        if key <= pivot {
-                            found.count++;
-                            found.under = max(found.under, key);
-                        } else {
-                            found.over = min(found.over, key);
-                        }
-                        found.least = min(found.least, key);
-                    }
+                    let key = pixel(corner, a, b, row + y, column + x);
+                    let is_taken = MASKED == 0 || footprint(tap)[0] != 0;
+                    let is_under = is_taken & (key <= pivot);
+                    found.count += u32(is_under);
+                    found.under = select(found.under, max(found.under, key), is_under);
+                    found.over = select(found.over, min(found.over, key), is_taken & !is_under);
+                    found.least = select(found.least, min(found.least, key), is_taken);
                     tap++;
                 }
             }

@@ -5,22 +5,34 @@
 
 const BINS_A_WORD = 32 / BITS;
 
+// The pixels that are read together.
+const RUN = min(PIECE_X, 16);
+
 // Each thread's words are in a bank of their own.
 var<workgroup> counts: array<u32, 256 / BINS_A_WORD * THREADS>;
 
 fn word_of(bin: u32, thread: u32) -> u32 { return bin / BINS_A_WORD * THREADS + thread; }
 
-fn count_of(bin: u32, thread: u32) -> u32 { return extractBits(counts[word_of(bin, thread)], bin % BINS_A_WORD * BITS, BITS); }
+fn count_of(bin: u32, thread: u32) -> u32 {
+    return (counts[word_of(bin, thread)] >> (bin % BINS_A_WORD * BITS)) & (0xffffffffu >> (32 - BITS));
+}
 
 // Adds `change`, 1 or its negative, for each pixel in a row of the window. It gives the change below the bin `limit`.
 fn tally(corner: vec4<i32>, row: u32, thread: u32, change: u32, limit: u32) -> u32 {
     var below = 0u;
     for (var a = 0u; a < extent()[0]; a++) {
         for (var b = 0u; b < extent()[1]; b++) {
-            for (var x = 0u; x < extent()[3]; x++) {
-                let bin = u32(pixel(corner, a, b, row, thread + x) - args.least);
-                counts[word_of(bin, thread)] += change << (bin % BINS_A_WORD * BITS);
-                below += u32(bin < limit);
+            for (var first = 0u; first < extent()[3]; first += RUN) {
+                var bins: array<u32, RUN>;
+                for (var x = 0u; x < RUN; x++) {
+                    bins[x] = u32(pixel(corner, a, b, row, thread + min(first + x, extent()[3] - 1)) - args.least);
+                }
+                for (var x = 0u; x < RUN; x++) {
+                    if first + x < extent()[3] {
+                        counts[word_of(bins[x], thread)] += change << (bins[x] % BINS_A_WORD * BITS);
+                        below += u32(bins[x] < limit);
+                    }
+                }
             }
         }
     }

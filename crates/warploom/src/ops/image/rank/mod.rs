@@ -21,9 +21,6 @@ use crate::tensor::Tensor;
 /// The most pixels for which a network beats a histogram.
 const FEW: usize = 49;
 
-/// The most words of a window whose network stays in a thread's registers.
-const MOST_WORDS: usize = 81;
-
 static FAMILIES: [Family; 3] = [
     Family { kernel: "network", source: include_str!("network.wgsl"), axes: SHAPES },
     Family { kernel: "histogram", source: include_str!("histogram.wgsl"), axes: SHAPES },
@@ -92,12 +89,18 @@ impl Rank {
         (bits, 32 * bits * threads)
     }
 
+    /// Whether a thread has room for the network of a block of so many rows.
+    fn fits_registers(&self, rows: usize, limits: &Limits) -> bool {
+        rows * self.count * self.key().size() / 4 <= limits.registers * 2 / 3
+    }
+
     fn method(&self, limits: &Limits) -> Method {
-        let words = self.count * self.key().size() / 4;
         let least = Shape { across: 8, height: 4, rows: 1, threads: 64 };
         match self.first_bin() {
             Some(_) if self.histograms(16).1 <= limits.shared_bytes => Method::Histogram,
-            _ if words <= MOST_WORDS && self.whole().holds(least, limits.shared_bytes) => {
+            _ if self.fits_registers(1, limits)
+                && self.whole().holds(least, limits.shared_bytes) =>
+            {
                 Method::Network
             }
             _ => Method::Search,
@@ -118,12 +121,14 @@ impl Op for Rank {
         let (method, room) = (self.method(limits), limits.shared_bytes);
         let shape = match method {
             Method::Network => {
-                let rows = if self.count <= 9 { 4 } else { 2 };
-                self.whole().fitted(Shape { across: 32, height: 32, rows, threads: 256 }, room)
+                let fits = |rows: &usize| self.fits_registers(*rows, limits);
+                let rows =
+                    [if self.count <= 9 { 4 } else { 2 }].into_iter().find(fits).unwrap_or(1);
+                let shapes = [[32, 32, rows, 256], [16, 16, rows, 64 * (4 / rows).min(2)]];
+                self.whole().fitted(self.whole().preferred(&shapes, limits), room)
             }
             Method::Histogram => {
-                let fits = |threads: &usize| 2 * self.histograms(*threads).1 <= room;
-                let threads = [64, 32].into_iter().find(fits).unwrap_or(16);
+                let threads = if 2 * self.histograms(32).1 <= room { 32 } else { 16 };
                 Shape { across: threads / 4, height: 32, rows: 1, threads }
             }
             Method::Search => self
@@ -144,7 +149,7 @@ impl Op for Rank {
             && match method {
                 Method::Network => {
                     self.whole().holds(shape, room)
-                        && shape.rows * self.count <= 2 * MOST_WORDS
+                        && self.fits_registers(shape.rows, limits)
                         && (1..=4).contains(&(shape.blocks() / shape.threads))
                 }
                 Method::Histogram => {
@@ -184,6 +189,7 @@ impl Op for Rank {
             Method::Search => {
                 let (mut launch, all) =
                     (by_pixels(0), Program::constant(&[self.stencil.volume()], 1));
+                launch.constant("MASKED", self.flags.is_some().into());
                 launch.port("footprint", task.operands.get(1).cloned().unwrap_or(all), 1);
                 launch
             }

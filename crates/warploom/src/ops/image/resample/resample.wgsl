@@ -6,22 +6,24 @@
 // halfway between two is never just before it.
 //
 // Prelude: ORDER; MODE, a `Boundary`; MOVES_A to MOVES_X, for each axis; PRECISE, for `f64`; the ports `load` and `store`;
-// `sizes()`, of the image; `map()`: for each of its axes, a step for each of the result's and the start; `args.fill`.
+// `sizes()`, of the image; the points `start()` and `step_a()` to `step_x()`, as words; `args.fill`.
 
 alias Point = array<vec3<u32>, 4>;
 
 const GRID_CONSTANT = 5;
 const GRID_WRAP = 6;
 const TAPS = ORDER + 1;
-const MOVES = array(MOVES_A == 1, MOVES_B == 1, MOVES_Y == 1, MOVES_X == 1);
 const BIAS = select(0x1p-26, 0x1p-36, PRECISE == 1);
 
 // What the pixels around a point see past the edges.
 const AROUND = select(select(select(MODE, MIRROR, MODE == CONSTANT || MODE == WRAP), CONSTANT, MODE == GRID_CONSTANT), WRAP, MODE == GRID_WRAP);
 
-fn entry(axis: u32, column: u32) -> vec3<u32> {
-    let all = map();
-    return vec3(all[15 * axis + 3 * column], all[15 * axis + 3 * column + 1], all[15 * axis + 3 * column + 2]);
+fn moves(axis: u32) -> bool { return (((MOVES_A + 2u * MOVES_B + 4 * MOVES_Y + 8 * MOVES_X) >> axis) & 1) == 1; }
+
+fn as_point(words: array<u32, 12>) -> Point {
+    return Point(
+        vec3(words[0], words[1], words[2]), vec3(words[3], words[4], words[5]),
+        vec3(words[6], words[7], words[8]), vec3(words[9], words[10], words[11]));
 }
 
 fn plus(a: vec3<u32>, b: vec3<u32>) -> vec3<u32> {
@@ -37,11 +39,12 @@ fn times(a: vec3<u32>, count: u32) -> vec3<u32> {
 }
 
 // `point`, after so many steps along an axis of the result.
-fn stepped(point: Point, along: u32, count: u32) -> Point {
+fn stepped(point: Point, along: u32, words: array<u32, 12>, count: u32) -> Point {
+    let steps = as_point(words);
     var next = point;
     for (var axis = 0u; axis < 4; axis++) {
-        if MOVES[axis] && MOVES[along] {
-            next[axis] = plus(point[axis], times(entry(axis, along), count));
+        if moves(axis) && moves(along) {
+            next[axis] = plus(point[axis], times(steps[axis], count));
         } else if axis == along {
             next[axis][0] += count;
         }
@@ -91,7 +94,7 @@ fn is_interior(point: Point) -> bool {
     var is_within = true;
     for (var axis = 0u; axis < 4; axis++) {
         let first = i32(point[axis][0]) - ORDER / 2;
-        if MOVES[axis] { is_within &= (first >= 0) & (first + max(TAPS, 2) <= sizes()[axis]); }
+        if moves(axis) { is_within &= (first >= 0) & (first + max(TAPS, 2) <= sizes()[axis]); }
     }
     return is_within;
 }
@@ -102,7 +105,7 @@ fn sampled(point: Point, is_near_edge: bool) -> T {
     for (var axis = 0u; axis < 4; axis++) {
         taps[axis] = vec4(i32(point[axis][0]));
         weights[axis] = vec4(T(1));
-        if MOVES[axis] {
+        if moves(axis) {
             taps[axis] = first_tap(point[axis]) + vec4(0, 1, 2, 3);
             if is_near_edge { taps[axis] = taps_near_edge(point[axis], sizes()[axis]); }
             weights[axis] = weights_at(fraction_of(point[axis]));
@@ -129,7 +132,7 @@ fn sampled(point: Point, is_near_edge: bool) -> T {
 fn sampled_anywhere(point: Point) -> T {
     var is_filled = false;
     for (var axis = 0u; axis < 4; axis++) {
-        if MODE == CONSTANT && MOVES[axis] { is_filled |= is_outside(point[axis], sizes()[axis]); }
+        if MODE == CONSTANT && moves(axis) { is_filled |= is_outside(point[axis], sizes()[axis]); }
     }
     if is_filled { return args.fill; }
     return sampled(point, true);
@@ -137,12 +140,14 @@ fn sampled_anywhere(point: Point) -> T {
 
 fn run(group: Index, thread: u32) {
     var place = moved(corner_of(group), thread / ACROSS, thread % ACROSS);
-    var point = Point(entry(0, 4), entry(1, 4), entry(2, 4), entry(3, 4));
-    for (var axis = 0u; axis < 4; axis++) { point = stepped(point, axis, u32(place[axis])); }
+    var point = stepped(as_point(start()), 0, step_a(), u32(place[0]));
+    point = stepped(point, 1, step_b(), u32(place[1]));
+    point = stepped(point, 2, step_y(), u32(place[2]));
+    point = stepped(point, 3, step_x(), u32(place[3]));
     for (var turn = 0u; turn < ROUNDS + args.zero; turn++) {
         var points: array<Point, BATCH>;
         points[0] = point;
-        for (var own = 1u; own < BATCH; own++) { points[own] = stepped(points[own - 1], 3, ACROSS); }
+        for (var own = 1u; own < BATCH; own++) { points[own] = stepped(points[own - 1], 3, step_x(), ACROSS); }
         if is_result(moved(place, 0, (BATCH - 1) * ACROSS)) && is_interior(point) && is_interior(points[BATCH - 1]) {
             // No branch comes between these loads.
             var results: array<T, BATCH>;
@@ -152,10 +157,10 @@ fn run(group: Index, thread: u32) {
             var next = point;
             for (var own = 0u; own < BATCH + args.zero && is_result(moved(place, 0, own * ACROSS)); own++) {
                 store(position_of(moved(place, 0, own * ACROSS)), array(sampled_anywhere(next)));
-                next = stepped(next, 3, ACROSS);
+                next = stepped(next, 3, step_x(), ACROSS);
             }
         }
         place = moved(place, THREADS / ACROSS, 0);
-        point = stepped(point, 2, THREADS / ACROSS);
+        point = stepped(point, 2, step_y(), THREADS / ACROSS);
     }
 }

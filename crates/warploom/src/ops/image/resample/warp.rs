@@ -1,7 +1,5 @@
 //! The op behind all resampling: interpolation at an affine function of each result's place.
 
-use std::array::from_fn;
-
 use crate::backend::Limits;
 use crate::codegen::Port;
 use crate::cpu::Host;
@@ -98,12 +96,14 @@ impl Op for Warp {
         {
             launch.constant(name, moves.into());
         }
-        let words = |row: [f64; AXES + 1]| {
-            let steps = grid.arranged(from_fn(|axis| row[axis])).map(|step| fixed_point(step, 0.0));
-            steps.into_iter().chain([fixed_point(row[AXES], bias(lane))]).flatten()
-        };
-        let map: Vec<_> = grid.arranged(self.map).into_iter().flat_map(words).collect();
-        launch.constant("PRECISE", (lane == Lane::F64).into()).array("map", Lane::U32, &map);
+        let steps =
+            ["step_a", "step_b", "step_y", "step_x"].into_iter().zip(grid.arranged([0, 1, 2, 3]));
+        for (name, column) in steps.chain([("start", AXES)]) {
+            let bias = if column == AXES { bias(lane) } else { 0.0 };
+            let words = grid.arranged(self.map).map(|row| fixed_point(row[column], bias));
+            launch.array(name, Lane::U32, words.as_flattened());
+        }
+        launch.constant("PRECISE", (lane == Lane::F64).into());
         launch.vector("sizes", grid.arranged(self.sizes)).real("fill", self.fill);
         launch.with(Port::at("load", grid.operand(&operands[0]), 1)).port("store", store, 1);
         launch.into()

@@ -8,7 +8,7 @@ use crate::op::Task;
 use crate::ops::image::{AXES, coordinates, dot, strides};
 
 /// The results that a kernel computes side by side.
-pub(in super::super) const STRIP: usize = 64;
+pub(crate) const STRIP: usize = 64;
 
 /// The results of a box, which with its halo should stay in the second-level cache.
 const RESULTS: usize = 32 << 10;
@@ -17,7 +17,7 @@ const RESULTS: usize = 32 << 10;
 const MOST_CHANNELS: usize = 16;
 
 /// The shape that all boxes of an image have. Those at its far edges overhang.
-pub(in super::super) struct Tile {
+pub(crate) struct Tile {
     /// The image's shape and the window, with the last filtered axis as late as it can be.
     shape: [usize; AXES],
     spans: [Span; AXES],
@@ -26,26 +26,26 @@ pub(in super::super) struct Tile {
     /// The results along each axis.
     sizes: [usize; AXES],
     /// What a step along each axis adds to an offset.
-    pub(in super::super) steps: [usize; AXES],
+    pub(crate) steps: [usize; AXES],
     /// For each line of results, the offset at which its windows start.
-    pub(in super::super) lines: Vec<usize>,
+    pub(crate) lines: Vec<usize>,
     /// The results of a line, rounded up to whole strips.
-    pub(in super::super) length: usize,
+    pub(crate) length: usize,
 }
 
 /// One box.
-pub(in super::super) struct Staged<T, R = T> {
+pub(crate) struct Staged<T, R = T> {
     /// With room past the end for the last strip.
-    pub(in super::super) pixels: Vec<T>,
+    pub(crate) pixels: Vec<T>,
     /// Each line in turn.
-    pub(in super::super) results: Vec<R>,
+    pub(crate) results: Vec<R>,
     /// The kernel's own.
-    pub(in super::super) spare: Vec<T>,
+    pub(crate) spare: Vec<T>,
 }
 
 impl Tile {
     /// Its lines come in runs of `rows` along the third axis.
-    pub(in super::super) fn new(stencil: &Stencil, rows: usize) -> Self {
+    pub(crate) fn new(stencil: &Stencil, rows: usize) -> Self {
         let Stencil { mut shape, mut spans, fill, .. } = *stencil;
         let last = (0..AXES).rfind(|&axis| spans[axis].size > 1).unwrap_or(AXES - 1);
         let mut channels: usize = shape[last + 1..].iter().product();
@@ -77,28 +77,28 @@ impl Tile {
         Self { shape, spans, channels, fill, sizes, steps, lines: lines.collect(), length }
     }
 
-    pub(in super::super) fn window(&self) -> [usize; AXES] {
+    pub(crate) fn window(&self) -> [usize; AXES] {
         self.spans.map(|span| span.size)
     }
 
     /// The offset of each pixel of the window, in row-major order.
-    pub(in super::super) fn offsets(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn offsets(&self) -> impl Iterator<Item = usize> {
         let window = self.window();
         (0..window.iter().product()).map(move |tap| dot(coordinates(tap, window), self.steps))
     }
 
     /// The results of a line that are of any use.
-    pub(in super::super) fn used(&self) -> usize {
+    pub(crate) fn used(&self) -> usize {
         self.sizes[3] * self.channels
     }
 
     /// The pixels of a box with its halo.
-    pub(in super::super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         (self.sizes[0] + self.spans[0].size - 1) * self.steps[0]
     }
 
     /// Stages each box through `enter`, has `kernel` fill its results, and stores those through `leave`.
-    pub(in super::super) fn run<P: Value, T: Value, R: Value, Q: Value>(
+    pub(crate) fn run<P: Value, T: Value, R: Value, Q: Value>(
         &self,
         (task, host): (&Task, &Host),
         (enter, leave): (impl Fn(P) -> T + Sync, impl Fn(R) -> Q + Sync),
