@@ -1,6 +1,6 @@
 use warploom::{DType, Device, Tensor};
 
-use crate::functions::FUNCTIONS;
+use crate::functions::all;
 use crate::parser::{MOST_NESTING, parse};
 use crate::{Error, Expression, Inputs, is_name};
 
@@ -61,6 +61,14 @@ fn expressions_mean_what_they_do_in_python() {
         ("astype(1 / 3, 'float64') * 3 + ones(1, dtype='float64') * sqrt(2) - 2 ** 0.5", &[1.0]),
         ("rand(2, seed=1) == rand((2,), seed=1)", &[1.0, 1.0]),
         ("max(rand(9) != rand(9))", &[1.0]),
+        ("maximum_filter(x, 2, origin=-1, mode='wrap', axes=1)[0]", &[1.0, 2.0, 2.0]),
+        ("correlate(x, [[1, 10]], 'constant', 7)[1]", &[37.0, 43.0, 54.0]),
+        ("median_filter(x, footprint=[[1, 0, 1]])[0]", &[1.0, 2.0, 2.0]),
+        ("binary_dilation(x == 0, iterations=2)[1]", &[1.0, 1.0, 0.0]),
+        ("label(x % 2 == 0, ones((3, 3)))[0] + label(x % 2 == 0)[0]", &[2.0, 0.0, 3.0]),
+        ("distance_transform_edt(x, (3, 2))[1, ::2]", &[3.0, 5.0]),
+        ("zoom(x, (1, 1.7), order=1)[0]", &[0.0, 0.5, 1.0, 1.5, 2.0]),
+        ("generic_filter(x, 'return values[0] * values[1];', (1, 2))[1]", &[9.0, 12.0, 20.0]),
     ] {
         let got: Vec<f64> = run(text).unwrap().astype(DType::F64).unwrap().to_vec().unwrap();
         assert_eq!(got.len(), want.len(), "{text}");
@@ -96,6 +104,9 @@ fn an_error_names_its_cause() {
         ("quantize(x, 5)", "expected 4 or 8"),
         ("quantize(ones((1, 128))) + 1", "the right operand of matmul or linear"),
         ("matmul(x, x.T, True)", "a relative error, not True"),
+        ("median_filter(x)", "needs a size or a footprint"),
+        ("median_filter(x, 3, x)", "not both"),
+        ("gaussian_filter(x, 1, mode='edge')", "unknown mode \"edge\""),
         ("x[::0]", "step cannot be zero"),
         ("x[u]", "use take"),
         ("0 < x < 1", "do not chain"),
@@ -139,7 +150,7 @@ fn nesting_is_limited_and_length_is_not() {
 
 #[test]
 fn every_default_parses() {
-    for (name, default) in FUNCTIONS.iter().flat_map(|function| function.parameters()) {
+    for (name, default) in all().flat_map(|function| function.parameters()) {
         assert!(
             is_name(name.trim_start_matches('*')) && default.is_none_or(|text| parse(text).is_ok()),
             "{name}"

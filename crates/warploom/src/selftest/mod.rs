@@ -4,6 +4,7 @@
 mod array;
 mod attention;
 mod elementwise;
+mod image;
 mod kernel;
 mod matmul;
 mod reduce;
@@ -14,7 +15,7 @@ use warploom_wgsl::Feature;
 
 pub(crate) use self::trial::Trial;
 #[cfg(test)]
-pub(crate) use self::{array::Array, attention::attended, trial::Random};
+pub(crate) use self::{array::Array, attention::attended, image::plain, trial::Random};
 use crate::{DType, Device, ErrorKind, Result};
 
 type Check = Box<dyn Fn(&mut Trial) -> Result<()> + Send + Sync>;
@@ -53,6 +54,7 @@ pub fn cases() -> Vec<Case> {
     reduce::cases(&mut table);
     matmul::cases(&mut table);
     attention::cases(&mut table);
+    image::cases(&mut table);
     kernel::cases(&mut table);
     table.0
 }

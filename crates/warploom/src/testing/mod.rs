@@ -109,10 +109,10 @@ pub(crate) fn is_sampled(name: &str, share: u8) -> bool {
 
 /// Whether a case's kernels take long to compile. Their families have tests of their own.
 pub(crate) fn is_heavy(case: &str) -> bool {
-    case.starts_with("matmul/") || case.starts_with("attention/")
+    ["matmul/", "attention/", "image/"].iter().any(|family| case.starts_with(family))
 }
 
-/// Whether a short run that `seed` names takes a case: the corpus, an eighth of the products and of attention, and a
+/// Whether a short run that `seed` names takes a case: the corpus, an eighth of the heavy ones, and a
 /// quarter of the rest.
 pub(crate) fn is_affordable(case: &str, seed: impl std::fmt::Debug) -> bool {
     let share = if is_heavy(case) { 8 } else { 4 };

@@ -17,6 +17,7 @@ mod semantics;
 mod streams;
 mod table;
 mod threads;
+mod tiles;
 mod tuning;
 mod tuning_check;
 mod tuning_file;

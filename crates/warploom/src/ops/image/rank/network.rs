@@ -236,3 +236,62 @@ impl Network {
         format!("{text}    return array(\n        {});\n}}\n", rows.join(",\n        "))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Problem, Step};
+
+    fn median(side: usize, block: [usize; 2]) -> Problem {
+        let window = (0..side * side).map(|tap| [0, tap / side, tap % side]).collect();
+        Problem { window, rank: side * side / 2, block, has_nan: true }
+    }
+
+    /// A network that is right for all zeros and ones is right for all numbers.
+    #[test]
+    fn each_result_is_right_for_every_window_of_zeros_and_ones() {
+        for (side, block) in [(3, [4, 4]), (4, [1, 4])] {
+            let problem = median(side, block);
+            let network = problem.network();
+            for (result, steps) in network.results.iter().enumerate() {
+                // Each bit of a word is another pattern, and what lies outside the window differs from word to word.
+                for word in 0..1u64 << (side * side - 6) {
+                    let pixel = |y: usize, x: usize| {
+                        let [y, x] = [y.wrapping_sub(result / 4), x.wrapping_sub(result % 4)];
+                        let bit = |lane: u64| (word << 6 | lane) >> (y * side + x) & 1;
+                        match y < side && x < side {
+                            true => (0..64).map(|lane| bit(lane) << lane).sum(),
+                            false => word
+                                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                                .rotate_left(y.wrapping_add(x) as u32),
+                        }
+                    };
+                    let mut values: Vec<u64> = Vec::new();
+                    for &step in &network.steps {
+                        values.push(match step {
+                            Step::Load([_, y, x]) => pixel(y, x),
+                            Step::Min(a, b) => values[a] & values[b],
+                            Step::Max(a, b) => values[a] | values[b],
+                        });
+                    }
+                    let at_least = |ones: usize| -> u64 {
+                        (0..64)
+                            .map(|lane| {
+                                u64::from((word << 6 | lane).count_ones() as usize >= ones) << lane
+                            })
+                            .sum()
+                    };
+                    assert_eq!(
+                        steps.map(|it| values[it]),
+                        [side * side - problem.rank, 1].map(at_least)
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn neighbours_share_most_of_their_steps() {
+        let [alone, together] = [[1, 1], [2, 4]].map(|it| median(5, it).network().steps.len());
+        assert!(together < 8 * alone / 2, "{together} for eight, {alone} for one");
+    }
+}
