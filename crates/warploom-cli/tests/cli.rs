@@ -34,6 +34,24 @@ fn widening_bf16_is_announced() {
 }
 
 #[test]
+fn an_image_beyond_the_limit_streams_to_the_same_file() {
+    let folder = &tempfile::tempdir().unwrap();
+    let eval = |arguments: &[&str]| run(folder.path(), &[&["eval"], arguments].concat());
+    let (_, _, notices) = eval(&["rand((600, 500, 3), seed=1) * 300", "-o", "x.png"]);
+    assert!(notices.contains("clamped"), "{notices}");
+    let smooth = "median_filter(gaussian_filter(x, 1, mode='wrap', axes=(0, 1)), (3, 3, 1))";
+    assert_eq!(eval(&[smooth, "x=x.png", "-o", "whole.tif"]).0, 0);
+    let (_, told, _) =
+        eval(&[smooth, "x=x.png", "-o", "tiled.tif", "--memory-limit=2M", "--explain"]);
+    assert!(told.contains("cpu: streamed in"), "{told}");
+    let [whole, tiled] =
+        ["whole.tif", "tiled.tif"].map(|it| fs::read(folder.path().join(it)).unwrap());
+    assert!(whole == tiled);
+    let (status, _, error) = eval(&["rotate(x, 10)", "x=x.png", "--memory-limit=2M"]);
+    assert!(status == 1 && error.contains("limit"), "{error}");
+}
+
+#[test]
 fn a_failure_has_a_status_a_cause_and_no_output() {
     let folder = &tempfile::tempdir().unwrap();
     fs::write(folder.path().join("kept.npy"), "precious").unwrap();

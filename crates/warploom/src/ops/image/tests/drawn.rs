@@ -185,9 +185,7 @@ fn resampling_is_right() {
         let options = Affine::new().output_shape(shape).order(order).mode(mode).cval(*cval);
         let matrix = Tensor::from_slice(&matrix.values, &matrix.shape, &Device::cpu())?;
         let got = x.affine_transform(&matrix, options.prefilter(prefilter))?;
-        // The reference's own coordinates are rounded, by more the larger they are.
-        let slack = if x.dtype() == F64 { 20.0 } else { 1.0 };
-        t.check_above(&got, x.dtype().or_f32(), &want, size * slack)
+        t.check_above(&got, x.dtype().or_f32(), &want, size)
     });
 }
 
