@@ -40,8 +40,8 @@ const WORKS: [Work; 8] = [
     |x| x[0].maximum_filter(Window::size(4).origin(1).mode(Boundary::Constant).cval(0.9)),
     |x| x[0].gaussian_gradient_magnitude(0.5)?.try_sub(x[0].laplace(Boundary::Nearest)?),
     |x| x[0].greater(&x[1])?.binary_closing(()),
-    |x| x[0].minimum_filter(Window::size(37).axes(0).mode(Boundary::Wrap)),
-    |x| x[0].maximum_filter(Window::size(35).axes(-1))?.sobel(0, Boundary::Wrap),
+    |x| x[0].minimum_filter(Window::size(67).axes(0).mode(Boundary::Wrap)),
+    |x| x[0].maximum_filter(Window::size(66).axes(-1))?.sobel(0, Boundary::Wrap),
     |x| x[0].generic_filter("return values[0] - values[COUNT - 1];", 3),
 ];
 

@@ -40,8 +40,8 @@ fn linear(table: &mut Table) {
     });
     table.add("image/gaussian wider than a view", &[F32], |t, dtype| {
         let (x, a) = t.awkward(&[11, 13], dtype)?;
-        let want = a.endless(Mirror, 0.0).passed(&[(0, bell(4.5, false)), (1, bell(4.5, false))]);
-        t.check_above(&x.gaussian_filter(Gaussian::sigma(4.5).mode(Mirror))?, dtype, &want, 1.0)
+        let want = a.endless(Mirror, 0.0).passed(&[(0, bell(8.5, false)), (1, bell(8.5, false))]);
+        t.check_above(&x.gaussian_filter(Gaussian::sigma(8.5).mode(Mirror))?, dtype, &want, 1.0)
     });
     table.add("image/sobel of a volume, fused", &[F16], |t, dtype| {
         let ((x, a), smooth) = (t.input(&[5, 9, 12], dtype)?, vec![0.25, 0.5, 0.25]);
@@ -80,7 +80,7 @@ fn order(table: &mut Table) {
     boxes("image/median by a histogram", &[U8], [40, 44], [8, 9], 50);
     boxes("image/percentile by a search", &[F32], [24, 30], [14, 15], 20);
     boxes("image/short maximum", &[I16, F32], [70, 75], [6, 5], 100);
-    boxes("image/long minimum", &[F32], [90, 7], [35, 1], 0);
+    boxes("image/long minimum", &[F32], [90, 7], [67, 1], 0);
 
     table.add("image/grey dilation", &[U8], |t, dtype| {
         let ((x, a), (heights, h)) = (t.input(&[9, 21, 3], dtype)?, t.input(&[3, 3], dtype)?);

@@ -1,4 +1,4 @@
-//! The folds on the CPU, a strip of results at a time.
+//! The folds on the CPU.
 
 use std::convert::identity;
 
@@ -7,51 +7,77 @@ use crate::cpu::{Host, Value, vectorized, with_lane};
 use crate::dtype::Lane;
 use crate::op::Task;
 use crate::ops::image::keys::{Key, Keyed, Order};
-use crate::ops::image::stencil::{STRIP, Staged, Tile};
+use crate::ops::image::stencil::{Staged, Tile};
 
 /// An offset in the tile, and a weight.
 type Taps<P> = Vec<(usize, P)>;
 
-/// Folds the taps of each result, from `nothing`. There are whole strips of results.
+/// The results that are folded at once, which stay in the first-level cache.
+const RUN: usize = 1024;
+
+/// Folds the taps of each result in order, from `nothing`.
 fn fold_line<T: Copy, P: Copy>(
     pixels: &[T],
     taps: &[(usize, P)],
     results: &mut [T],
     (nothing, fold): (T, &impl Fn(T, T, P) -> T),
 ) {
+    let (eights, rest) = taps.as_chunks::<8>();
+    let (threes, ones) = rest.as_chunks::<3>();
     vectorized(
         #[inline(always)]
         || {
-            for (strip, results) in results.as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
-                let mut sums = [nothing; STRIP];
-                for &(offset, weight) in taps {
-                    let values = &pixels[strip * STRIP + offset..][..STRIP];
-                    for lane in 0..STRIP {
-                        sums[lane] = fold(sums[lane], values[lane], weight);
-                    }
-                }
-                *results = sums;
+            for (run, sums) in results.chunks_mut(RUN).enumerate() {
+                let pixels = &pixels[run * RUN..];
+                sums.fill(nothing);
+                fold_groups(pixels, eights, sums, fold);
+                fold_groups(pixels, threes, sums, fold);
+                fold_groups(pixels, ones.as_chunks::<1>().0, sums, fold);
             }
         },
     );
 }
 
-/// Folds by each list of taps in turn. All but the last go over the whole tile, since the next needs its halo.
+/// A sum is loaded and stored once for each group of taps.
+#[inline(always)]
+fn fold_groups<T: Copy, P: Copy, const N: usize>(
+    pixels: &[T],
+    groups: &[[(usize, P); N]],
+    sums: &mut [T],
+    fold: &impl Fn(T, T, P) -> T,
+) {
+    let count = sums.len();
+    for &taps in groups {
+        let mut lines = [&pixels[..count]; N];
+        for tap in 0..N {
+            lines[tap] = &pixels[taps[tap].0..][..count];
+        }
+        for at in 0..count {
+            let mut sum = sums[at];
+            for tap in 0..N {
+                sum = fold(sum, lines[tap][at], taps[tap].1);
+            }
+            sums[at] = sum;
+        }
+    }
+}
+
+/// Folds each line by one list of taps, or by two in turn. The second runs along the line, so the first needs no more
+/// than that line with its halo.
 fn fold_tile<T: Value, P: Copy>(
     tile: &Tile,
     Staged { pixels, results, spare }: &mut Staged<T>,
     passes: &[Taps<P>],
     rule: (T, &impl Fn(T, T, P) -> T),
 ) {
-    let Some((last, earlier)) = passes.split_last() else { return };
-    for taps in earlier {
-        let length = (tile.count() - taps[taps.len() - 1].0).next_multiple_of(STRIP);
-        spare.resize(pixels.len(), T::zero());
-        fold_line(pixels, taps, &mut spare[..length], rule);
-        std::mem::swap(pixels, spare);
-    }
     for (&line, results) in tile.lines.iter().zip(results.chunks_mut(tile.length)) {
-        fold_line(&pixels[line..], last, results, rule);
+        let (mut pixels, last) = (&pixels[line..], &passes[passes.len() - 1]);
+        if let [first, _] = passes {
+            spare.resize(tile.length + last[last.len() - 1].0, T::zero());
+            fold_line(pixels, first, spare, rule);
+            pixels = spare;
+        }
+        fold_line(pixels, last, results, rule);
     }
 }
 
@@ -91,12 +117,12 @@ fn run(fold: Fold, tile: &Tile, work @ (task, _): (&Task, &Host), passes: &[Taps
 
 pub(super) fn separable(op: &Separable, task: &Task, host: &Host) {
     let tile = Tile::new(&op.stencil, 1);
-    let mut steps = tile.window().into_iter().zip(tile.steps).filter(|it| it.0 > 1).rev();
+    let mut steps = tile.window().into_iter().zip(tile.steps).filter(|it| it.0 > 1);
     let taps = |weights: &Vec<f64>| {
         let step = (weights.len() > 1).then(|| steps.next()).flatten().map_or(0, |it| it.1);
         weights.iter().enumerate().map(|(tap, &weight)| (tap * step, weight)).collect()
     };
-    let passes: Vec<_> = op.weights.iter().flatten().rev().map(taps).collect();
+    let passes: Vec<_> = op.weights.iter().flatten().map(taps).collect();
     run(op.fold, &tile, (task, host), &passes);
 }
 

@@ -11,8 +11,8 @@ use crate::ops::image::{AXES, padded};
 use crate::runtime::Cost;
 use crate::tensor::Tensor;
 
-/// The most pixels of a pass. With more, the halo would be most of a tile.
-const MOST_TAPS: usize = 33;
+/// The most pixels of a pass that is alone, and of each of two. With more, the halo would be most of a tile.
+const MOST_TAPS: [usize; 2] = [65, 33];
 
 static FAMILY: [Family; 1] =
     [Family { kernel: "separable", source: include_str!("separable.wgsl"), axes: SHAPES }];
@@ -38,7 +38,7 @@ impl Separable {
             (Stencil::new(name, image, &spans, cval), vec![false; image.ndim()]);
         spans.iter().for_each(|span| has_pass[span.axis] = true);
         let [a, b, ..] = stencil.grid().arranged(padded(&has_pass, false));
-        let is_short = spans.iter().all(|span| span.size <= MOST_TAPS);
+        let is_short = spans.iter().all(|span| span.size <= MOST_TAPS[spans.len() - 1]);
         if a || b || !is_short {
             return None;
         }
@@ -67,7 +67,8 @@ impl Op for Separable {
         let tiling = self.tiling(task.operands[0].lane());
         let shapes = match tiling.piece[2] {
             ..=7 => [[32, 32, 4, 256], [16, 16, 2, 128]],
-            _ => [[16, 64, 4, 256], [16, 32, 2, 256]],
+            8..=33 => [[16, 64, 4, 256], [16, 32, 2, 256]],
+            _ => [[16, 64, 4, 256], [8, 64, 2, 256]],
         };
         let best = tiling.preferred(&shapes, limits);
         vec![tiling.fitted(best, limits.shared_bytes).within(&FAMILY[0])]

@@ -2,7 +2,8 @@
 //! otherwise by a search.
 
 mod cpu;
-pub(super) mod network;
+mod interpreter;
+mod network;
 
 use self::network::{Point, Problem};
 use super::keys::Order;
@@ -122,9 +123,12 @@ impl Op for Rank {
         let shape = match method {
             Method::Network => {
                 let fits = |rows: &usize| self.fits_registers(*rows, limits);
-                let rows =
-                    [if self.count <= 9 { 4 } else { 2 }].into_iter().find(fits).unwrap_or(1);
-                let shapes = [[32, 32, rows, 256], [16, 16, rows, 64 * (4 / rows).min(2)]];
+                let most = if self.count <= 25 { 4 } else { 2 };
+                let rows = [most, 2].into_iter().find(fits).unwrap_or(1);
+                let shapes = match self.count {
+                    ..=9 => [[32, 32, rows, 256], [16, 16, rows, 64]],
+                    _ => [[32, 32, rows, 512 / rows.max(2)], [32, 16, rows, 512 / rows.max(2)]],
+                };
                 self.whole().fitted(self.whole().preferred(&shapes, limits), room)
             }
             Method::Histogram => {

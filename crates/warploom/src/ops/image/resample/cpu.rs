@@ -73,11 +73,11 @@ impl<T: Value> Around<T> {
         for lane in 0..LANES {
             let whole = (point(lane) + half).floor();
             let weights = weights_at(order, point(lane) - whole - bias);
-            for tap in 0..4 {
+            for (tap, weight) in weights.into_iter().enumerate() {
                 self.offsets[tap][lane] = (whole as i32 as isize + tap as isize
                     - order as isize / 2)
                     .wrapping_mul(stride);
-                self.weights[tap][lane] = T::nearest(weights[tap]);
+                self.weights[tap][lane] = T::nearest(weight);
             }
         }
         let interior = (order / 2) as f64..size as f64 - (1 + order / 2) as f64;

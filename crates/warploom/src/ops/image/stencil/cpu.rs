@@ -13,6 +13,9 @@ pub(crate) const STRIP: usize = 64;
 /// The results of a box, which with its halo should stay in the second-level cache.
 const RESULTS: usize = 32 << 10;
 
+/// The results of a line. A shorter one ends before the processor has learnt to fetch ahead.
+const LINE: usize = 1024;
+
 /// The most pixels behind the last filtered axis that count as channels, and stay within a line.
 const MOST_CHANNELS: usize = 16;
 
@@ -63,7 +66,7 @@ impl Tile {
             let halo = 4 * (spans[axis].size - 1);
             let wanted = match axis {
                 3 if shape[..3] == [1; 3] => room.max(halo),
-                3 => (512 / channels).max(halo),
+                3 => (LINE / channels).max(halo),
                 _ => room.max(if is_line { halo } else { halo.min([4, 4, 64][axis]) }).max(1),
             };
             sizes[axis] = shape[axis].div_ceil(shape[axis].div_ceil(wanted));

@@ -109,7 +109,7 @@ fn gaussians_are_right() {
         let mut draw = Draw::new(t, &[U8, I16, F16, F32, F32, F64], 6000, |x| x)?;
         let (size, Draw { trial: t, x, a, mode, cval }) = (draw.size(), &mut draw);
         let sigmas: Vec<_> =
-            (0..x.ndim()).map(|_| t.one_of(&[0.0, 0.6, 1.0, 2.0, 4.1, 9.0])).collect();
+            (0..x.ndim()).map(|_| t.one_of(&[0.0, 0.6, 1.0, 2.0, 4.1, 8.0, 9.0])).collect();
         let orders: Vec<_> = (0..x.ndim()).map(|_| t.one_of(&[0, 0, 1])).collect();
         let passes: Vec<_> = (0..x.ndim())
             .filter(|&axis| sigmas[axis] > 0.0)

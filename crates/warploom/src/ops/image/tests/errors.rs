@@ -41,7 +41,7 @@ fn windows_are_checked() {
         "maximum_filter: axis 0 is named twice",
     );
     refused(
-        x.maximum_filter(Window::footprint(&(&x * 0))),
+        x.maximum_filter(Window::footprint(&(&x - 1))),
         "maximum_filter: the footprint holds only zeros",
     );
     let below = Window::size(3).mode(Boundary::Constant).cval(-1.0);

@@ -61,7 +61,7 @@ fn every_tile_fits_the_least_workgroup_memory() {
 fn a_separable_filter_holds_at_most_one_temporary() -> Result<()> {
     type Filter = fn(&Tensor) -> Result<Tensor>;
     let filters: [Filter; 3] =
-        [|x| x.gaussian_filter(5.0), |x| x.uniform_filter(3), |x| x.maximum_filter(35)];
+        [|x| x.gaussian_filter(5.0), |x| x.uniform_filter(3), |x| x.maximum_filter(67)];
     for filter in filters {
         let device = Device::cpu();
         let x = device.rand([16; 4], 1)?;
