@@ -10,7 +10,7 @@ use crate::rewrite::{Body, Pass, rewrite};
 use crate::shader::Shader;
 
 /// A loop of more turns is left as it is.
-const MOST_TURNS: usize = 64;
+const MOST_TURNS: usize = 72;
 
 pub(crate) fn unroll(shader: &Shader) -> Result<Shader> {
     rewrite(shader, &Unroll)
