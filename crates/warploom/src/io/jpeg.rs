@@ -32,9 +32,9 @@ fn jpeg_failure(cause: DecodeErrors) -> Error {
 /// Reads a file that holds `length` bytes.
 pub(super) fn read(mut file: File, length: u64, device: &Device) -> Result<Tensor> {
     let content = read_claimed(&mut file, usize::try_from(length).unwrap_or(usize::MAX), length)?;
-    // Unless it is strict, the decoder paints what is missing grey.
+    // Some cameras leave padding between the headers.
     let options = DecoderOptions::default()
-        .set_strict_mode(true)
+        .set_strict_mode(false)
         .set_max_width(u16::MAX.into())
         .set_max_height(u16::MAX.into());
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&content[..]), options);
@@ -53,7 +53,8 @@ pub(super) fn read(mut file: File, length: u64, device: &Device) -> Result<Tenso
     );
 
     let colours = if info.components == 1 { ColorSpace::Luma } else { ColorSpace::RGB };
-    decoder.set_options(options.jpeg_set_out_colorspace(colours));
+    // Unless it is strict, the decoder paints what is missing grey.
+    decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(colours));
     let shape = shape(height, width, colours.num_components());
     let mut bytes = buffer(&shape)?;
     decoder.decode_into(&mut bytes).map_err(jpeg_failure)?;

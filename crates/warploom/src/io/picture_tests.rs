@@ -2,6 +2,7 @@ use std::fs;
 use std::io::Cursor;
 
 use png::{BitDepth, ColorType};
+use tiff::encoder::compression::{CompressionAlgorithm, Lzw};
 use tiff::encoder::{Compression, DeflateLevel, Predictor, TiffEncoder, colortype};
 
 use super::{Format, MAX_PIXELS, read, write};
@@ -178,6 +179,8 @@ fn a_png_palette_gives_colours() {
 fn jpeg_gives_grey_or_rgb() {
     check_near(&unhex(BASELINE), &[16, 16, 3], &gradient());
     check_near(&unhex(PROGRESSIVE), &[16, 16, 3], &gradient());
+    let padded = BASELINE.replacen("ffdb", "0000000000ffdb", 1);
+    check_near(&unhex(&padded), &[16, 16, 3], &gradient());
     check_near(&unhex(GREY), &[16, 16], &gradient().into_iter().step_by(3).collect::<Vec<_>>());
 }
 
@@ -219,6 +222,7 @@ fn tiff_samples_are_read_as_stored() {
     refused(&one(&[0; 8], page(1, 1, 64, 8, &[])), "unsigned samples of 64 bits");
     refused(&one(&[0; 3], page(1, 1, 8, 3, &[(262, &[6]), (277, &[3])])), "YCbCr");
     refused(&one(&[0], page(1, 1, 1, 1, &[(266, &[2])])), "FillOrder");
+    refused(&one(&[0; 2], page(1, 1, 8, 2, &[(32997, &[2])])), "ImageDepth");
     refused(&one(&[0], page(2, 2, 8, 1, &[])), "has 1 bytes");
 }
 
@@ -234,6 +238,30 @@ fn tiff_tiles_and_planes_are_put_in_place() {
     tags.extend([(322, vec![16]), (323, vec![16]), (324, starts), (325, vec![256; 8])]);
     let want: Vec<_> = (0..612).map(|at| u16::from(value(at % 2, at / 36, at / 2 % 18))).collect();
     check(&tiff_of(&data, &[tags]), DType::U8, &[17, 18, 2], &want);
+}
+
+#[test]
+fn a_compressed_tile_may_reach_past_the_edge() -> Result<()> {
+    let tile = (Device::cpu().rand([64, 64], 1)? * 4).astype(DType::U8)?;
+    let mut data = Vec::new();
+    Lzw.write_to(&mut data, &tile.to_bytes()?).unwrap();
+    for width in 1..64 {
+        let mut tags = page(width, 60, 8, 0, &[(259, &[5]), (273, &[]), (279, &[])]);
+        tags.extend(
+            [(322, 64), (323, 64), (324, 8), (325, data.len() as u32)].map(|it| (it.0, vec![it.1])),
+        );
+        let want = tile.slice((..60, ..width as usize))?;
+        assert_eq!(values(&parse(&tiff_of(&data, &[tags]))?), values(&want));
+    }
+    Ok(())
+}
+
+#[test]
+fn written_pages_lie_end_to_end() -> Result<()> {
+    let stack = ramp(&[3, 5, 7], DType::U8);
+    let (content, pixels) = (written("x.tif", &stack)?, stack.to_bytes()?);
+    assert!(content.windows(pixels.len()).any(|part| part == pixels));
+    Ok(())
 }
 
 #[test]
