@@ -24,7 +24,7 @@ macro_rules! set {
     ($call:ident, $options:expr; $($key:ident: $read:expr),*) => {{
         let options = $options;
         $(let options = match $call.named(stringify!($key)) {
-            Some(value) => options.$key($read(value)?),
+            Some(value) => options.$key($read(value).map_err(about(stringify!($key)))?),
             None => options,
         };)*
         Ok(options)
@@ -98,7 +98,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     row!(distance_transform_edt("sampling=None, axes=None"), distance),
     row!(
         affine_transform(
-            "matrix, offset=None, output_shape=None, order=3, mode='constant', cval=0.0, prefilter=True, axes=None"
+            "matrix, offset=0.0, output_shape=None, order=3, mode='constant', cval=0.0, prefilter=True, axes=None"
         ),
         affine,
         |c| &steering(&c.values[1])?
@@ -117,6 +117,14 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         rotate
     ),
 ];
+
+/// Has a value's refusal name its parameter.
+fn about(parameter: &str) -> impl Fn(Fault) -> Fault {
+    move |fault| match fault.message.strip_prefix("expected") {
+        Some(rest) => Fault::new(format!("expected {parameter} to be{rest}")),
+        None => fault,
+    }
+}
 
 fn scalar(value: &Value) -> Result<f64> {
     value.scalar().map(real)
@@ -166,9 +174,11 @@ fn window(call: &Call) -> Result<Window> {
     let structure = call.named("structure").map(|it| beside(call, it)).transpose()?;
     let window = match (call.named("size"), call.named("footprint"), &structure) {
         (Some(_), Some(_), _) => return Err(Fault::new("give a size or a footprint, not both")),
-        (Some(size), None, _) => Window::size(per_axis(Value::size)(size)?),
+        (Some(size), None, _) => Window::size(per_axis(Value::size)(size).map_err(about("size"))?),
         (None, Some(footprint), _) => Window::footprint(&steering(footprint)?),
-        (None, None, Some(structure)) => Window::size(structure.shape().to_vec()),
+        (None, None, Some(structure)) => {
+            Window::footprint(&Device::cpu().ones(structure.shape(), DType::Bool)?)
+        }
         (None, None, None) => return Err(Fault::new("the window needs a size or a footprint")),
     };
     set!(call, structure.iter().fold(window, Window::structure);

@@ -92,6 +92,8 @@ fn run(options: &Options) -> Result<usize> {
     let grey = brightness(&picture)? * if options.dark { -1 } else { 1 };
     let objects = find_objects(&grey, options.sigma)?;
     if let Some(folder) = &options.steps {
+        // If this fails, writing tells why.
+        let _ = std::fs::create_dir_all(folder);
         let (low, high) = (objects.smooth.min(..)?, objects.smooth.max(..)?);
         let stretched = ((&objects.smooth - &low) / (high - low) * 255).astype(DType::U8)?;
         let extension = if grey.ndim() == 2 { "png" } else { "tif" };

@@ -19,10 +19,12 @@ pub(super) trait Keyed: Value {
 
     fn to_key(self) -> Self::Key;
     fn from_key(key: Self::Key) -> Self;
+    /// The sum, which for integers saturates.
+    fn lifted(self, height: Self) -> Self;
 }
 
 macro_rules! keyed {
-    ($($pixel:ty: $key:ty, $magnitude:expr;)*) => {$(
+    ($($pixel:ty: $key:ty, $magnitude:expr, $sum:path;)*) => {$(
         impl Keyed for $pixel {
             type Key = $key;
 
@@ -36,17 +38,22 @@ macro_rules! keyed {
             fn from_key(key: $key) -> Self {
                 bytemuck::cast(key ^ (key >> (<$key>::BITS - 1) & $magnitude))
             }
+
+            #[inline(always)]
+            fn lifted(self, height: Self) -> Self {
+                $sum(self, height)
+            }
         }
     )*};
 }
 
 // A negative float's magnitude counts the wrong way.
 keyed! {
-    u32: u32, u32::MIN;
-    i32: i32, i32::default();
-    i64: i64, i64::default();
-    f32: i32, i32::MAX;
-    f64: i64, i64::MAX;
+    u32: u32, u32::MIN, u32::saturating_add;
+    i32: i32, i32::default(), i32::saturating_add;
+    i64: i64, i64::default(), i64::saturating_add;
+    f32: i32, i32::MAX, f32::plus;
+    f64: i64, i64::MAX, f64::plus;
 }
 
 #[derive(Clone, Copy, PartialEq)]

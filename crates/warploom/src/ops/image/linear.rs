@@ -34,15 +34,9 @@ pub struct Gaussian {
 
 conversions!(Gaussian);
 
-impl From<f64> for Gaussian {
-    fn from(sigma: f64) -> Self {
+impl<S: Into<PerAxis<f64>>> From<S> for Gaussian {
+    fn from(sigma: S) -> Self {
         Self::sigma(sigma)
-    }
-}
-
-impl<const N: usize> From<[f64; N]> for Gaussian {
-    fn from(sigmas: [f64; N]) -> Self {
-        Self::sigma(sigmas)
     }
 }
 
@@ -209,17 +203,15 @@ impl Tensor {
     #[track_caller]
     pub fn correlate(&self, weights: &Self, options: impl Into<Filter>) -> Result<Self> {
         let (name, options) = ("correlate", options.into());
-        let (spans, weights) =
-            options.covered_by(self, "weights", weights).map_err(|e| e.of(name))?;
-        self.weighted(Stencil::new(name, self, &spans, options.cval), &weights, true)
+        let spans = options.covered_by(self, "weights", weights).map_err(|e| e.of(name))?;
+        self.weighted(Stencil::new(name, self, &spans, options.cval), weights, true)
     }
 
     /// [`Tensor::correlate`] with the weights turned about their centre.
     #[track_caller]
     pub fn convolve(&self, weights: &Self, options: impl Into<Filter>) -> Result<Self> {
         let (name, options) = ("convolve", options.into());
-        let (spans, weights) =
-            options.covered_by(self, "weights", weights).map_err(|e| e.of(name))?;
+        let spans = options.covered_by(self, "weights", weights).map_err(|e| e.of(name))?;
         let spans: Vec<_> = spans.into_iter().map(Span::flipped).collect();
         self.weighted(Stencil::new(name, self, &spans, options.cval), &weights.flip(..)?, true)
     }
@@ -236,8 +228,8 @@ impl Tensor {
         ensure!(options.axes.is_none(), Argument, "{name}: it takes one axis, and no axes");
         let cval = options.cval;
         let covered = options.axes(axis).covered_by(self, "weights", weights);
-        let (spans, weights) = covered.map_err(|e| e.of(name))?;
-        self.weighted(Stencil::new(name, self, &spans, cval), &weights, false)
+        let spans = covered.map_err(|e| e.of(name))?;
+        self.weighted(Stencil::new(name, self, &spans, cval), weights, false)
     }
 
     #[track_caller]

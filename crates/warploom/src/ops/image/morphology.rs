@@ -82,7 +82,7 @@ impl Morphology {
     fn window(&self, image: &Tensor) -> Result<Neighbourhood> {
         let (spans, flags): (_, Vec<_>) = match &self.structure {
             Some(structure) => {
-                let (spans, structure) = self.filter.covered_by(image, "structure", structure)?;
+                let spans = self.filter.covered_by(image, "structure", structure)?;
                 (spans, structure.on_host()?.iter().map(|&it| it != 0.0).collect())
             }
             None => {

@@ -32,6 +32,12 @@ impl<T, const N: usize> From<[T; N]> for PerAxis<T> {
     }
 }
 
+impl<T: Clone> From<&[T]> for PerAxis<T> {
+    fn from(values: &[T]) -> Self {
+        values.to_vec().into()
+    }
+}
+
 impl<T: Default> Default for PerAxis<T> {
     fn default() -> Self {
         T::default().into()
@@ -92,7 +98,8 @@ pub struct Filter {
 /// Gives options the setters of the [`Filter`] at a path of fields.
 macro_rules! setters {
     ($(.$path:ident)*) => {
-        /// The axes to filter along, instead of all.
+        /// The axes to filter along, instead of all. Values for each axis follow this order, but the axes of weights, of a
+        /// footprint and of a structure follow the image's.
         pub fn axes(mut self, axes: impl Into<$crate::Axes>) -> Self {
             self$(.$path)*.axes = Some(axes.into());
             self
@@ -164,13 +171,14 @@ impl Filter {
         (0..axes.len()).map(span).collect()
     }
 
-    /// The window that a tensor of weights or of flags covers, with that tensor's axes in the image's order.
+    /// The window that a tensor of weights or of flags covers. As in SciPy, its axes lie along the chosen ones in the
+    /// image's order, however those are listed.
     pub(super) fn covered_by(
         &self,
         image: &Tensor,
         role: &str,
         window: &Tensor,
-    ) -> Result<(Vec<Span>, Tensor)> {
+    ) -> Result<Vec<Span>> {
         let (axes, shape) = (self.axes_of(image)?, window.shape());
         ensure!(
             shape.len() == axes.len(),
@@ -179,8 +187,7 @@ impl Filter {
             axes.len()
         );
         ensure!(window.size() > 0, Shape, "{role} cannot have the empty shape {shape:?}");
-        let mut order: Vec<_> = (0..axes.len()).collect();
-        order.sort_by_key(|&at| axes[at]);
-        Ok((self.spans(&axes, shape)?, window.transpose(order)?))
+        let size = |axis| shape[axes.iter().filter(|&other| other < axis).count()];
+        self.spans(&axes, &axes.iter().map(size).collect::<Dims>())
     }
 }

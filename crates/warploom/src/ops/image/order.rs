@@ -8,6 +8,14 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::tensor::Tensor;
 
+/// Heights as integers that can be negated. A huge one stays beyond any pixel of a narrower type.
+#[track_caller]
+fn whole(heights: &Tensor, dtype: DType) -> Result<Tensor> {
+    let is_wide = matches!(heights.dtype(), DType::U32 | DType::I64);
+    let most = if dtype == DType::I64 { i64::MAX } else { i32::MAX.into() };
+    heights.astype(if is_wide { DType::I64 } else { dtype })?.clip(-most, most)?.astype(dtype)
+}
+
 impl Tensor {
     /// The median of each window; of an even number of pixels, the greater of the middle two.
     ///
@@ -47,7 +55,8 @@ impl Tensor {
         self.ranked("maximum_filter", &window.into(), |count| count - 1)
     }
 
-    /// [`Tensor::minimum_filter`] of the pixels less the window's [structure](Window::structure). Integers saturate.
+    /// [`Tensor::minimum_filter`] of the pixels less the window's [structure](Window::structure). With integer pixels,
+    /// a height loses its fraction and the result saturates.
     #[track_caller]
     pub fn grey_erosion(&self, window: impl Into<Window>) -> Result<Self> {
         let window = window.into().with_heights(self).map_err(|e| e.of("grey_erosion"))?;
@@ -55,7 +64,7 @@ impl Tensor {
     }
 
     /// [`Tensor::maximum_filter`] of the pixels plus the window's [structure](Window::structure), with the window turned
-    /// about its centre. Integers saturate.
+    /// about its centre. With integer pixels, a height loses its fraction and the result saturates.
     #[track_caller]
     pub fn grey_dilation(&self, window: impl Into<Window>) -> Result<Self> {
         let window = window.into().with_heights(self).map_err(|e| e.of("grey_dilation"))?;
@@ -108,13 +117,14 @@ impl Tensor {
         let Some(heights) = &window.heights else {
             return fold.dense(stencil, self, [footprint.as_ref(), None], dtype);
         };
-        // Sums of integers are taken in a type that has room for them.
+        // Sums of integers saturate, in a type that also has room for negative heights.
         let roomy = match dtype.range() {
             None => dtype.lane().dtype(),
             Some(_) if dtype.size() < 4 => DType::I32,
             Some(_) => DType::I64,
         };
-        let heights = heights.astype(roomy)?;
+        let heights =
+            if roomy.is_float() { heights.astype(roomy)? } else { whole(heights, roomy)? };
         let heights = if fold == Fold::MINIMUM { heights.try_neg()? } else { heights };
         let window = [footprint.as_ref(), Some(&heights)];
         let lifted = fold.dense(stencil, &self.computing_in(roomy)?, window, roomy)?;

@@ -34,15 +34,9 @@ enum Shape {
 
 conversions!(Window);
 
-impl From<usize> for Window {
-    fn from(size: usize) -> Self {
+impl<S: Into<PerAxis<usize>>> From<S> for Window {
+    fn from(size: S) -> Self {
         Self::size(size)
-    }
-}
-
-impl<const N: usize> From<[usize; N]> for Window {
-    fn from(sizes: [usize; N]) -> Self {
-        Self::size(sizes)
     }
 }
 
@@ -84,7 +78,7 @@ impl Window {
                 (self.filter.spans(&axes, &sizes.each("size", axes.len())?)?, None)
             }
             Shape::Footprint(footprint) => {
-                let (spans, footprint) = self.filter.covered_by(image, "footprint", footprint)?;
+                let spans = self.filter.covered_by(image, "footprint", footprint)?;
                 let flags: Vec<_> = footprint.on_host()?.iter().map(|&it| it != 0.0).collect();
                 ensure!(flags.contains(&true), Argument, "the footprint holds only zeros");
                 (spans, Some(flags).filter(|flags| flags.contains(&false)))
@@ -92,10 +86,11 @@ impl Window {
         };
         let mut heights = None;
         if let Some(structure) = &self.structure {
+            let mut spans = spans.clone();
+            spans.sort_by_key(|span| span.axis);
             let (sizes, own): (Vec<_>, _) =
                 (spans.iter().map(|span| span.size).collect(), structure.shape());
             ensure!(own == sizes, Shape, "the structure is {own:?}, and the window {sizes:?}");
-            let (_, structure) = self.filter.covered_by(image, "structure", structure)?;
             heights = Some(structure.to_device(image.device())?);
         }
         Ok(Neighbourhood { spans, flags, heights, cval: self.filter.cval })

@@ -144,7 +144,7 @@ pub(super) fn dense(op: &Dense, task: &Task, host: &Host) {
 /// The extreme of the pixels plus their weights.
 fn lifted<P: Keyed>(tile: &Tile, work: (&Task, &Host), order: Order, taps: Taps<P>) {
     let fold =
-        |most: P::Key, key, weight| most.max(order.enter(order.leave::<P>(key).plus(weight)));
+        |most: P::Key, key, weight| most.max(order.enter(order.leave::<P>(key).lifted(weight)));
     let passes = [taps];
     extreme::<P>(tile, work, order, &|it| fold_tile(tile, it, &passes, (P::Key::LOWEST, &fold)));
 }

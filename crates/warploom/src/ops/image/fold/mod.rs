@@ -10,6 +10,7 @@ use self::running::Running;
 use self::separable::Separable;
 use super::keys::Order;
 use super::stencil::{Span, Stencil};
+use crate::backend::Driver;
 use crate::codegen::Launch;
 use crate::dtype::{DType, Lane};
 use crate::error::Result;
@@ -76,27 +77,33 @@ impl Fold {
         dtype: DType,
     ) -> Result<Tensor> {
         passes.retain(|pass| pass.span.size > 1 || pass.weights.iter().any(|&it| it != 1.0));
-        // Each pass sees `cval` itself past the edges, so their order matters if one would change it.
-        let keeps = |pass: &Pass| (pass.weights.iter().sum::<f64>() - 1.0).abs() < 1e-14;
+        // Each pass sees `cval` itself past the edges, so a sum of any but zero is taken as it is written.
         let commute = self != Self::Sum
             || cval == 0.0
-            || passes.iter().all(keeps)
             || !passes.iter().any(|pass| pass.span.sees_constant());
         if commute {
             passes.sort_by_key(|pass| std::cmp::Reverse(pass.span.axis));
         }
+        let (mut image, mut kernels) = (image.computing_in(dtype)?, Vec::new());
+        let mut rest = &passes[..];
+        while let [first, ..] = rest {
+            let fused = |passes| Separable::new(name, &image, passes, self, cval);
+            let pair = rest.get(..2).filter(|_| commute).and_then(fused);
+            let taken = 1 + usize::from(pair.is_some());
+            kernels.push((pair.or_else(|| fused(&rest[..1])), first));
+            rest = &rest[taken..];
+        }
+        // Of a pair, a GPU takes the later axis first and the CPU the earlier. With all in that order, no bit depends on
+        // which are paired, and so on the image's shape.
+        if commute && image.device().info().driver == Driver::Cpu {
+            kernels.reverse();
+        }
         let between = if self == Self::Sum { dtype.lane().dtype() } else { dtype };
-        let (mut image, mut rest) = (image.computing_in(dtype)?, &passes[..]);
-        while let [first, others @ ..] = rest {
-            let pair = rest.get(..2).filter(|_| commute);
-            let mut choices = pair.into_iter().chain([&rest[..1]]);
-            let fused =
-                choices.find_map(|it| Some((Separable::new(name, &image, it, self, cval)?, it)));
-            rest = fused.as_ref().map_or(others, |(_, taken)| &rest[taken.len()..]);
-            let dtype = if rest.is_empty() { dtype } else { between };
+        for (left, (fused, first)) in (0..kernels.len()).rev().zip(kernels) {
+            let dtype = if left == 0 { dtype } else { between };
             let alone = Stencil::new(name, &image, &[first.span], cval);
             image = match (fused, self) {
-                (Some((op, _)), _) => Tensor::computed(op, &[&image], dtype, image.shape())?,
+                (Some(op), _) => Tensor::computed(op, &[&image], dtype, image.shape())?,
                 (None, Self::Extreme(order)) => Running::apply(alone, order, &image)?,
                 (None, Self::Sum) => {
                     let weights = image.beside(&first.weights)?;

@@ -49,15 +49,14 @@ impl Label {
         let flags: Vec<_> = match &self.structure {
             None => cross(axes.len()).collect(),
             Some(structure) => {
-                let (shape, ordered) =
-                    (structure.shape(), self.filter.covered_by(image, "structure", structure)?.1);
-                let is_cube = shape.iter().all(|&size| size == 3);
+                let spans = self.filter.covered_by(image, "structure", structure)?;
+                let (shape, is_cube) = (structure.shape(), spans.iter().all(|span| span.size == 3));
                 ensure!(
                     is_cube,
                     Shape,
                     "the structure must have 3 pixels along each axis, not {shape:?}"
                 );
-                ordered.on_host()?.iter().map(|&it| it != 0.0).collect()
+                structure.on_host()?.iter().map(|&it| it != 0.0).collect()
             }
         };
         ensure!(

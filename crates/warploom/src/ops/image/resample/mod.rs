@@ -48,15 +48,9 @@ macro_rules! interpolation {
 /// Has options convert from what their `by` takes.
 macro_rules! from_amounts {
     ($($Options:ty),*) => {$(
-        impl From<f64> for $Options {
-            fn from(amount: f64) -> Self {
+        impl<A: Into<PerAxis<f64>>> From<A> for $Options {
+            fn from(amount: A) -> Self {
                 Self::by(amount)
-            }
-        }
-
-        impl<const N: usize> From<[f64; N]> for $Options {
-            fn from(amounts: [f64; N]) -> Self {
-                Self::by(amounts)
             }
         }
     )*};
@@ -71,7 +65,7 @@ conversions!(Rotate);
 /// The options of [`Tensor::affine_transform`]. `()` converts to the defaults.
 #[derive(Clone, Debug, Default)]
 pub struct Affine {
-    offset: Option<PerAxis<f64>>,
+    offset: PerAxis<f64>,
     output_shape: Option<Vec<usize>>,
     axes: Option<Axes>,
     spline: Spline,
@@ -85,7 +79,7 @@ impl Affine {
 
     /// The place in the image of the result's first pixel.
     pub fn offset(self, offset: impl Into<PerAxis<f64>>) -> Self {
-        Self { offset: Some(offset.into()), ..self }
+        Self { offset: offset.into(), ..self }
     }
 
     /// The result's sizes along the chosen axes.
@@ -122,12 +116,12 @@ impl Affine {
             Argument,
             "the last row of a homogeneous matrix must be zeros and a one"
         );
+        let offsets = self.offset.each("offset", n)?;
         ensure!(
-            columns <= n || self.offset.is_none(),
+            columns <= n || offsets.iter().all(|&offset| offset == 0.0),
             Argument,
             "the matrix holds an offset already"
         );
-        let offsets = self.offset.clone().unwrap_or_default().each("offset", n)?;
         let own = || axes.iter().map(|&axis| image.shape()[axis]).collect();
         let sizes = PerAxis::<usize>::from(self.output_shape.clone().unwrap_or_else(own))
             .each("output_shape", n)?;

@@ -122,6 +122,38 @@ fn morphology_has_scipys_centres_and_borders() {
 }
 
 #[test]
+fn weights_lie_in_the_images_order_however_the_axes_are_listed() -> Result<()> {
+    let (_, plane) = samples(&Device::cpu());
+    let row = line(&[1.0, 2.0, 0.0], plane.device()).reshape([1, 3])?;
+    gives(plane.correlate(&row, Filter::new().axes([1, 0])), &[3, 9, 8, 24, 18, 19]);
+    gives(plane.maximum_filter(Window::footprint(&row).axes([1, 0])), &[1, 4, 4, 8, 8, 7]);
+    gives(
+        plane.grey_erosion(Window::size([3, 1]).axes([1, 0]).structure(&row)),
+        &[-1, 0, 0, 5, 3, 4],
+    );
+    Ok(())
+}
+
+#[test]
+fn heights_saturate_integers() -> Result<()> {
+    for device in devices() {
+        let ball = Window::size(3).structure(&line(&[-f32::INFINITY, 1.9, -1e10], &device));
+        let x = line(&[-10.0, 20.0, 127.0], &device);
+        gives(x.astype(DType::I8)?.grey_dilation(&ball), &[-9, 21, 127]);
+        gives(x.abs()?.astype(DType::U8)?.grey_erosion(&ball), &[9, 19, 126]);
+        if device.info().dtypes.contains(&DType::I64) {
+            let ends = Tensor::from_slice(&[i64::MAX - 1, 0, 0, i64::MIN + 1], [4], &device)?;
+            let fives = Window::size(3).structure(&device.full([3], 5, DType::I64)?);
+            assert_eq!(ends.grey_dilation(&fives)?.to_vec::<i64>()?, [i64::MAX, i64::MAX, 5, 5]);
+            assert_eq!(ends.grey_erosion(&fives)?.to_vec::<i64>()?, [-5, -5, i64::MIN, i64::MIN]);
+            let pit = Window::size(1).structure(&device.full([1], i64::MIN, DType::I64)?);
+            gives(x.astype(DType::I8)?.grey_erosion(pit), &[127; 3]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_nan_spoils_exactly_the_windows_that_hold_it() {
     for device in devices() {
         let x = line(&[3.0, 3.0, 3.0, NAN, 3.0, 3.0, 3.0], &device);
