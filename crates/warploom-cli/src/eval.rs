@@ -46,6 +46,22 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     options.report.check(options.output.as_deref())?;
     let mut workload =
         Workload::load(&options.expression, &options.inputs, device, options.memory_limit)?;
+    evaluate(options, &mut workload, format, out).inspect_err(|failure| {
+        if let Some(obstacle) = workload.obstacle.as_ref().filter(|_| failure.is_out_of_memory()) {
+            eprintln!(
+                "note: the work cannot go in tiles: {}",
+                obstacle.trim_start_matches("tiles: ")
+            );
+        }
+    })
+}
+
+fn evaluate(
+    options: &Options,
+    workload: &mut Workload,
+    format: Option<Format>,
+    out: &mut impl Write,
+) -> Outcome {
     let report = options.report.start(workload.device())?;
     let opened = Instant::now();
     let (result, tiles) = match workload.evaluate_in_tiles()? {

@@ -66,6 +66,24 @@ impl Failure {
     fn usage(error: impl ToString) -> Self {
         Self::Usage(error.to_string())
     }
+
+    fn cause<E: Error + 'static>(&self) -> Option<&E> {
+        if let Self::Work(error) = self { error.downcast_ref() } else { None }
+    }
+
+    fn message(&self) -> String {
+        match (self, self.cause::<warploom::Error>()) {
+            // The line of the call would be one of this program's.
+            (_, Some(error)) => error.message().to_owned(),
+            (Self::Usage(message), _) => message.clone(),
+            (Self::Work(error), _) => error.to_string(),
+        }
+    }
+
+    fn is_out_of_memory(&self) -> bool {
+        let kind = self.cause().map(warploom::Error::kind);
+        kind.or(self.cause().and_then(warploom_expr::Error::kind)) == Some(ErrorKind::OutOfMemory)
+    }
 }
 
 type Outcome<T = ()> = Result<T, Failure>;
@@ -113,21 +131,11 @@ fn main() -> ExitCode {
         Command::Tune(options) => tune::run(&options, &device, out),
         Command::Cache { action } => cache::run(&action, out),
     };
-    let (status, message) = match outcome.and_then(|()| Ok(out.flush()?)) {
-        Ok(()) => return ExitCode::SUCCESS,
-        Err(Failure::Usage(message)) => (2, message),
-        Err(Failure::Work(error)) => {
-            match (error.downcast_ref::<io::Error>(), error.downcast_ref::<warploom::Error>()) {
-                // The reader of a pipe, such as `head`, has all that it wants.
-                (Some(error), _) if error.kind() == io::ErrorKind::BrokenPipe => {
-                    return ExitCode::SUCCESS;
-                }
-                // The line of the call would be one of this program's.
-                (_, Some(error)) => (1, error.message().to_owned()),
-                _ => (1, error.to_string()),
-            }
-        }
-    };
-    eprintln!("error: {message}");
-    ExitCode::from(status)
+    let Err(failure) = outcome.and_then(|()| Ok(out.flush()?)) else { return ExitCode::SUCCESS };
+    // The reader of a pipe, such as `head`, has all that it wants.
+    if failure.cause().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: {}", failure.message());
+    ExitCode::from(if matches!(failure, Failure::Usage(_)) { 2 } else { 1 })
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use warploom::{Config, DType, Device, Driver, Tensor, io};
+use warploom::{Config, DType, Device, Driver, Tensor, Tiles, io};
 use warploom_expr::{Expression, Inputs};
 
 use crate::{Failure, Opened, Outcome, open};
@@ -36,6 +36,16 @@ pub struct Workload {
     host: Opened,
     pub chosen: Opened,
     is_limited: bool,
+    /// Why the work cannot go in tiles, once that is known.
+    pub obstacle: Option<String>,
+}
+
+fn with_progress(tiles: &Tiles<impl Fn(&[Tensor]) -> Outcome<Tensor>>) -> Outcome<Tensor> {
+    let style = ProgressStyle::with_template("{bar:30} {pos} of {len} tiles, {elapsed}")?;
+    let bar = ProgressBar::new(tiles.count() as u64).with_style(style);
+    let result = tiles.run(|done| bar.set_position(done as u64));
+    bar.finish_and_clear();
+    result
 }
 
 impl Workload {
@@ -60,7 +70,14 @@ impl Workload {
             let config = Config::new().memory_limit(bytes);
             chosen = Opened::by(&chosen.info().id(), |name| Device::open_with(name, config))?;
         }
-        Ok(Self { expression, inputs, host: Opened(host), chosen, is_limited: limit.is_some() })
+        Ok(Self {
+            expression,
+            inputs,
+            host: Opened(host),
+            chosen,
+            is_limited: limit.is_some(),
+            obstacle: None,
+        })
     }
 
     /// On the CPU, the inputs are used where they are.
@@ -78,41 +95,39 @@ impl Workload {
     }
 
     /// The result on the host, with its number of tiles, if the largest input is an image that needs several and the
-    /// expression is local. Other inputs are cut too, if they broadcast to it.
-    pub fn evaluate_in_tiles(&self) -> Outcome<Option<(Tensor, usize)>> {
-        let named = || {
-            self.inputs
-                .iter()
-                .filter(|it| self.expression.mentions(it.0))
-                .flat_map(|it| it.1)
-                .map(|it| &it.1)
-        };
-        let Some(largest) =
-            named().max_by_key(|it| it.size()).filter(|_| !self.expression.needs_whole_inputs())
-        else {
+    /// expression is local.
+    pub fn evaluate_in_tiles(&mut self) -> Outcome<Option<(Tensor, usize)>> {
+        let used = self.expression.uses(&self.inputs);
+        let Some(largest) = used.iter().map(|it| it.2).max_by_key(|it| it.size()) else {
             return Ok(None);
         };
-        let is_cut =
-            |input: &Tensor| input.size() > 1 && input.broadcast_to(largest.shape()).is_ok();
-        let work = |tiles: &[Tensor]| -> Outcome<Tensor> {
-            let (mut inputs, mut tiles) = (self.inputs.clone(), tiles.iter().cloned());
-            inputs.retain(|name, _| self.expression.mentions(name));
-            for (_, input) in inputs.values_mut().flatten().filter(|it| is_cut(&it.1)) {
-                *input = tiles.next().expect("there is a tile of each image");
+        let mut obstacle = "it looks at a shape or draws random numbers".to_owned();
+        // Other inputs are cut too, if they broadcast to it. So may weights, which must then be left out.
+        for fewest in (1..=largest.ndim().max(1)).filter(|_| !self.expression.needs_whole_inputs())
+        {
+            let is_cut = |input: &Tensor| {
+                let spanned = input.shape().iter().filter(|&&size| size > 1).count();
+                let is_alike = spanned >= fewest || input.shape() == largest.shape();
+                is_alike && input.broadcast_to(largest.shape()).is_ok()
+            };
+            let cut: Vec<_> = used.iter().filter(|it| is_cut(it.2)).collect();
+            let work = |tiles: &[Tensor]| -> Outcome<Tensor> {
+                let mut inputs = self.inputs.clone();
+                for (&&(name, place, _), tile) in cut.iter().zip(tiles) {
+                    inputs.entry(name.into()).and_modify(|file| file[place].1 = tile.clone());
+                }
+                Ok(self.expression.evaluate(&inputs, self.device())?)
+            };
+            let images: Vec<_> = cut.iter().map(|it| it.2).collect();
+            match self.device().tiles(&images, None, work) {
+                Ok(tiles) if tiles.count() == 1 => return Ok(None),
+                Ok(tiles) => return Ok(Some((with_progress(&tiles)?, tiles.count()))),
+                // What is wrong with the expression shows again when it is evaluated whole.
+                Err(failure) => obstacle = failure.message(),
             }
-            Ok(self.expression.evaluate(&inputs, self.device())?)
-        };
-        let images: Vec<_> = named().filter(|it| is_cut(it)).collect();
-        // What is wrong with the expression shows again when it is evaluated whole.
-        let Some(tiles) = self.device().tiles(&images, None, work).ok().filter(|it| it.count() > 1)
-        else {
-            return Ok(None);
-        };
-        let style = ProgressStyle::with_template("{bar:30} {pos} of {len} tiles, {elapsed}")?;
-        let bar = ProgressBar::new(tiles.count() as u64).with_style(style);
-        let result = tiles.run(|done| bar.set_position(done as u64));
-        bar.finish_and_clear();
-        Ok(Some((result?, tiles.count())))
+        }
+        self.obstacle = Some(obstacle);
+        Ok(None)
     }
 
     /// Frees the host's copies of the inputs.

@@ -49,6 +49,15 @@ fn an_image_beyond_the_limit_streams_to_the_same_file() {
     assert!(whole == tiled);
     let (status, _, error) = eval(&["rotate(x, 10)", "x=x.png", "--memory-limit=2M"]);
     assert!(status == 1 && error.contains("limit"), "{error}");
+    assert!(error.contains("cannot go in tiles: rotate"), "{error}");
+
+    // Three weights broadcast to the channels, and are still not cut with them.
+    assert_eq!(eval(&["[1.0, 2.0, 1.0]", "-o", "w.npy"]).0, 0);
+    for local in ["correlate1d(x, w, axis=1)", "sobel(x[..., 0] * 0.3 + x[..., 1]) * w[0]"] {
+        let (_, told, error) =
+            eval(&[local, "x=x.png", "w=w.npy", "--memory-limit=1M", "--explain"]);
+        assert!(told.contains("cpu: streamed in"), "{error}");
+    }
 }
 
 #[test]

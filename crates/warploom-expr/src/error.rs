@@ -3,16 +3,28 @@
 use std::fmt;
 use std::ops::Range;
 
+use warploom::ErrorKind;
+
 /// How many characters of the expression are shown on each side of an error's start.
 const CONTEXT: usize = 50;
 
 /// What is wrong with an expression. It prints with the place marked.
 #[derive(Clone, Debug)]
-pub struct Error(String);
+pub struct Error {
+    message: String,
+    kind: Option<ErrorKind>,
+}
+
+impl Error {
+    /// That of the library's error behind it, if there is one.
+    pub fn kind(&self) -> Option<ErrorKind> {
+        self.kind
+    }
+}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 
@@ -25,6 +37,7 @@ pub(crate) type Span = Range<usize>;
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) message: String,
+    kind: Option<ErrorKind>,
     span: Option<Span>,
 }
 
@@ -32,7 +45,7 @@ pub(crate) type Result<T> = std::result::Result<T, Fault>;
 
 impl Fault {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), span: None }
+        Self { message: message.into(), kind: None, span: None }
     }
 
     pub(crate) fn at(mut self, span: &Span) -> Self {
@@ -48,13 +61,13 @@ impl Fault {
         let line: String = shown.map(|c| if c.is_whitespace() { ' ' } else { c }).collect();
         let marks = " ".repeat(start - skipped)
             + &"^".repeat(width.clamp(1, 2 * CONTEXT - (start - skipped)));
-        Error(format!("{}\n    {line}\n    {marks}", self.message))
+        Error { message: format!("{}\n    {line}\n    {marks}", self.message), kind: self.kind }
     }
 }
 
 impl From<warploom::Error> for Fault {
     fn from(error: warploom::Error) -> Self {
-        Self::new(error.message())
+        Self { kind: Some(error.kind()), ..Self::new(error.message()) }
     }
 }
 

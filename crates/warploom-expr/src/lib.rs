@@ -27,6 +27,7 @@ use warploom::{Device, Tensor};
 
 pub use crate::error::Error;
 pub use crate::functions::signatures;
+use crate::lexer::Token;
 
 /// For each name, the tensors of a file, on any device. The name alone stands for a file's only
 /// tensor, and `name['key']` for any of them.
@@ -54,13 +55,22 @@ impl Expression {
 
     /// Whether it would give other numbers for a part of its inputs, since it looks at a shape or draws random numbers.
     pub fn needs_whole_inputs(&self) -> bool {
-        ["shape", "rand", "randn", "categorical"].iter().any(|name| self.mentions(name))
+        ["shape", "rand", "randn", "categorical"].iter().any(|name| self.has(Token::Name(name)))
     }
 
-    /// Whether this name is in it, as that of anything.
-    pub fn mentions(&self, name: &str) -> bool {
-        lexer::tokens(&self.text)
-            .is_ok_and(|all| all.iter().any(|it| it.0 == lexer::Token::Name(name)))
+    /// The inputs that it may use, each with its name and its place in its file.
+    pub fn uses<'a>(&self, inputs: &'a Inputs) -> Vec<(&'a str, usize, &'a Tensor)> {
+        let mut used = Vec::new();
+        for (name, file) in inputs.iter().filter(|it| self.has(Token::Name(it.0))) {
+            let is_named = |key| file.len() == 1 || self.has(Token::Text(key));
+            let named = file.iter().enumerate().filter(|(_, (key, _))| is_named(key));
+            used.extend(named.map(|(place, (_, tensor))| (name.as_str(), place, tensor)));
+        }
+        used
+    }
+
+    fn has(&self, token: Token) -> bool {
+        lexer::tokens(&self.text).is_ok_and(|all| all.iter().any(|it| it.0 == token))
     }
 }
 

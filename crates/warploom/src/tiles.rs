@@ -27,8 +27,12 @@ pub struct Tiles<F> {
     device: Device,
     images: Vec<Tensor>,
     work: F,
-    dtype: DType,
+    /// For each axis of the images.
     cuts: Vec<Cut>,
+    /// The result's dtype and shape, and for each of its axes the images' that it runs along, if any.
+    dtype: DType,
+    shape: Dims,
+    axes: Vec<Option<usize>>,
 }
 
 /// How one axis is cut.
@@ -96,11 +100,11 @@ fn cuts(shape: &[usize], reach: &[Option<Reach>], most: usize) -> Option<Vec<Cut
 
 impl Device {
     /// Plans `work` on images that need not fit this device: not its memory, not one binding of its driver, and not
-    /// `limit` bytes. They are on any device, as a rule the CPU, and broadcast to the shape of the result.
+    /// `limit` bytes. They are on any device, as a rule the CPU, and broadcast together.
     ///
-    /// `work` is given a tile of each on this device. It may use elementwise ops and filters with a window, and must not
-    /// depend on a tile's shape. Here it is called once, computing nothing, to learn its halo; anything in it that is not
-    /// local is an error. The result has the same bits as if the images were whole.
+    /// `work` is given a tile of each on this device. It may use elementwise ops, filters with a window, and views; an
+    /// axis that it slices stays whole. It must not depend on a tile's shape. Here it is called once, computing nothing, to
+    /// learn its halo; anything in it that is not local is an error. The result has the same bits as if the images were whole.
     ///
     /// ```
     /// use warploom::{Device, Tensor};
@@ -128,13 +132,14 @@ impl Device {
         let rehearsal = self.engine().rehearse(&views);
         let result = work(&stand_ins)?;
         drop(rehearsal);
-        let locality = stand_ins[0]
+        let planned = stand_ins[0]
             .check_device("the work", &result)
-            .and_then(|()| self.engine().locality(&views, &shape, &result.view));
-        let cuts =
-            locality.and_then(|it| self.cut(&shape, &it, limit)).map_err(|e| e.of("tiles"))?;
+            .and_then(|()| self.engine().locality(&views, &shape, &result.view))
+            .and_then(|it| Ok((self.cut(&shape, &it, limit)?, it.axes)));
+        let (cuts, axes) = planned.map_err(|e| e.of("tiles"))?;
+        let (dtype, shape) = (result.dtype(), result.shape().into());
         let images = images.iter().map(|&image| image.clone()).collect();
-        Ok(Tiles { device: self.clone(), images, work, dtype: result.dtype(), cuts })
+        Ok(Tiles { device: self.clone(), images, work, cuts, dtype, shape, axes })
     }
 
     /// The images' common shape, and a pending tensor like each, which takes no memory.
@@ -164,7 +169,7 @@ impl Device {
     fn cut(
         &self,
         shape: &[usize],
-        &Locality { ref reach, peak, largest }: &Locality,
+        &Locality { ref reach, peak, largest, .. }: &Locality,
         limit: Option<usize>,
     ) -> Result<Vec<Cut>> {
         let (engine, count) = (self.engine(), shape.iter().product::<usize>());
@@ -198,8 +203,7 @@ impl<F> Tiles<F> {
         F: Fn(&[Tensor]) -> Result<Tensor, E>,
         E: From<Error>,
     {
-        let shape: Vec<_> = self.cuts.iter().map(|cut| cut.size).collect();
-        let mut whole = self.images[0].device().empty(shape, self.dtype)?;
+        let mut whole = self.images[0].device().empty(&self.shape, self.dtype)?;
         self.images.iter().try_for_each(Tensor::eval)?;
         let streams =
             [self.device.stream(Priority::Normal)?, self.device.stream(Priority::Normal)?];
@@ -208,9 +212,9 @@ impl<F> Tiles<F> {
             let start = || streams[number % 2].run(|| self.start(number));
             let next = (number < self.count()).then(start).transpose()?;
             if let Some(bytes) = std::mem::replace(&mut in_flight, next) {
-                let results = self.parts(number - 1).into_iter().map(|part| part.results);
+                let results = self.ranges(&self.parts(number - 1), |part| part.results.clone());
                 let (shape, place): (Vec<_>, Vec<Slice>) =
-                    results.map(|it| (it.len(), Slice::from(it))).unzip();
+                    results.into_iter().map(|it| (it.len(), Slice::from(it))).unzip();
                 let tile = Tensor::from_bytes(&bytes.wait()?, self.dtype, shape, whole.device())?;
                 whole.assign(place, tile)?;
                 progress(number);
@@ -230,6 +234,12 @@ impl<F> Tiles<F> {
         parts
     }
 
+    /// For each of the result's axes: that of its part, or else all of it.
+    fn ranges(&self, parts: &[Part], of: fn(&Part) -> Range<usize>) -> Vec<Range<usize>> {
+        let range = |(axis, &size): (&Option<usize>, _)| axis.map_or(0..size, |it| of(&parts[it]));
+        self.axes.iter().zip(&self.shape).map(range).collect()
+    }
+
     /// Queues a tile's copies and its work.
     fn start<E>(&self, number: usize) -> Result<Pending<Vec<u8>>, E>
     where
@@ -239,10 +249,14 @@ impl<F> Tiles<F> {
         let parts = self.parts(number);
         let tiles = self.images.iter().map(|image| gather(image, &parts)?.to_device(&self.device));
         let result = (self.work)(&tiles.collect::<Result<Vec<_>>>()?)?;
-        let own = parts.iter().map(|part| (part.offset..part.offset + part.results.len()).into());
+        let given = self.ranges(&parts, |part| 0..part.pixels.iter().map(Range::len).sum());
+        if !given.iter().map(Range::len).eq(result.shape().iter().copied()) {
+            return Err(error!(Shape, "tiles: the work depends on a tile's shape").into());
+        }
+        let own = self.ranges(&parts, |part| part.offset..part.offset + part.results.len());
         // Stored whole first, so that it fuses as it would on the whole image.
         result.eval()?;
-        Ok(result.slice(own.collect::<Vec<Slice>>())?.to_bytes_async())
+        Ok(result.slice(own.into_iter().map(Slice::from).collect::<Vec<_>>())?.to_bytes_async())
     }
 }
 

@@ -16,46 +16,51 @@ use crate::op::Reach;
 pub(crate) struct Locality {
     /// For each axis, unless it must stay whole.
     pub(crate) reach: Vec<Option<Reach>>,
+    /// For each of the result's axes, the image's that it runs along, if any.
+    pub(crate) axes: Vec<Option<usize>>,
     /// The most bytes that its tensors take at once, and that one of them takes.
     pub(crate) peak: usize,
     pub(crate) largest: usize,
 }
 
-/// How a node comes of the image.
+/// How a node or a view comes of the image.
 #[derive(Clone)]
 struct Trace {
     layout: Layout,
-    /// For each of its axes, the image's, unless it has one element.
+    /// For each of its axes, the image's that it runs along, if any.
     axes: Vec<Option<usize>>,
-    /// For each of the image's axes.
+    /// For each of the image's axes, unless it must stay whole.
     reach: Vec<Option<Reach>>,
 }
 
 impl Trace {
-    /// The image's axis for each of a view's, if that shows each of the node's whole.
-    fn through(&self, view: &Layout) -> Option<Vec<Option<usize>>> {
+    /// That of a view. An axis of which it shows a part, such as one channel, must stay whole.
+    fn through(&self, view: &Layout) -> Self {
         let own = || self.layout.shape.iter().zip(&self.layout.strides).zip(&self.axes);
-        let origin = |(size, stride): (&usize, &isize)| match *size == 1 || *stride == 0 {
-            true => Some(None),
-            false => own().find(|it| it.0 == (size, stride)).map(|it| *it.1),
-        };
-        let axes: Vec<_> =
-            view.shape.iter().zip(&view.strides).map(origin).collect::<Option<_>>()?;
-        (axes.iter().flatten().count() == self.axes.iter().flatten().count()).then_some(axes)
+        let origin = |axis| own().find(|it| it.0 == axis).and_then(|it| *it.1);
+        let axes: Vec<_> = view.shape.iter().zip(&view.strides).map(origin).collect();
+        let mut reach = self.reach.clone();
+        for &hidden in self.axes.iter().flatten().filter(|&&axis| !axes.contains(&Some(axis))) {
+            reach[hidden] = None;
+        }
+        Self { layout: view.clone(), axes, reach }
     }
 
     /// That of a recipe with an input that is traced, if it is local.
     fn of(recipe: &Recipe, traces: &FxHashMap<u64, Self>, rank: usize) -> Option<Self> {
         let (mut axes, mut reach) =
             (vec![None; recipe.shape.len()], vec![Some(Reach::default()); rank]);
-        let traced =
-            || recipe.views().enumerate().filter_map(|it| Some((it, traces.get(&it.1.node.id)?)));
+        let traced = |view: &View| Some(traces.get(&view.node.id)?.through(&view.layout));
+        let mut inputs: Vec<_> = recipe.views().map(|view| (view, traced(view))).collect();
         let own = match &recipe.work {
-            Work::Op(op) => op.reach().filter(|_| traced().all(|it| it.0.0 == 0))?,
+            Work::Op(op) if !op.is_elementwise() => {
+                let are_others_plain = inputs.drain(1..).all(|input| input.1.is_none());
+                op.reach().filter(|_| are_others_plain)?
+            }
             _ => vec![Reach::default(); axes.len()],
         };
-        for ((_, view), trace) in traced() {
-            for (known, axis) in axes.iter_mut().zip(trace.through(&view.layout)?) {
+        for trace in inputs.iter().flat_map(|input| &input.1) {
+            for (known, &axis) in axes.iter_mut().zip(&trace.axes) {
                 *known = known.or(axis);
                 axis.is_none_or(|axis| *known == Some(axis)).then_some(())?;
             }
@@ -63,16 +68,18 @@ impl Trace {
                 *known = known.zip(*other).map(|(a, b)| a.joined(b, usize::max));
             }
         }
-        for (at, (&size, own)) in recipe.shape.iter().zip(own).enumerate().filter(|it| *it.1.0 > 1)
-        {
-            // A tensor that is not cut into tiles must be the same all along an axis that is.
-            let varies =
-                |view: &View| !traces.contains_key(&view.node.id) && view.layout.strides[at] != 0;
-            let stays_whole = !matches!(recipe.work, Work::Op(_)) && recipe.views().any(varies);
-            let (axis, distance) = (axes[at]?, own.distance.min(size));
-            let further =
-                reach[axis].map(|it| it.joined(Reach { distance, ..own }, usize::saturating_add));
-            reach[axis] = further.filter(|_| !stays_whole);
+        for (at, (&size, own)) in recipe.shape.iter().zip(own).enumerate() {
+            let Some(axis) = axes[at] else { continue };
+            // An input that is not cut with the axis must be the same all along it.
+            let varies = |(view, trace): &(&View, Option<Self>)| {
+                view.layout.strides[at] != 0
+                    && trace.as_ref().is_none_or(|it| it.axes[at].is_none())
+            };
+            let stays_whole = inputs.iter().any(varies) || axes[..at].contains(&Some(axis));
+            let own = Reach { distance: own.distance.min(size), ..own };
+            reach[axis] = reach[axis]
+                .filter(|_| !stays_whole)
+                .map(|it| it.joined(own, usize::saturating_add));
         }
         Some(Self { layout: Layout::packed(&recipe.shape), axes, reach })
     }
@@ -120,16 +127,14 @@ impl Engine {
                 traces.insert(node.id, trace);
             }
         }
-        let trace = traces.get(&result.node.id).filter(|trace| {
-            *result.layout.shape == *shape && trace.through(&result.layout) == Some(aligned(shape))
-        });
-        let trace = trace.ok_or_else(|| {
-            error!(Unsupported, "the result is not one pixel for each of the image")
-        })?;
+        let trace = traces.get(&result.node.id);
+        let trace = trace.ok_or_else(|| error!(Unsupported, "the result is not of the image"))?;
+        let Trace { axes, reach, .. } = trace.through(&result.layout);
         let (peak, largest) = self.footprint(&result.node)?;
         let inputs = || images.iter().map(|it| it.node.bytes());
         Ok(Locality {
-            reach: trace.reach.clone(),
+            reach,
+            axes,
             peak: peak + inputs().sum::<usize>(),
             largest: inputs().fold(largest, usize::max),
         })

@@ -70,6 +70,11 @@ pub(crate) trait Op: Send + Sync {
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()>;
 
+    /// Whether each element of the result depends only on those at its place in the operands.
+    fn is_elementwise(&self) -> bool {
+        false
+    }
+
     /// If each element of the result depends only on those near its place in the first operand: how near, for each axis.
     fn reach(&self) -> Option<Vec<Reach>> {
         None

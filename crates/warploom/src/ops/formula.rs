@@ -105,6 +105,10 @@ impl Op for Apply {
         operands
     }
 
+    fn is_elementwise(&self) -> bool {
+        true
+    }
+
     fn candidates(&self, task: &Task, _: &Limits) -> Vec<Candidate> {
         let lanes = Port::best_lanes(task.operands.iter().chain([&task.store]));
         [lanes, 1].map(|lanes| Candidate::new("formula", &[("LANES", lanes), ("UNROLL", 1)])).into()

@@ -2,7 +2,7 @@
 
 use crate::backend::Limits;
 use crate::graph::Settings;
-use crate::testing::{gpu_settings, is_full, is_slow, lazy_devices};
+use crate::testing::{gpu_settings, is_full, is_slow, lazy_devices, quick_devices};
 use crate::{
     Boundary, Config, DType, Device, DeviceKind, ErrorKind, Gaussian, Result, Tensor, Window,
 };
@@ -34,7 +34,7 @@ fn streamed(
     Ok(tiles.count())
 }
 
-const WORKS: [Work; 8] = [
+const WORKS: [Work; 9] = [
     |x| x[0].gaussian_filter(Gaussian::sigma(0.8).mode(Boundary::Wrap))?.try_mul(&x[1]),
     |x| x[0].median_filter(Window::size(2).mode(Boundary::Mirror))?.uniform_filter(3),
     |x| x[0].maximum_filter(Window::size(4).origin(1).mode(Boundary::Constant).cval(0.9)),
@@ -43,6 +43,7 @@ const WORKS: [Work; 8] = [
     |x| x[0].minimum_filter(Window::size(67).axes(0).mode(Boundary::Wrap)),
     |x| x[0].maximum_filter(Window::size(66).axes(-1))?.sobel(0, Boundary::Wrap),
     |x| x[0].generic_filter("return values[0] - values[COUNT - 1];", 3),
+    |x| Tensor::map("a * b", [("a", &x[0]), ("b", &x[1])])?.median_filter(2),
 ];
 
 fn images(shape: &[usize]) -> Result<[Tensor; 2]> {
@@ -58,6 +59,43 @@ fn tiles_give_the_bits_of_the_whole_within_a_limit() -> Result<()> {
             assert!(streamed(&Device::cpu(), &[&x, &y], Some(192 << 10), work)? > 2);
         }
     }
+    Ok(())
+}
+
+/// Cut short, the last axis counts as channels, and passes that ran apart are paired.
+#[test]
+fn no_bit_depends_on_which_passes_share_a_kernel() -> Result<()> {
+    let image = Device::cpu().rand([41, 43, 37], 1)?;
+    for device in
+        quick_devices().into_iter().filter(|it| is_full() || it.info().kind != DeviceKind::Software)
+    {
+        let (x, bell) = (image.to_device(&device)?, Gaussian::sigma(1.0).axes([0, 1]));
+        for options in [bell.clone(), bell.mode(Boundary::Constant).cval(0.7)] {
+            let part = x.slice((.., .., ..3))?.gaussian_filter(&options)?;
+            assert!(
+                part.to_bytes()? == x.gaussian_filter(options)?.slice((.., .., ..3))?.to_bytes()?
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn an_axis_that_is_sliced_stays_whole() -> Result<()> {
+    let works: [Work; 6] = [
+        |x| (x[0].slice((.., .., 0))? * 0.3 + x[0].slice((.., .., 1))?).gaussian_filter(1.0),
+        |x| x[0].slice((.., .., ..3))?.flip(2)?.uniform_filter(3),
+        |x| x[0].try_add(x[0].flip(0)?)?.median_filter([3, 3, 1]),
+        |x| x[0].slice(1..)?.try_sub(x[0].slice(..-1)?)?.laplace(Boundary::Wrap),
+        |x| Ok(x[0].slice((.., .., 3))?.sobel(0, ())?.t()),
+        |x| x[0].slice((.., .., ..1))?.try_mul(&x[1])?.maximum_filter(2),
+    ];
+    let [x, y] = images(&[120, 119, 4])?;
+    for work in works {
+        assert!(streamed(&Device::cpu(), &[&x, &y], Some(256 << 10), work)? > 2);
+    }
+    let rows = streamed(&Device::cpu(), &[&x], Some(400 << 10), |x| Ok(x[0].reshape([-1, 4])? * 2));
+    assert_eq!(rows.unwrap_err().message(), "tiles: the work depends on a tile's shape");
     Ok(())
 }
 
@@ -94,13 +132,12 @@ fn the_memory_and_the_binding_limit_cut_an_image_too() -> Result<()> {
 fn work_that_is_not_local_is_refused() -> Result<()> {
     let ([x, _], device) = (images(&[64, 64])?, Device::cpu());
     let refusal = |work: Work| device.tiles(&[&x], Some(64 << 10), work).unwrap_err();
-    let far: [Work; 7] = [
+    let far: [Work; 6] = [
         |x| x[0].try_sub(x[0].mean(..)?),
         |x| x[0].rotate(10.0),
         |x| Ok(x[0].label(())?.0),
         |x| x[0].distance_transform_edt(()),
         |x| x[0].try_add(x[0].t()),
-        |x| x[0].flip(0)?.gaussian_filter(1.0),
         |x| x[0].device().zeros([64, 64], DType::F32),
     ];
     for (at, work) in far.into_iter().enumerate() {
@@ -109,5 +146,7 @@ fn work_that_is_not_local_is_refused() -> Result<()> {
     let error =
         device.tiles(&[&x], Some(4096), |x: &[Tensor]| x[0].gaussian_filter(8.0)).unwrap_err();
     assert_eq!(error.message(), "tiles: not even the smallest tile with its halo fits 4.0 KiB");
+    let turned = device.tiles(&[&x], Some(4096), |x: &[Tensor]| x[0].flip(..)?.laplace(()));
+    assert_eq!(turned.unwrap_err().kind(), ErrorKind::OutOfMemory);
     Ok(())
 }
