@@ -112,10 +112,10 @@ pub(crate) fn is_heavy(case: &str) -> bool {
     ["matmul/", "attention/", "image/"].iter().any(|family| case.starts_with(family))
 }
 
-/// Whether a short run that `seed` names takes a case: the corpus, an eighth of the heavy ones, and a
-/// quarter of the rest.
+/// Whether a short run that `seed` names takes a case: the corpus, a sixteenth of the heavy ones, and an
+/// eighth of the rest.
 pub(crate) fn is_affordable(case: &str, seed: impl std::fmt::Debug) -> bool {
-    let share = if is_heavy(case) { 8 } else { 4 };
+    let share = if is_heavy(case) { 16 } else { 8 };
     case.starts_with("kernel/") || is_sampled(&format!("{seed:?} {case}"), share)
 }
 

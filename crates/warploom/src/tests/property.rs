@@ -2,8 +2,8 @@
 //! step is copied to packed memory. The values are integers, so the two agree exactly.
 
 use crate::selftest::Trial;
-use crate::testing::{Random, devices, is_sampled, is_slow};
-use crate::{DType, Device, Driver, Reduce, Result, Slice, Tensor};
+use crate::testing::{Random, devices, is_full, is_slow};
+use crate::{DType, Device, DeviceKind, Reduce, Result, Slice, Tensor};
 
 const SIZES: [usize; 8] = [1, 2, 3, 4, 8, 12, 17, 32];
 
@@ -74,9 +74,14 @@ fn fused_programs_match_stepwise_ones() {
     let host = Device::cpu();
     for device in devices() {
         // Nearly every pass of a random program is a new kernel to compile.
-        let seeds = 0..if device.info().driver == Driver::Cpu { 3000 } else { 60 };
-        let is_slow = is_slow(&device.engine().settings);
-        for seed in seeds.filter(|seed| !is_slow || is_sampled(&format!("{seed}"), 12)) {
+        let seeds = match device.info().kind {
+            DeviceKind::Cpu => 3000,
+            _ if is_full() => 60,
+            DeviceKind::Software if is_slow(&device.engine().settings) => 3,
+            DeviceKind::Software => 20,
+            _ => 60,
+        };
+        for seed in 0..seeds {
             assert!(
                 program(&device, seed, false).unwrap() == program(&host, seed, true).unwrap(),
                 "{device:?}, seed {seed}"

@@ -19,7 +19,7 @@ fn run(settings: Settings, wanted: fn(&Case) -> bool) {
     let is_software = settings.backend.is_some() && settings.info.kind == DeviceKind::Software;
     let is_due = |name: &str| match is_slow {
         true if is_heavy(name) => is_full(),
-        true => name.starts_with("kernel/") || is_sampled(&format!("{seed:?} {name}"), 32),
+        true => name.starts_with("kernel/") || is_sampled(&format!("{seed:?} {name}"), 64),
         false => !is_software || is_affordable(name, seed),
     };
     let (guarded, settings) = Tap::on(settings, Mode { guards: true, ..Mode::default() });

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::backend::{Meter, Reading};
 use crate::graph::Settings;
-use crate::testing::{Tap, counting, devices, devices_with, gpu_settings, is_slow};
+use crate::testing::{Tap, counting, devices, devices_with, gpu_settings, is_full, is_slow};
 use crate::{
     Choice, Config, DType, Device, Driver, ErrorKind, Grid, Kernel, NativeKernel, Objective,
     Profiling, Result, Space, Strategy, Tensor, Tune, Tuned, Tuning,
@@ -302,7 +302,7 @@ fn ops_are_tuned_and_stay_right() {
         ("greater", |x| x.greater(0)),
         ("map", |x| Tensor::map("x * x", [("x", x)])),
     ];
-    for settings in gpu_settings() {
+    for settings in gpu_settings().into_iter().filter(|it| is_full() || !is_slow(it)) {
         let (trials, device) = (if is_slow(&settings) { 1 } else { 4 }, Device::with(settings));
         let x = device.randn([72, 100], 1).unwrap();
         x.eval().unwrap();

@@ -39,14 +39,19 @@ fn tokens(model: &str, arguments: &[&str]) -> Outcome<Vec<u32>> {
     )
 }
 
-fn matches_transformers(device: &str) {
+/// Whether drivers in software, which are slow to compile, get everything.
+fn is_full() -> bool {
+    std::env::var_os("WARPLOOM_TEST_FULL").is_some()
+}
+
+fn matches_transformers(device: &str, prompts: usize) {
     const MODEL: &str = "distilbert/distilgpt2";
     let files = ["config.json", "tokenizer.json", "model.safetensors"];
     let found = files.into_iter().try_for_each(|file| hub::find(MODEL, file).map(drop));
     if let Err(why) = found.and_then(|()| Ok(Device::open(device)?)) {
         return skip(why);
     }
-    for (prompt, want) in CONTINUATIONS {
+    for (prompt, want) in CONTINUATIONS.into_iter().take(prompts) {
         assert_eq!(
             tokens(MODEL, &["--device", device, "--tokens", "32", prompt]).unwrap(),
             want,
@@ -57,13 +62,13 @@ fn matches_transformers(device: &str) {
 
 #[test]
 fn distilgpt2_matches_transformers_on_the_cpu() {
-    matches_transformers("cpu");
+    matches_transformers("cpu", 3);
 }
 
 /// Its embedding is larger than lavapipe can bind.
 #[test]
 fn distilgpt2_matches_transformers_on_vulkan() {
-    matches_transformers("vulkan");
+    matches_transformers("vulkan", if is_full() { 3 } else { 1 });
 }
 
 const WORDS: usize = 50;
@@ -172,6 +177,9 @@ fn every_driver_agrees_with_the_cpu() -> Outcome<()> {
     for name in gpus.iter().map(String::as_str).chain(["cpu"]) {
         let device = Device::open(name)?;
         let is_real = device.info().kind != warploom::DeviceKind::Software;
+        if !is_real && !is_full() && device.info().driver == Driver::OpenCl {
+            continue;
+        }
         let precisions = [(DType::F32, 1e-5), (DType::F16, 1e-2), (DType::BF16, 8e-2)];
         for (dtype, tolerance) in precisions.into_iter().take(if is_real { 3 } else { 1 }) {
             let error = (logits(&device, dtype, &[0, 69, 70])? - &want).abs()?.max(..)?

@@ -10,7 +10,7 @@ use warploom_wgsl::Dialect;
 
 use crate::backend::hip::search;
 use crate::backend::{Code, Signature, Source, Unit};
-use crate::testing::{Recorded, cooperative, is_sampled, recorded, skip};
+use crate::testing::{Recorded, cooperative, is_full, is_sampled, recorded, skip};
 
 /// The folder of sources for the child, named after the target.
 const FOLDER: &str = "WARPLOOM_TEST_HIP_SOURCES";
@@ -19,18 +19,26 @@ fn wavefront(target: &str) -> u8 {
     if target.starts_with("gfx9") { 64 } else { 32 }
 }
 
-/// hiprtc is slow, so a short run takes one kernel of each family, half of the corpus, and a sample.
-fn compile_for(target: &str, kernels: &[Recorded]) {
-    let root = tempfile::tempdir().unwrap();
-    let (folder, mut families) = (root.path().join(target), HashSet::new());
-    fs::create_dir(&folder).unwrap();
-    for (number, kernel) in kernels.iter().enumerate() {
+/// hiprtc is slow, so a short run takes one kernel of each family, half of the corpus, and a sample, and gives those to
+/// two targets in turn.
+fn share(turn: usize) -> impl Iterator<Item = &'static Recorded> {
+    let mut families = HashSet::new();
+    let is_due = move |&kernel: &&'static Recorded| {
         let is_first = families.insert((kernel.case.split('/').next(), &kernel.source.name));
-        let share = if kernel.case.starts_with("kernel/") { 2 } else { 64 };
-        if is_first || is_sampled(&format!("{target} {}", kernel.case), share) {
-            let name = format!("{} {} {number}", kernel.case.replace('/', " "), kernel.source.name);
-            fs::write(folder.join(name), kernel.source.unit(Dialect::Hip).unwrap().text).unwrap();
-        }
+        is_first
+            || is_sampled(&kernel.case, if kernel.case.starts_with("kernel/") { 2 } else { 64 })
+    };
+    let due = recorded(false).iter().filter(is_due).enumerate();
+    due.filter(move |(at, _)| is_full() || at % 2 == turn).map(|(_, kernel)| kernel)
+}
+
+fn compile_for<'a>(target: &str, kernels: impl IntoIterator<Item = &'a Recorded>) {
+    let root = tempfile::tempdir().unwrap();
+    let folder = root.path().join(target);
+    fs::create_dir(&folder).unwrap();
+    for (number, kernel) in kernels.into_iter().enumerate() {
+        let name = format!("{} {} {number}", kernel.case.replace('/', " "), kernel.source.name);
+        fs::write(folder.join(name), kernel.source.unit(Dialect::Hip).unwrap().text).unwrap();
     }
     let mut child = Command::new(env::current_exe().unwrap());
     let output = child
@@ -47,13 +55,13 @@ fn compile_for(target: &str, kernels: &[Recorded]) {
 }
 
 #[test]
-fn every_family_compiles_for_gfx90a_without_spills() {
-    compile_for("gfx90a", recorded(false));
+fn kernels_compile_for_gfx90a_without_spills() {
+    compile_for("gfx90a", share(0));
 }
 
 #[test]
-fn every_family_compiles_for_gfx1100_without_spills() {
-    compile_for("gfx1100", recorded(false));
+fn kernels_compile_for_gfx1100_without_spills() {
+    compile_for("gfx1100", share(1));
 }
 
 #[test]
