@@ -34,6 +34,15 @@ struct Trace {
 }
 
 impl Trace {
+    /// That of a node which needs all of the image.
+    fn whole(shape: &[usize], rank: usize) -> Self {
+        Self {
+            layout: Layout::packed(shape),
+            axes: vec![None; shape.len()],
+            reach: vec![None; rank],
+        }
+    }
+
     /// That of a view. An axis of which it shows a part, such as one channel, must stay whole.
     fn through(&self, view: &Layout) -> Self {
         let own = || self.layout.shape.iter().zip(&self.layout.strides).zip(&self.axes);
@@ -118,15 +127,19 @@ impl Engine {
                 Trace { layout: layout.clone(), axes: aligned(&layout.shape), reach },
             );
         }
+        // The last step that is not local is blamed: of an op that has several, that one bears its name.
+        let mut verdict = Ok(());
         for Pending { node, recipe, .. } in walk([&result.node].into_iter())?.iter().rev() {
             if recipe.views().any(|view| traces.contains_key(&view.node.id)) {
-                let refusal = || {
-                    recipe.blame(error!(Unsupported, "it needs more than the pixels near each one"))
-                };
-                let trace = Trace::of(recipe, &traces, rank).ok_or_else(refusal)?;
+                let trace = Trace::of(recipe, &traces, rank).unwrap_or_else(|| {
+                    let error = error!(Unsupported, "it needs more than the pixels near each one");
+                    verdict = Err(recipe.blame(error));
+                    Trace::whole(&recipe.shape, rank)
+                });
                 traces.insert(node.id, trace);
             }
         }
+        verdict?;
         let trace = traces.get(&result.node.id);
         let trace = trace.ok_or_else(|| error!(Unsupported, "the result is not of the image"))?;
         let Trace { axes, reach, .. } = trace.through(&result.layout);

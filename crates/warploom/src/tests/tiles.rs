@@ -132,16 +132,22 @@ fn the_memory_and_the_binding_limit_cut_an_image_too() -> Result<()> {
 fn work_that_is_not_local_is_refused() -> Result<()> {
     let ([x, _], device) = (images(&[64, 64])?, Device::cpu());
     let refusal = |work: Work| device.tiles(&[&x], Some(64 << 10), work).unwrap_err();
-    let far: [Work; 6] = [
-        |x| x[0].try_sub(x[0].mean(..)?),
-        |x| x[0].rotate(10.0),
-        |x| Ok(x[0].label(())?.0),
-        |x| x[0].distance_transform_edt(()),
-        |x| x[0].try_add(x[0].t()),
-        |x| x[0].device().zeros([64, 64], DType::F32),
+    let far: [(&str, Work); 8] = [
+        ("max: it needs more", |x| x[0].try_sub(x[0].max(..)?)),
+        ("softmax: it needs more", |x| x[0].softmax(0)?.laplace(())),
+        ("rotate: it needs more", |x| x[0].rotate(10.0)),
+        ("shift: it needs more", |x| x[0].shift(0.5)?.try_add(&x[0])),
+        ("reads values of the whole image", |x| Ok(x[0].label(())?.0)),
+        ("distance_transform_edt: it needs more", |x| x[0].distance_transform_edt(())),
+        ("add: it needs more", |x| x[0].try_add(x[0].t())),
+        ("not of the image", |x| x[0].device().zeros([64, 64], DType::F32)),
     ];
-    for (at, work) in far.into_iter().enumerate() {
-        assert_eq!(refusal(work).kind(), ErrorKind::Unsupported, "{at}");
+    for (cause, work) in far {
+        let error = refusal(work);
+        assert!(
+            error.kind() == ErrorKind::Unsupported && error.message().contains(cause),
+            "{error}"
+        );
     }
     let error =
         device.tiles(&[&x], Some(4096), |x: &[Tensor]| x[0].gaussian_filter(8.0)).unwrap_err();
