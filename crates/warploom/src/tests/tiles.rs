@@ -134,7 +134,7 @@ fn work_that_is_not_local_is_refused() -> Result<()> {
     let refusal = |work: Work| device.tiles(&[&x], Some(64 << 10), work).unwrap_err();
     let far: [(&str, Work); 8] = [
         ("max: it needs more", |x| x[0].try_sub(x[0].max(..)?)),
-        ("softmax: it needs more", |x| x[0].softmax(0)?.laplace(())),
+        ("layer_norm: it needs more", |x| x[0].layer_norm(())?.laplace(())),
         ("rotate: it needs more", |x| x[0].rotate(10.0)),
         ("shift: it needs more", |x| x[0].shift(0.5)?.try_add(&x[0])),
         ("reads values of the whole image", |x| Ok(x[0].label(())?.0)),
