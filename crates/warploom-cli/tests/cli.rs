@@ -107,7 +107,8 @@ fn devices_accounts_for_every_driver() {
 
 #[test]
 fn selftest_and_bench_report() {
-    assert!(succeed(Path::new("."), &["selftest"]).ends_with(" passed, 0 failed\n"));
+    let report = succeed(Path::new("."), &["selftest", "image/", "rotary/"]);
+    assert!(report.ends_with(" passed, 0 failed\n") && !report.starts_with("0 "), "{report}");
     let line: serde_json::Value =
         serde_json::from_str(&succeed(Path::new("."), &["bench", "core/tiny-op", "--json"]))
             .unwrap();

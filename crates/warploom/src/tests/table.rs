@@ -63,7 +63,7 @@ fn later_candidates_match_the_reference() {
     let has_more = |case: &Case| {
         ["matmul/", "attention/", "transpose"].iter().any(|it| case.name().contains(it))
     };
-    for candidate in [2, 3] {
+    for candidate in 2..if is_full() { 4 } else { 3 } {
         gpu_settings()
             .into_iter()
             .for_each(|settings| run(Settings { candidate, ..settings }, has_more));
