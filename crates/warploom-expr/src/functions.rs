@@ -4,8 +4,8 @@
 use std::hash::{BuildHasher, RandomState};
 
 use warploom::{
-    Attention, Device, Gelu, Matmul, Norm, Operand, Precision, Quantization, Quantized, Random,
-    Reduce, Rotary, Scalar, Tensor, Variance,
+    Attention, Device, Gelu, Matmul, Norm, Operand, Quantization, Quantized, Random, Reduce,
+    Rotary, Scalar, Tensor, Variance,
 };
 
 use crate::error::Result;
@@ -58,7 +58,7 @@ pub fn signatures() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Function> {
-    FUNCTIONS.iter().chain(crate::image::FUNCTIONS)
+    FUNCTIONS.iter().chain(crate::network::FUNCTIONS).chain(crate::image::FUNCTIONS)
 }
 
 const fn each(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
@@ -223,15 +223,7 @@ impl Call<'_> {
 
     /// A precision, two scales and a dtype.
     fn matmul(&self, first: usize) -> Result<Matmul> {
-        let precision = match &self.values[first] {
-            Value::Text(mode) if mode == "exact" => Precision::Exact,
-            Value::Text(mode) if mode == "tf32" => Precision::Tf32,
-            Value::Text(mode) if mode == "bf16" => Precision::BF16,
-            Value::Scalar(error @ (Scalar::Int(_) | Scalar::Float(_))) => {
-                Precision::Within(real(*error))
-            }
-            other => return Err(other.refusal("'exact', 'tf32', 'bf16' or a relative error")),
-        };
+        let precision = self.values[first].precision()?;
         let scale = |at: usize| self.values[first + at].optional(|it| it.operand(self.device));
         let options = match (scale(1)?, scale(2)?) {
             (None, None) => Matmul::from(precision),

@@ -1,12 +1,13 @@
 //! The rows of the table for images. The signatures are those of `scipy.ndimage`, less `output`.
 
 use warploom::{
-    Affine, Axes, Boundary, DType, Device, Distance, Filter, Gaussian, Label, Morphology, PerAxis,
-    Rotate, Shift, Tensor, Window, Zoom,
+    Affine, Axes, Boundary, DType, Device, Distance, Filter, Gaussian, Label, Morphology, Rotate,
+    Shift, Tensor, Window, Zoom,
 };
 
 use crate::error::{Fault, Result};
 use crate::functions::{Call, Function, whole};
+use crate::options::{about, per_axis, set};
 use crate::value::{Value, real};
 
 /// A row whose method takes the image, any further operands, and the options that a reader finds.
@@ -17,18 +18,6 @@ macro_rules! row {
             Ok(call.tensor(0)?.$name($($($operand,)+)? $options(call)?)?)
         })
     };
-}
-
-/// Options with each setter whose parameter the function has, unless that is `None`.
-macro_rules! set {
-    ($call:ident, $options:expr; $($key:ident: $read:expr),*) => {{
-        let options = $options;
-        $(let options = match $call.named(stringify!($key)) {
-            Some(value) => options.$key($read(value).map_err(about(stringify!($key)))?),
-            None => options,
-        };)*
-        Ok(options)
-    }};
 }
 
 macro_rules! windowed {
@@ -118,14 +107,6 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-/// Has a value's refusal name its parameter.
-fn about(parameter: &str) -> impl Fn(Fault) -> Fault {
-    move |fault| match fault.message.strip_prefix("expected") {
-        Some(rest) => Fault::new(format!("expected {parameter} to be{rest}")),
-        None => fault,
-    }
-}
-
 fn scalar(value: &Value) -> Result<f64> {
     value.scalar().map(real)
 }
@@ -136,14 +117,6 @@ fn boundary(value: &Value) -> Result<Boundary> {
 
 fn axes(value: &Value) -> Result<Axes> {
     value.axes()
-}
-
-/// Reads one value for all axes, or a sequence of them.
-fn per_axis<T>(read: fn(&Value) -> Result<T>) -> impl Fn(&Value) -> Result<PerAxis<T>> {
-    move |value| match value {
-        Value::Sequence(items) => Ok(items.iter().map(read).collect::<Result<Vec<_>>>()?.into()),
-        one => read(one).map(PerAxis::from),
-    }
 }
 
 /// A tensor that only the host reads. Written numbers keep all of their digits.

@@ -14,7 +14,9 @@ mod evaluate;
 mod functions;
 mod image;
 mod lexer;
+mod network;
 mod operators;
+mod options;
 mod parser;
 mod value;
 

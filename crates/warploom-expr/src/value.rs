@@ -1,6 +1,6 @@
 //! What an expression's parts evaluate to, and their conversions to the library's arguments.
 
-use warploom::{Axes, DType, Device, Factor, Operand, Quantized, Scalar, Slice, Tensor};
+use warploom::{Axes, DType, Device, Factor, Operand, Precision, Quantized, Scalar, Slice, Tensor};
 
 use crate::error::{Fault, Result};
 
@@ -156,6 +156,18 @@ impl Value {
 
     pub(crate) fn dtype(&self) -> Result<DType> {
         Ok(self.text()?.parse()?)
+    }
+
+    pub(crate) fn precision(&self) -> Result<Precision> {
+        match self {
+            Self::Text(mode) if mode == "exact" => Ok(Precision::Exact),
+            Self::Text(mode) if mode == "tf32" => Ok(Precision::Tf32),
+            Self::Text(mode) if mode == "bf16" => Ok(Precision::BF16),
+            Self::Scalar(error @ (Scalar::Int(_) | Scalar::Float(_))) => {
+                Ok(Precision::Within(real(*error)))
+            }
+            other => Err(other.refusal("'exact', 'tf32', 'bf16' or a relative error")),
+        }
     }
 
     /// A sequence's items, or any other value alone.

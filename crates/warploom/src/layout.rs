@@ -142,6 +142,18 @@ impl Layout {
         self.long_axes().any(|(_, stride)| stride == 0)
     }
 
+    /// Its axes from the outermost in memory to the innermost, unless that is their own order or elements repeat.
+    pub(crate) fn order(&self) -> Option<Dims> {
+        if self.long_axes().is_sorted_by(|a, b| a.1.abs() >= b.1.abs()) || self.repeats() {
+            return None;
+        }
+        // An axis of size one has no stride to speak of, and keeps its place.
+        let (axes, is_long) = (0..self.shape.len(), |axis: &usize| self.shape[*axis] > 1);
+        let mut long: Dims = axes.clone().filter(is_long).collect();
+        long.sort_by_key(|&axis| self.strides[axis].abs());
+        axes.map(|axis| if is_long(&axis) { long.pop() } else { Some(axis) }).collect()
+    }
+
     pub(crate) fn broadcast_to(&self, shape: &[usize]) -> Option<Self> {
         let added = shape.len().checked_sub(self.shape.len())?;
         let mut strides: Strides = smallvec![0; shape.len()];

@@ -118,9 +118,9 @@ pub use crate::jobs::{Job, StreamPool};
 pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
 pub use crate::measure::Ceilings;
 pub use crate::ops::{
-    Affine, Attention, Axes, Boundary, Distance, Factor, Filter, Gaussian, Gelu, Label, Matmul,
-    Morphology, Norm, Operand, PerAxis, Precision, Quantization, Quantized, Random, Reduce, Rotary,
-    Rotate, Shift, Sizes, Slice, Slices, Variance, Window, Zoom,
+    Affine, Attention, AvgPool, Axes, Boundary, Conv, Distance, Factor, Filter, Gaussian, Gelu,
+    Label, Matmul, MaxPool, Morphology, Norm, Operand, PerAxis, Precision, Quantization, Quantized,
+    Random, Reduce, Rotary, Rotate, Shift, Sizes, Slice, Slices, Variance, Window, Zoom,
 };
 pub use crate::profile::{Advice, AdviceKind, CacheProfile, Profile, Profiler, Profiling};
 pub use crate::replay::Replay;

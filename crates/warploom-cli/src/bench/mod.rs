@@ -2,10 +2,12 @@
 
 mod attention;
 mod cases;
+mod conv;
 mod decoder;
 mod image;
 mod products;
 mod profiled;
+mod resnet;
 mod runtime;
 
 use std::io::Write;
@@ -51,7 +53,7 @@ pub struct Options {
 }
 
 pub fn cases() -> impl Iterator<Item = &'static Case> {
-    [cases::CASES, products::CASES, attention::CASES, decoder::CASES]
+    [cases::CASES, products::CASES, attention::CASES, decoder::CASES, conv::CASES, resnet::CASES]
         .into_iter()
         .chain(image::CASES)
         .flatten()

@@ -30,7 +30,7 @@ pub(crate) use meter::{Meter, Reading, meter};
 pub use queue::Priority;
 pub(crate) use queue::{Bindings, Command, Pinned, Script};
 pub(crate) use source::{Code, Parameter, Signature, Source, Unit};
-pub(crate) use tensor_map::TensorMap;
+pub(crate) use tensor_map::{TensorMap, Walk};
 
 use crate::error::{Result, error};
 

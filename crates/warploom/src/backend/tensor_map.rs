@@ -18,13 +18,30 @@ pub(crate) struct TensorMap {
     /// Of the axes after the first.
     pub(crate) strides: [u64; 3],
     pub(crate) box_rows: u64,
+    /// With these, for its second and third axis, it is images, and a box's rows are pixels that follow each other there.
+    pub(crate) walks: Option<[Walk; 2]>,
+}
+
+/// The pixels that the copy engine visits along an axis of an image.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Walk {
+    /// How far the first lies past the axis's first, and the last past its last.
+    pub(crate) first: i64,
+    pub(crate) last: i64,
+    pub(crate) step: i64,
+}
+
+impl Walk {
+    pub(crate) fn is_possible(self) -> bool {
+        [self.first, self.last].iter().all(|&end| i8::try_from(end).is_ok()) && self.step <= 8
+    }
 }
 
 impl TensorMap {
     pub(crate) const ALIGNMENT: usize = 16;
     pub(crate) const ROW_BYTES: usize = 128;
     /// As an argument.
-    pub(crate) const BYTES: usize = size_of::<[u64; 11]>();
+    pub(crate) const BYTES: usize = size_of::<[u64; 11]>() + size_of::<[[i64; 3]; 2]>();
 
     /// Of a layout of four axes, whose last is packed and whose others are aligned where they are longer than one.
     pub(crate) fn of(layout: &Layout, element_bytes: usize, box_rows: usize) -> Self {
@@ -39,6 +56,7 @@ impl TensorMap {
             sizes: [3, 2, 1, 0].map(|axis| layout.shape[axis] as u64),
             strides: [2, 1, 0].map(stride),
             box_rows: box_rows as u64,
+            walks: None,
         }
     }
 
@@ -46,11 +64,17 @@ impl TensorMap {
         let single = [self.element_bytes, self.rounds.into(), self.offset, self.box_rows];
         let words = single.into_iter().chain(self.sizes).chain(self.strides);
         arguments.extend(words.flat_map(u64::to_le_bytes));
+        let walks = self.walks.map(|walks| walks.map(|it| [it.first, it.last, it.step]));
+        arguments.extend(bytemuck::bytes_of(&walks.unwrap_or_default()));
     }
 
     pub(super) fn read(argument: &[u8]) -> Self {
+        let (words, walks) = argument.split_at(size_of::<[u64; 11]>());
         let [element_bytes, rounds, offset, box_rows, a, b, c, d, strides @ ..]: [u64; 11] =
-            bytemuck::pod_read_unaligned(argument);
-        Self { element_bytes, rounds: rounds != 0, offset, sizes: [a, b, c, d], strides, box_rows }
+            bytemuck::pod_read_unaligned(words);
+        let walks = bytemuck::pod_read_unaligned::<[[i64; 3]; 2]>(walks)
+            .map(|[first, last, step]| Walk { first, last, step });
+        let (rounds, walks) = (rounds != 0, (walks[0].step > 0).then_some(walks));
+        Self { element_bytes, rounds, offset, sizes: [a, b, c, d], strides, box_rows, walks }
     }
 }

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::node::{Input, Node, Pending, Recipe, View, Work};
 use crate::backend::Limits;
 use crate::layout::Layout;
+use crate::op::Loads;
 
 /// The most nodes in a group, which bounds compile time and the size of the arguments.
 const MOST_MEMBERS: usize = 64;
@@ -36,8 +37,8 @@ pub(super) struct Group {
     /// What it reads and does not compute, each with the bindings that it takes.
     frontier: SmallVec<[(Seen, usize); 2]>,
     budget: usize,
-    /// Whether more than conversions may join.
-    open: bool,
+    /// What may join.
+    takes: Loads,
     /// The unit that it is a part of.
     unit: usize,
 }
@@ -107,12 +108,12 @@ impl<'a> Fusion<'a> {
         (self.limits.bindings.saturating_sub(3) / groups).min(MOST_BINDINGS)
     }
 
-    fn add_group(&mut self, budget: usize, open: bool, unit: usize) -> usize {
+    fn add_group(&mut self, budget: usize, takes: Loads, unit: usize) -> usize {
         self.groups.push(Group {
             members: Vec::with_capacity(2),
             frontier: SmallVec::new(),
             budget,
-            open,
+            takes,
             unit,
         });
         self.groups.len() - 1
@@ -155,7 +156,7 @@ impl<'a> Fusion<'a> {
             }
         }
         let layout = Layout::packed(&recipe.shape);
-        let group = self.add_group(self.budget(1), true, self.units.len());
+        let group = self.add_group(self.budget(1), Loads::Anything, self.units.len());
         self.units.push(Unit {
             root: index,
             head: Some(group),
@@ -192,9 +193,11 @@ impl<'a> Fusion<'a> {
         let (Pending { node, recipe, .. }, group) =
             (&self.pending[index], &self.groups[used.group]);
         let repeats_much = used.layout.repeats() && used.layout.count() > SMALL;
-        if group.members.len() >= MOST_MEMBERS
-            || (!matches!(recipe.work, Work::Convert) && (!group.open || repeats_much))
-        {
+        let suits = match recipe.work {
+            Work::Convert => group.takes != Loads::Nothing,
+            _ => group.takes == Loads::Anything && !repeats_much,
+        };
+        if group.members.len() >= MOST_MEMBERS || !suits {
             return None;
         }
         let inputs: SmallVec<[_; 2]> =
@@ -259,7 +262,7 @@ impl<'a> Fusion<'a> {
         for (operand, input) in inputs.iter().enumerate() {
             let Input::View(view) = input else { unreachable!("an op's operands are tensors") };
             let group =
-                self.add_group(budget, op.fuses_loads(operand), reader.unwrap_or(self.units.len()));
+                self.add_group(budget, op.loads(operand), reader.unwrap_or(self.units.len()));
             self.read(
                 &view.node,
                 Use { group, layout: view.layout.clone(), held: false, fresh: true },

@@ -14,6 +14,7 @@ mod explain;
 mod fusion;
 #[cfg(test)]
 mod inspect;
+mod kept;
 mod locality;
 mod node;
 mod pass;

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::backlog::Backlog;
 use super::check::Checks;
+use super::kept::Copies;
 use super::tape::Tape;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -28,6 +29,7 @@ pub(crate) struct Node {
     pub(super) was_fused: AtomicBool,
     /// The recording that it was made in, outside which it means nothing.
     pub(super) tape: Option<Arc<Tape>>,
+    pub(super) copies: Copies,
     state: Mutex<State>,
 }
 
@@ -130,6 +132,7 @@ impl Node {
             extent,
             was_fused: AtomicBool::new(false),
             tape,
+            copies: Copies::default(),
             state: Mutex::new(state),
         })
     }

@@ -24,10 +24,9 @@ use crate::runtime::Cost;
 pub(crate) trait Op: Send + Sync {
     fn name(&self) -> &'static str;
 
-    /// Whether elementwise work may fuse into an operand's loads. Views and casts always do.
-    /// An op that loads an element many times says no.
-    fn fuses_loads(&self, _operand: usize) -> bool {
-        true
+    /// What may fuse into an operand's loads, besides views.
+    fn loads(&self, _operand: usize) -> Loads {
+        Loads::Anything
     }
 
     /// Whether elementwise work on the result may fuse into the store.
@@ -84,6 +83,16 @@ pub(crate) trait Op: Send + Sync {
     fn fault(&self) -> Option<Error> {
         None
     }
+}
+
+/// The elementwise work that an op can do as it loads.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Loads {
+    Anything,
+    /// Casts and copies, for an op that loads each element many times.
+    Conversions,
+    /// For an op that has chosen how its operand is to lie in memory.
+    Nothing,
 }
 
 /// How far a result looks along an axis.

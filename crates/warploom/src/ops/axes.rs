@@ -1,8 +1,8 @@
-//! Lists of axes, as arguments.
+//! Lists of axes, and of values for them, as arguments.
 
 use std::ops::RangeFull;
 
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::layout::{Dims, Strides, resolve_axes};
 
 /// Some of a tensor's axes: one, as `-1`; several, as `[1, 2]`; or all, as `..`.
@@ -61,4 +61,57 @@ from_integers!(Axes, |axes| Self(Some(axes)));
 /// An integer too large for `isize` is out of any range all the same.
 pub(super) fn signed(value: impl TryInto<isize>) -> isize {
     value.try_into().unwrap_or(isize::MAX)
+}
+
+/// One value for all of the chosen axes, as `1.5`, or one for each in their order, as `[0.0, 1.5]`.
+#[derive(Clone, Debug)]
+pub struct PerAxis<T> {
+    values: Vec<T>,
+    is_shared: bool,
+}
+
+impl<T> From<T> for PerAxis<T> {
+    fn from(value: T) -> Self {
+        Self { values: vec![value], is_shared: true }
+    }
+}
+
+impl<T> From<Vec<T>> for PerAxis<T> {
+    fn from(values: Vec<T>) -> Self {
+        Self { values, is_shared: false }
+    }
+}
+
+impl<T, const N: usize> From<[T; N]> for PerAxis<T> {
+    fn from(values: [T; N]) -> Self {
+        Vec::from(values).into()
+    }
+}
+
+impl<T: Clone> From<&[T]> for PerAxis<T> {
+    fn from(values: &[T]) -> Self {
+        values.to_vec().into()
+    }
+}
+
+impl<T: Default> Default for PerAxis<T> {
+    fn default() -> Self {
+        T::default().into()
+    }
+}
+
+impl<T: Copy> PerAxis<T> {
+    /// The value for each of `count` axes.
+    pub(super) fn each(&self, name: &str, count: usize) -> Result<Vec<T>> {
+        if self.is_shared {
+            return Ok(vec![self.values[0]; count]);
+        }
+        let (given, noun) = (self.values.len(), if count == 1 { "axis" } else { "axes" });
+        ensure!(
+            given == count,
+            Argument,
+            "{name} has {given} values for {count} {noun}; give one value, or one for each axis"
+        );
+        Ok(self.values.clone())
+    }
 }

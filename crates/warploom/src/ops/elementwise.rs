@@ -1,6 +1,6 @@
 //! Elementwise ops: broadcasting and promotion, and a method for each row of the table.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
@@ -116,7 +116,7 @@ pub(super) fn apply<const N: usize>(func: Func, operands: [Operand; N]) -> Resul
         Operand::Scalar(scalar) => Input::Scalar(scalar),
     };
     let inputs: SmallVec<_> = operands.into_iter().map(input).collect();
-    Tensor::pending(name, &device, result, &shape, Work::Call(func, met.lane().dtype()), inputs)
+    Tensor::each(name, &device, result, &shape, Work::Call(func, met.lane().dtype()), inputs)
 }
 
 macro_rules! methods {
@@ -294,7 +294,11 @@ impl Tensor {
     /// what is beyond 32 or 64 bits gives the nearest value. Integers wrap to narrower ones.
     #[track_caller]
     pub fn astype(&self, dtype: DType) -> Result<Self> {
-        if dtype == self.dtype() { Ok(self.clone()) } else { self.converted("astype", dtype) }
+        if dtype == self.dtype() {
+            return Ok(self.clone());
+        }
+        let input = smallvec![Input::View(self.view.clone())];
+        Self::each("astype", self.device(), dtype, self.shape(), Work::Convert, input)
     }
 
     /// An operand for an op that computes in `dtype`. Loading alone widens within a lane.

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use warploom_wgsl::{Formula, Scalar as Wgsl, scalar_name};
 
 use super::Operand;
+use super::order::Order;
 use crate::backend::Limits;
 use crate::codegen::{Guest, Launch, Port};
 use crate::cpu::{BLOCK, Host, Value, pieces, with_lane};
@@ -238,7 +239,10 @@ impl Tensor {
             DType::F32 if common.is_narrow_float() => common,
             dtype => dtype,
         };
-        Self::computed(Apply(guest), &operands.iter().collect::<Vec<_>>(), dtype, &shape)
+        let order = Order::of(&operands);
+        let operands: Vec<_> = operands.iter().map(|it| order.arrange(it)).collect();
+        let (operands, shape) = (operands.iter().collect::<Vec<_>>(), operands[0].shape());
+        Ok(order.restore(Self::computed(Apply(guest), &operands, dtype, shape)?))
     }
 }
 

@@ -5,6 +5,7 @@ mod assign;
 mod attention;
 mod axes;
 mod concatenate;
+mod conv;
 mod create;
 mod elementwise;
 mod formula;
@@ -12,20 +13,22 @@ mod image;
 mod matmul;
 mod normalize;
 mod operators;
+mod order;
 mod pipeline;
 mod random;
 mod reduce;
 mod rotary;
 mod slice;
+mod sweep;
 mod take;
 mod view;
 
 pub use attention::Attention;
-pub use axes::Axes;
+pub use axes::{Axes, PerAxis};
+pub use conv::{AvgPool, Conv, MaxPool};
 pub use elementwise::{Gelu, Operand};
 pub use image::{
-    Affine, Boundary, Distance, Filter, Gaussian, Label, Morphology, PerAxis, Rotate, Shift,
-    Window, Zoom,
+    Affine, Boundary, Distance, Filter, Gaussian, Label, Morphology, Rotate, Shift, Window, Zoom,
 };
 pub use matmul::{Factor, Matmul, Precision, Quantization, Quantized};
 pub use normalize::Norm;

@@ -3,6 +3,7 @@
 
 mod array;
 mod attention;
+mod conv;
 mod elementwise;
 mod image;
 mod kernel;
@@ -15,7 +16,13 @@ use warploom_wgsl::Feature;
 
 pub(crate) use self::trial::Trial;
 #[cfg(test)]
-pub(crate) use self::{array::Array, attention::attended, image::plain, trial::Random};
+pub(crate) use self::{
+    array::Array,
+    attention::attended,
+    conv::{Moves, greatest},
+    image::plain,
+    trial::Random,
+};
 use crate::{DType, Device, ErrorKind, Result};
 
 type Check = Box<dyn Fn(&mut Trial) -> Result<()> + Send + Sync>;
@@ -54,6 +61,7 @@ pub fn cases() -> Vec<Case> {
     reduce::cases(&mut table);
     matmul::cases(&mut table);
     attention::cases(&mut table);
+    conv::cases(&mut table);
     image::cases(&mut table);
     kernel::cases(&mut table);
     table.0

@@ -48,7 +48,7 @@ pub(crate) fn shared_bytes(source: &Source) -> usize {
 
 pub(crate) fn has_units_for(settings: &Settings, kernel: &str) -> bool {
     match kernel {
-        "tiled" | "few_rows" => true,
+        "tiled" | "few_rows" | "direct" => true,
         "cooperative" => settings.limits.cooperative.is_some(),
         _ => settings.limits.tensor_cores.is_some(),
     }

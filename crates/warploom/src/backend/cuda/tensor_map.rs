@@ -23,24 +23,30 @@ pub(super) fn encode(map: &TensorMap, buffer: sys::CUdeviceptr) -> Result<sys::C
         2 => CU_TENSOR_MAP_DATA_TYPE_UINT16,
         _ => CU_TENSOR_MAP_DATA_TYPE_UINT32,
     };
-    let sides =
-        [TensorMap::ROW_BYTES as u64 / map.element_bytes, map.box_rows, 1, 1].map(|it| it as u32);
+    let [line, rows] =
+        [TensorMap::ROW_BYTES as u64 / map.element_bytes, map.box_rows].map(|it| it as u32);
+    let address = std::ptr::without_provenance_mut((buffer + map.offset) as usize);
+    let (sizes, strides) = (map.sizes.as_ptr(), map.strides.as_ptr());
+    let interleave = sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE;
+    let swizzle = sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B;
+    let promotion = sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
+    let fill = sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;
     // SAFETY: each array has the length that the rank asks for, and the address is not followed.
+    #[rustfmt::skip]
     let mut encoded = query(|out| unsafe {
-        sys::cuTensorMapEncodeTiled(
-            out,
-            element,
-            4,
-            std::ptr::without_provenance_mut((buffer + map.offset) as usize),
-            map.sizes.as_ptr(),
-            map.strides.as_ptr(),
-            sides.as_ptr(),
-            [1; 4].as_ptr(),
-            sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-            sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
-            sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-            sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-        )
+        match map.walks {
+            None => sys::cuTensorMapEncodeTiled(
+                out, element, 4, address, sizes, strides,
+                [line, rows, 1, 1].as_ptr(), [1; 4].as_ptr(),
+                interleave, swizzle, promotion, fill,
+            ),
+            Some([x, y]) => sys::cuTensorMapEncodeIm2col(
+                out, element, 4, address, sizes, strides,
+                [x.first as i32, y.first as i32].as_ptr(), [x.last as i32, y.last as i32].as_ptr(),
+                line, rows, [1, x.step as u32, y.step as u32, 1].as_ptr(),
+                interleave, swizzle, promotion, fill,
+            ),
+        }
     })?;
     let outer = map.sizes[1..].iter().zip(map.strides).map(|(size, stride)| (size - 1) * stride);
     if map.sizes[0] * map.element_bytes + outer.sum::<u64>() < SMALL && *MISFLAGS {

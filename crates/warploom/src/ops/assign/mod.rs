@@ -111,7 +111,7 @@ impl Tensor {
             .overwrite(&self.view, Recipe::new(NAME, &whole, Work::Op(Box::new(op)), inputs))
     }
 
-    /// Gives this tensor a ready buffer that nothing else sees.
+    /// Gives this tensor a ready buffer that nothing else sees, to be changed.
     #[track_caller]
     pub(crate) fn own(&mut self, inputs: &[Input]) -> Result<()> {
         let device = self.device().clone();
@@ -132,6 +132,7 @@ impl Tensor {
         }
         // The count is a relaxed load. This orders the write after other threads' last reads.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        self.view.node.forget_copies();
         device.engine().launch(&self.view.node)
     }
 }

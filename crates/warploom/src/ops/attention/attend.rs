@@ -10,7 +10,7 @@ use crate::cpu::Host;
 use crate::dtype::{DType, Lane};
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::op::{Candidate, Family, Op, Plan, Task, Tunable};
+use crate::op::{Candidate, Family, Loads, Op, Plan, Task, Tunable};
 use crate::runtime::Cost;
 
 pub(super) static FAMILIES: [Family; 5] =
@@ -94,8 +94,12 @@ impl Op for Attend {
         NAME
     }
 
-    fn fuses_loads(&self, operand: usize) -> bool {
-        operand == 3 + usize::from(self.mask != Mask::None)
+    fn loads(&self, operand: usize) -> Loads {
+        if operand == 3 + usize::from(self.mask != Mask::None) {
+            Loads::Anything
+        } else {
+            Loads::Conversions
+        }
     }
 
     fn operands_per_launch(&self, operands: usize) -> usize {

@@ -1,5 +1,6 @@
 //! Joining tensors: each part is mapped into its own window of the result.
 
+use super::order::Order;
 use crate::backend::Limits;
 use crate::cpu::Host;
 use crate::dtype::DType;
@@ -91,6 +92,9 @@ impl Tensor {
         if filled.is_empty() {
             return first.device().zeros(shape, dtype);
         }
-        Self::computed(Concatenate { axis }, &filled.iter().collect::<Vec<_>>(), dtype, &shape)
+        let order = Order::of(&filled);
+        let (op, shape) = (Concatenate { axis: order.place(axis) }, order.sizes(&shape));
+        let parts: Vec<_> = filled.iter().map(|it| order.arrange(it)).collect();
+        Ok(order.restore(Self::computed(op, &parts.iter().collect::<Vec<_>>(), dtype, &shape)?))
     }
 }

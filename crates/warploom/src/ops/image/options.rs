@@ -4,61 +4,8 @@ use super::stencil::Span;
 use super::{AXES, Boundary, LONGEST};
 use crate::error::{Result, ensure};
 use crate::layout::Dims;
-use crate::ops::Axes;
+use crate::ops::{Axes, PerAxis};
 use crate::tensor::Tensor;
-
-/// One value for all of the chosen axes, as `1.5`, or one for each in their order, as `[0.0, 1.5]`.
-#[derive(Clone, Debug)]
-pub struct PerAxis<T> {
-    values: Vec<T>,
-    is_shared: bool,
-}
-
-impl<T> From<T> for PerAxis<T> {
-    fn from(value: T) -> Self {
-        Self { values: vec![value], is_shared: true }
-    }
-}
-
-impl<T> From<Vec<T>> for PerAxis<T> {
-    fn from(values: Vec<T>) -> Self {
-        Self { values, is_shared: false }
-    }
-}
-
-impl<T, const N: usize> From<[T; N]> for PerAxis<T> {
-    fn from(values: [T; N]) -> Self {
-        Vec::from(values).into()
-    }
-}
-
-impl<T: Clone> From<&[T]> for PerAxis<T> {
-    fn from(values: &[T]) -> Self {
-        values.to_vec().into()
-    }
-}
-
-impl<T: Default> Default for PerAxis<T> {
-    fn default() -> Self {
-        T::default().into()
-    }
-}
-
-impl<T: Copy> PerAxis<T> {
-    /// The value for each of `count` axes.
-    pub(super) fn each(&self, name: &str, count: usize) -> Result<Vec<T>> {
-        if self.is_shared {
-            return Ok(vec![self.values[0]; count]);
-        }
-        let (given, noun) = (self.values.len(), if count == 1 { "axis" } else { "axes" });
-        ensure!(
-            given == count,
-            Argument,
-            "{name} has {given} values for {count} {noun}; give one value, or one for each axis"
-        );
-        Ok(self.values.clone())
-    }
-}
 
 /// The chosen axes of an image, or else all.
 pub(super) fn chosen(axes: Option<&Axes>, image: &Tensor) -> Result<Dims> {

@@ -82,7 +82,7 @@ fn run(group: Index, thread: u32, subgroup: u32) {
             let column = tile.left + Index(within.y + at % SIDE);
             var pack: array<f32, LANES>;
             for (var lane = 0u; lane < LANES; lane++) { pack[lane] = patches[at + lane]; }
-            if row < args.m && column < args.n { store((tile.layer * args.m + row) * args.n + column, pack); }
+            if row < args.m && column < args.n { store(tile.layer * args.layer_step + row * args.row_step + column, pack); }
         }
         workgroupBarrier();
     }

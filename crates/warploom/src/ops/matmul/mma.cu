@@ -38,7 +38,12 @@ KERNEL(THREADS, 1, 1) matmul_mma(PORT_PARAMETERS, const char* a, const char* b) 
   const Ports ports{PORT_ARGUMENTS};
   const Tile tile = Schedule<1>(ports).tile(blockIdx.x, 0);
   const Index inner = tile.batch % (u32)ports.inner_batch(), outer = tile.batch / (u32)ports.inner_batch();
+#if UNFOLDS
+  const Index group = ports.a_offset() + (Index)tile.batch * ports.channels();
+  Unfolder<HEIGHT, A_RAGGED> a_feed(ports, a + (u64)group * ELEMENT_BYTES, tile.top, tile.first);
+#else
   auto a_feed = COPIER(a, A, HEIGHT, ports.m(), tile.top);
+#endif
   auto b_feed = COPIER(b, B, WIDTH, ports.n(), tile.left);
 
   const u32 warp = threadIdx.x / 32, top = warp / ACROSS * WARP_HEIGHT, left = warp % ACROSS * WARP_WIDTH;

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::product::{FAMILIES, Job, SPLITS};
+use super::product::{FAMILIES, Job, Left, SPLITS};
 use super::strategy::{Estimate, L2_RATE, Problem};
 use crate::codegen::{Launch, Native};
 use crate::expr::Program;
@@ -11,7 +11,7 @@ use crate::ops::pipeline::{Element, LINE_BYTES, Output, PANEL, assembled};
 
 pub(super) const FAMILY: Family = Family {
     kernel: "mma",
-    source: assembled!("elements", "schedule", "epilogue", "mma", "feed"; "mma.cu"),
+    source: assembled!("elements", "schedule", "unfold", "epilogue", "mma", "feed"; "mma.cu"),
     axes: &[
         SPLITS,
         ("HEIGHT", &[16, 32, 64, 128, 256]),
@@ -37,12 +37,6 @@ const SHAPES: [([usize; 5], f64); 11] = [
     ([16, 128, 4, 3, 128], 0.3),
 ];
 
-/// What the kernel calls each operand's constants and arguments.
-const NAMES: [([&str; 2], [&str; 4]); 2] = [
-    (["A_DEEP", "A_RAGGED"], ["a_offset", "a_outer", "a_inner", "a_pitch"]),
-    (["B_DEEP", "B_RAGGED"], ["b_offset", "b_outer", "b_inner", "b_pitch"]),
-];
-
 pub(super) fn fits(
     problem: &Problem,
     [height, width, across, stages, threads]: [usize; 5],
@@ -53,10 +47,12 @@ pub(super) fn fits(
     let sums = rows * columns / 32 * words;
     // Without asynchronous copies, a tile passes through registers.
     let held = if cores.capability < 80 { (height + width) * 32 / threads } else { 0 };
+    // Each line that a thread unfolds has a corner and a place.
+    let corners = if problem.unfolding.is_some() { 3 * height / (threads / 8) } else { 0 };
     rows >= 16
         && columns >= 32
         && height >= threads / 8
-        && sums + (rows + columns) / 2 + held <= 192
+        && sums + (rows + columns) / 2 + held + corners <= 192
         && sums <= 128
         && stages * (height + width) * LINE_BYTES <= cores.shared_bytes
         && (stages == 2 || cores.capability >= 80)
@@ -107,12 +103,19 @@ pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
     launch.constant("CAPABILITY", cores.capability as u32);
     launch.constant("A_ELEMENT", elements[0] as u32).constant("B_ELEMENT", elements[1] as u32);
 
-    let [a, b] = job.matrices(elements);
-    launch.index("inner_batch", a.inner_batch());
-    for (operand, ([deep, ragged], place)) in [a, b].iter().zip(NAMES) {
-        launch.constant(deep, operand.is_deep.into()).constant(ragged, operand.is_ragged().into());
-        native.windows.push(operand.pointed_to(place, &mut launch));
-    }
+    let (a, b) = job.operands(elements);
+    let (a_is_deep, a_is_ragged, a) = match a {
+        Left::Matrices(a) => {
+            let names = ["a_offset", "a_outer", "a_inner", "a_pitch"];
+            (a.is_deep, a.is_ragged(), a.pointed_to(names, &mut launch))
+        }
+        Left::Images(a) => (true, a.is_ragged(), a.pointed_to(&mut launch)),
+    };
+    launch.constant("A_DEEP", a_is_deep.into()).constant("A_RAGGED", a_is_ragged.into());
+    launch.constant("B_DEEP", b.is_deep.into()).constant("B_RAGGED", b.is_ragged().into());
+    launch.index("inner_batch", b.inner_batch());
+    native.windows =
+        smallvec![a, b.pointed_to(["b_offset", "b_outer", "b_inner", "b_pitch"], &mut launch)];
     Output::plain(store, job.positions()).attach(&mut launch, &mut native);
     launch.native(native);
     launch

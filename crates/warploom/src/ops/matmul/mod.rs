@@ -18,7 +18,7 @@ mod tiled;
 mod wgmma;
 
 pub use self::options::{Factor, Matmul, Precision};
-use self::product::Product;
+pub(super) use self::product::Product;
 pub use self::quantized::{Quantization, Quantized};
 use super::Slice;
 use crate::dtype::DType;

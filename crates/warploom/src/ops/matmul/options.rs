@@ -91,7 +91,7 @@ impl Precision {
     }
 
     /// The mode that a product of these is computed in.
-    pub(super) fn settled(self, a: &Tensor, b: &Factor, k: usize) -> Result<Self> {
+    pub(in crate::ops) fn settled(self, a: &Tensor, b: &Factor, k: usize) -> Result<Self> {
         let met = match b {
             Factor::Tensor(b) if !a.dtype().is_fp8() => a.dtype().promote(b.dtype()),
             _ => a.dtype(),

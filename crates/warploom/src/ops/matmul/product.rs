@@ -11,8 +11,9 @@ use crate::dtype::{DType, Lane};
 use crate::error::Result;
 use crate::expr::Program;
 use crate::layout::Layout;
-use crate::op::{Candidate, Family, Op, Plan, Task, Tunable};
-use crate::ops::pipeline::{Element, Matrices};
+use crate::op::{Candidate, Family, Loads, Op, Plan, Task, Tunable};
+use crate::ops::pipeline::{Element, Images, Matrices};
+use crate::ops::sweep::Unfolding;
 use crate::runtime::Cost;
 
 /// Every family's first parameter: into how many spans k is cut. It is no constant of the source.
@@ -32,7 +33,7 @@ pub(super) static FAMILIES: [Family; 6] = [
 
 /// `[batch, m, k]` times `[batch, k, n]`, where the batch may be any number of axes.
 #[derive(Clone, Copy)]
-pub(super) struct Product {
+pub(in crate::ops) struct Product {
     pub(super) batch: usize,
     pub(super) m: usize,
     pub(super) n: usize,
@@ -45,6 +46,8 @@ pub(super) struct Product {
     pub(super) cooperates: bool,
     /// With this, there is no batch, and B is two operands: its words and its scales.
     pub(super) packing: Option<Packing>,
+    /// With this, A is images, and the batch is their groups of channels. Each row of the result has all groups.
+    pub(super) unfolding: Option<Unfolding>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +58,7 @@ pub(super) struct Packing {
 }
 
 impl Product {
-    pub(super) fn new(
+    pub(in crate::ops) fn new(
         device: &Device,
         [batch, m, n, k]: [usize; 4],
         factors: [DType; 2],
@@ -63,7 +66,11 @@ impl Product {
     ) -> Self {
         let are_halves = factors.iter().all(|it| *it == DType::F16 || it.is_fp8());
         let cooperates = are_halves && device.cooperates();
-        Self { batch, m, n, k, factors, is_tf32, cooperates, packing: None }
+        Self { batch, m, n, k, factors, is_tf32, cooperates, packing: None, unfolding: None }
+    }
+
+    pub(in crate::ops) fn of_images(self, unfolding: Unfolding) -> Self {
+        Self { unfolding: Some(unfolding), ..self }
     }
 
     /// The type of the sums.
@@ -83,8 +90,8 @@ impl Op for Product {
         "matmul"
     }
 
-    fn fuses_loads(&self, _: usize) -> bool {
-        false
+    fn loads(&self, _: usize) -> Loads {
+        Loads::Conversions
     }
 
     fn operands_per_launch(&self, operands: usize) -> usize {
@@ -182,6 +189,12 @@ pub(super) struct Job<'a> {
     plan: Plan,
 }
 
+/// A, for tensor cores.
+pub(super) enum Left {
+    Matrices(Matrices),
+    Images(Images),
+}
+
 impl Job<'_> {
     /// With the candidate's constants, and the arguments m, n, k, batch, span and layers.
     pub(super) fn launch(&self, name: &'static str, groups: usize) -> Launch {
@@ -194,17 +207,23 @@ impl Job<'_> {
         groups: usize,
         [m, n]: [usize; 2],
     ) -> Launch {
-        let Product { batch, k, .. } = *self.problem;
+        let Product { batch, k, unfolding, .. } = *self.problem;
         let mut launch =
             Launch::new(name, self.problem.lane(), &self.candidate.parameters[1..], groups);
         launch.index("m", m).index("n", n).index("k", k).index("batch", batch);
         launch.index("span", self.span).index("layers", self.layers).unrolled();
+        launch.constant("UNFOLDS", unfolding.is_some().into());
+        unfolding.inspect(|it| it.describe(&mut launch));
         launch
     }
 
     /// Those of the kernel's store, with an outer axis of one.
     pub(super) fn positions(&self) -> Layout {
-        Layout::packed(&[1, self.layers, self.problem.m, self.problem.n])
+        let Product { batch, m, n, unfolding, .. } = *self.problem;
+        match unfolding {
+            Some(_) if batch > 1 => Layout::packed(&[1, m, batch, n]).permuted(&[0, 2, 1, 3]),
+            _ => Layout::packed(&[1, self.layers, m, n]),
+        }
     }
 
     /// The tiles of all layers.
@@ -244,14 +263,19 @@ impl Job<'_> {
     }
 
     /// Both operands for tensor cores. Quantized weights are expanded first.
-    pub(super) fn matrices(&mut self, [left, right]: [Element; 2]) -> [Matrices; 2] {
+    pub(super) fn operands(&mut self, [left, right]: [Element; 2]) -> (Left, Matrices) {
         let Problem { task, limits, .. } = self.problem;
         let b = if self.problem.packing.is_some() {
             self.expanded(right)
         } else {
             task.operands[1].transposed()
         };
-        Matrices::of([(&task.operands[0], left), (&b, right)], &mut self.plan, limits)
+        if let Some(images) = self.problem.images(left) {
+            let [b] = Matrices::of([(&b, right)], &mut self.plan, limits);
+            return (Left::Images(images), b);
+        }
+        let [a, b] = Matrices::of([(&task.operands[0], left), (&b, right)], &mut self.plan, limits);
+        (Left::Matrices(a), b)
     }
 
     /// Quantized weights as floats in the scratch, over `[n, k]`.

@@ -1,6 +1,6 @@
 // How a workgroup that owns a HEIGHT x WIDTH tile of the result brings in its operands, DEPTH values of k at a time.
 //
-// Prelude: the ports `load_a` and `load_b`, and the product's sizes. An operand that is DEEP comes with k as its
+// Prelude: `take_a`, the port `load_b`, and the product's sizes. An operand that is DEEP comes with k as its
 // last axis, and any other with k before its last. The lanes of a port divide its last axis, and DEPTH divides k
 // unless RAGGED. The kernel defines `put_a` and `put_b`, which write a value in shared memory, at a place along
 // the tile's side and along k.
@@ -46,8 +46,14 @@ fn position(batch: Index, along: Index, depth: Index, side: Index, lanes: Index,
     return batch * side * args.k + within;
 }
 
+// A pack of A, which stands for zeros unless it is there. That is applied only as it lands, so nothing waits for a load.
+struct Taken {
+    values: array<T, A_LANES>,
+    is_there: bool,
+}
+
 struct Fetched {
-    a: array<array<T, A_LANES>, A_PACKS>,
+    a: array<Taken, A_PACKS>,
     b: array<array<T, B_LANES>, B_PACKS>,
 }
 
@@ -55,7 +61,7 @@ fn fetch(thread: u32, tile: Tile, depth: Index) -> Fetched {
     var fetched: Fetched;
     for (var pack = 0u; pack < A_PACKS; pack++) {
         let at = vec2<Index>(corner(thread, pack, HEIGHT, A_LANES, A_DEEP != 0));
-        fetched.a[pack] = load_a(position(tile.batch, tile.top + at.x, depth + at.y, args.m, A_LANES, A_DEEP != 0));
+        fetched.a[pack] = take_a(tile.batch, tile.top + at.x, depth + at.y);
     }
     for (var pack = 0u; pack < B_PACKS; pack++) {
         let at = vec2<Index>(corner(thread, pack, WIDTH, B_LANES, B_DEEP != 0));
@@ -68,8 +74,9 @@ fn fetch(thread: u32, tile: Tile, depth: Index) -> Fetched {
 fn land(thread: u32, depth: Index, fetched: ptr<function, Fetched>) {
     for (var pack = 0u; pack < A_PACKS; pack++) {
         let at = corner(thread, pack, HEIGHT, A_LANES, A_DEEP != 0);
+        let counts = fetched.a[pack].is_there & (RAGGED == 0 || depth + Index(at.y) < args.k);
         for (var lane = 0u; lane < A_LANES; lane++) {
-            let value = select(T(0), fetched.a[pack][lane], RAGGED == 0 || depth + Index(at.y) < args.k);
+            let value = select(T(0), fetched.a[pack].values[lane], counts);
             put_a(at + select(vec2(lane, 0), vec2(0, lane), A_DEEP != 0), value);
         }
     }

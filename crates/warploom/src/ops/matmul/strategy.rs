@@ -10,7 +10,7 @@ use super::{cooperative, decode, few_rows, mma, tiled, wgmma};
 use crate::backend::{Limits, TensorCores};
 use crate::dtype::DType;
 use crate::op::{Candidate, Family, Task};
-use crate::ops::pipeline::Element;
+use crate::ops::pipeline::{Element, Images};
 
 /// With fewer multiplications, a launch takes longer than the work, and the portable kernels compile sooner.
 const SMALL: usize = 1 << 20;
@@ -59,7 +59,13 @@ impl<'a> Problem<'a> {
             Some(packing) => packing.is_deep,
             None => product.n == 1 || task.operands[1].is_turned(),
         };
-        Self { product, task, limits, a_is_deep: !task.operands[0].is_turned(), b_is_deep }
+        let a_is_deep = product.unfolding.is_some() || !task.operands[0].is_turned();
+        Self { product, task, limits, a_is_deep, b_is_deep }
+    }
+
+    /// A, if it is images that tensor cores can take as they lie.
+    pub(super) fn images(&self, element: Element) -> Option<Images> {
+        Images::of(&self.task.operands[0], self.unfolding?, element)
     }
 
     /// NVIDIA's units, and what they would multiply.
@@ -72,7 +78,8 @@ impl<'a> Problem<'a> {
         let elements =
             if self.is_tf32 { [DType::F32; 2] } else { [a, b] }.map(|it| Element::of(it, &cores));
         let suits = is_countable && (self.is_tf32 || (are_alike && a != DType::F32));
-        suits.then_some((cores, [elements[0]?, elements[1]?]))
+        let (a, b) = (elements[0]?, elements[1]?);
+        (suits && (self.unfolding.is_none() || self.images(a).is_some())).then_some((cores, [a, b]))
     }
 
     pub(super) fn allows(&self, candidate: &Candidate) -> bool {
@@ -81,7 +88,7 @@ impl<'a> Problem<'a> {
             "mma" => mma::fits(self, candidate.shape()),
             "decode" => decode::fits(self, candidate.shape()),
             "cooperative" => cooperative::fits(self, candidate.shape()),
-            "few_rows" => few_rows::fits(self, candidate.shape()),
+            "few_rows" => self.unfolding.is_none() && few_rows::fits(self, candidate.shape()),
             _ => tiled::fits(self, candidate.shape()),
         };
         fits && self.can_split(candidate.size(SPLITS.0))
@@ -92,6 +99,7 @@ impl<'a> Problem<'a> {
         let bytes = splits * self.batch * self.m * self.n * self.lane().size();
         splits == 1
             || (splits * GRANULE <= self.k
+                && (self.unfolding.is_none() || self.batch == 1)
                 && bytes <= MOST_PARTS.min(self.limits.binding_bytes)
                 && self.spans(splits).1 == splits)
     }
@@ -116,7 +124,7 @@ impl<'a> Problem<'a> {
             Some("decode") => 1,
             _ => 4,
         };
-        let is_thin = few <= most && self.k >= 32;
+        let is_thin = self.unfolding.is_none() && few <= most && self.k >= 32;
         let thin = is_thin.then(|| few_rows::guess(self)).flatten();
         let tiled = candidates.last().filter(|_| is_small && candidates.len() > 1).cloned();
         candidates.splice(..0, thin.or(tiled));

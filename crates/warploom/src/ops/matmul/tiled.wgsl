@@ -92,7 +92,7 @@ fn run(group: Index, thread: u32) {
             let column = tile.left + Index(column_of(seat, j));
             var pack: array<T, LANES>;
             for (var lane = 0u; lane < LANES; lane++) { pack[lane] = sums[i][j + lane]; }
-            if row < args.m && column < args.n { store((tile.layer * args.m + row) * args.n + column, pack); }
+            if row < args.m && column < args.n { store(tile.layer * args.layer_step + row * args.row_step + column, pack); }
         }
     }
 }

@@ -3,8 +3,8 @@
 // one's epilogue hides behind the other's products. The workgroups of a CLUSTER take tiles one above the other,
 // and each loads a part of their B for all.
 //
-// Prelude: besides what the pieces above need, `inner_batch`, the size of the batch's last axis, and
-// B_STREAMS, whether B is read only once.
+// Prelude: besides what the pieces above need, `inner_batch`, the size of the batch's last axis;
+// B_STREAMS, whether B is read only once; and FILLED_SLICES, those of a stage that can hold other than zeros.
 
 constexpr u32 CONSUMERS = THREADS / 128 - 1;
 constexpr u32 SHARERS = ALTERNATE ? 1 : CONSUMERS;
@@ -42,6 +42,9 @@ INLINE void produce(const Ports& ports, Shared& shared, const TensorMap& a, cons
   for (u32 stack = blockIdx.x / CLUSTER; stack < schedule.stacks(); stack += gridDim.x / CLUSTER) {
     const Tile tile = schedule.tile(stack, blockIdx.x % CLUSTER);
     const u32 inner = tile.batch % (u32)ports.inner_batch(), outer = tile.batch / (u32)ports.inner_batch();
+#if UNFOLDS
+    const Window window(ports, tile.top);
+#endif
     for (u32 depth = tile.first; depth < tile.end; depth += DEPTH, ring.advance()) {
       const auto corner = [&](bool is_deep, u32 side) {
         return Corner{is_deep ? depth : side, is_deep ? side : depth, inner, outer};
@@ -51,7 +54,13 @@ INLINE void produce(const Ports& ports, Shared& shared, const TensorMap& a, cons
       shared.empty[ring.stage].wait(ring.parity ^ 1);
       landed.arrive_expecting(sizeof(Stage));
       load_tile<WIDTH, B_DEEP, CLUSTER>(b, corner(B_DEEP, tile.left), stage.b, landed, B_STREAMS ? EVICT_FIRST : KEEP_AS_USUAL);
+#if UNFOLDS
+      const Tap tap(ports, depth);
+      const Corner first{tile.batch * ports.channels() + tap.channel, (u32)window.x, (u32)window.y, window.image};
+      a.load_pixels(first, tap.across, tap.down, shared_address(stage.a), landed);
+#else
       load_tile<HEIGHT, A_DEEP, 1>(a, corner(A_DEEP, tile.top), stage.a, landed, KEEP_AS_USUAL);
+#endif
     }
   }
   // The rest of the cluster still signals these barriers, so the workgroup must stay until it has.
@@ -70,7 +79,7 @@ struct Consumer {
   // Starts one block's products over the current stage.
   INLINE void multiply(T (&into)[WIDTH / 2], u32 block, bool adds) const {
     const u32 stage = ring.stage * sizeof(Stage);
-    UNROLL for (u32 slice = 0; slice < SLICES; slice++) {
+    UNROLL for (u32 slice = 0; slice < FILLED_SLICES; slice++) {
       wgmma(into, a.at(stage + block * BLOCK_BYTES, slice), b.at(stage, slice), adds || slice > 0);
     }
   }

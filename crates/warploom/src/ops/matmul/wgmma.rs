@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::product::{FAMILIES, Job, SPLITS};
+use super::product::{FAMILIES, Job, Left, SPLITS};
 use super::strategy::{Estimate, L2_RATE, Problem};
 use crate::backend::{TensorCores, TensorMap};
 use crate::codegen::{Launch, Native};
@@ -12,7 +12,7 @@ use crate::ops::pipeline::{Element, LINE_BYTES, Output, PANEL, assembled};
 
 pub(super) const FAMILY: Family = Family {
     kernel: "wgmma",
-    source: assembled!("elements", "barrier", "tensor_map", "wgmma", "schedule", "epilogue"; "wgmma.cu"),
+    source: assembled!("elements", "barrier", "tensor_map", "wgmma", "schedule", "unfold", "epilogue"; "wgmma.cu"),
     axes: &[
         SPLITS,
         ("HEIGHT", &[64, 128, 256]),
@@ -41,11 +41,19 @@ const SHAPES: [[usize; 5]; 15] = [
     [64, 32, 1, 0, 256],
 ];
 
+/// For convolutions, which have many pixels and may have few filters.
+const TALL_SHAPES: [[usize; 5]; 2] = [[256, 64, 2, 1, 384], [256, 64, 2, 0, 384]];
+
+/// What one instruction takes of k.
+const SLICE_BYTES: usize = 32;
 const PATCHES: usize = 2;
 const MOST_STAGES: usize = 10;
 
 fn hopper(problem: &Problem) -> Option<(TensorCores, [Element; 2])> {
-    problem.tensor_cores().filter(|(cores, [a, _])| cores.capability == 90 && *a != Element::F64)
+    let suits = |&(cores, [a, _]): &(TensorCores, [Element; 2])| {
+        a.suits_hopper(&cores) && problem.unfolding.is_none_or(|it| it.suits_copy_engine(a))
+    };
+    problem.tensor_cores().filter(suits)
 }
 
 pub(super) fn fits(
@@ -90,14 +98,16 @@ pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
             / problem.m.next_multiple_of(height) as f64;
         (shape, Estimate { tile, each: each * wasted, rest, tail, fill: 1.0 })
     };
-    problem.best(&FAMILY, SHAPES.into_iter().filter(|&it| fits(problem, it)).map(estimate))
+    let tall = if problem.unfolding.is_some() { &TALL_SHAPES[..] } else { &[] };
+    let shapes = SHAPES.iter().chain(tall).copied().filter(|&it| fits(problem, it));
+    problem.best(&FAMILY, shapes.map(estimate))
 }
 
 pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
     let (problem, names) = (job.problem, ["HEIGHT", "WIDTH", "CLUSTER", "THREADS"]);
     let (cores, elements) = hopper(&problem).expect("the candidate fits");
     let [height, width, cluster, threads] = job.candidate.sizes(names);
-    let [a, b] = job.matrices(elements);
+    let (a, b) = job.operands(elements);
 
     // As few workgroups as need no more turns, which leaves the others' power and cache to them.
     let stacks = job.tiles(cluster * height, width);
@@ -107,8 +117,13 @@ pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
     let fixed = (threads / 32 - 4) * Output::bytes(PATCHES, 4) + 16 * (MOST_STAGES + 1);
     let stage = (height + width) * LINE_BYTES;
     let stages = ((cores.shared_bytes - fixed) / stage).min(MOST_STAGES);
-    launch.index("inner_batch", a.inner_batch()).constant("STAGES", stages as u32);
-    launch.constant("A_ELEMENT", a.element as u32).constant("A_DEEP", a.is_deep.into());
+    let (a_is_deep, a_map, filled) = match a {
+        Left::Matrices(a) => (a.is_deep, a.map(height, 1), LINE_BYTES),
+        Left::Images(a) => (true, a.map(height), a.pixel_bytes().min(LINE_BYTES)),
+    };
+    launch.index("inner_batch", b.inner_batch()).constant("STAGES", stages as u32);
+    launch.constant("FILLED_SLICES", filled.div_ceil(SLICE_BYTES) as u32);
+    launch.constant("A_ELEMENT", elements[0] as u32).constant("A_DEEP", a_is_deep.into());
     launch.constant("B_ELEMENT", b.element as u32).constant("B_DEEP", b.is_deep.into());
     launch.constant("B_STREAMS", (problem.batch == 1 && problem.m <= cluster * height).into());
     let mut native = Native {
@@ -116,7 +131,7 @@ pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
         calls: smallvec![],
         shared_bytes: stages * stage + fixed,
         is_for_hopper: true,
-        windows: smallvec![a.map(height, 1), b.map(width, cluster)],
+        windows: smallvec![a_map, b.map(width, cluster)],
     };
     Output::copied(store, job.positions(), width, PATCHES).attach(&mut launch, &mut native);
     launch.native(native);

@@ -1,6 +1,7 @@
 //! Softmax and the norms. A last axis that is short enough takes one pass; anything else is
 //! composed of reductions.
 
+mod batch;
 mod rows;
 
 use self::rows::{Kind, LONGEST_ROW, Normalize};
@@ -9,7 +10,7 @@ use crate::error::{Result, ensure};
 use crate::layout::resolve_axis;
 use crate::tensor::Tensor;
 
-/// The options of [`Tensor::layer_norm`] and [`Tensor::rms_norm`]. `()` converts to the defaults.
+/// The options of [`Tensor::layer_norm`], [`Tensor::rms_norm`] and [`Tensor::batch_norm`]. `()` converts to the defaults.
 #[derive(Clone, Debug, Default)]
 pub struct Norm {
     weight: Option<Operand>,

@@ -71,3 +71,48 @@ template <u32 SIDE, bool DEEP, bool IS_RAGGED> struct Copier {
     UNROLL for (u32 pass = 0; pass < PASSES; pass++) pieces[pass].land(place(tile, pass));
   }
 };
+
+#if UNFOLDS
+// Unfolds images as it copies. Prelude: their strides `a_image`, `a_row` and `a_pixel`, in elements.
+template <u32 SIDE, bool IS_RAGGED> struct Unfolder {
+  static constexpr u32 LINES = THREADS / 8, PASSES = SIDE / LINES, PIECE = 16 / ELEMENT_BYTES;
+
+  const Ports& ports;
+  const char* const images;
+  // Where this thread's pieces of the next tile start along k.
+  u32 next;
+  // For each pass: its window's corner, and where that would lie.
+  u32 ys[PASSES], xs[PASSES];
+  Index corners[PASSES];
+  Piece<IS_RAGGED> pieces[PASSES];
+
+  INLINE Unfolder(const Ports& ports, const char* images, u32 top, u32 depth)
+      : ports(ports), images(images), next(depth + threadIdx.x % 8 * PIECE) {
+    UNROLL for (u32 pass = 0; pass < PASSES; pass++) {
+      // Past the last row it repeats that, whose sums are not stored twice.
+      const Window window(ports, min(top + pass * LINES + threadIdx.x / 8, (u32)ports.m() - 1));
+      ys[pass] = window.y, xs[pass] = window.x;
+      corners[pass] = window.image * ports.a_image() + window.y * ports.a_row() + window.x * ports.a_pixel();
+    }
+  }
+
+  INLINE u32 place(u32 tile, u32 pass) const {
+    return tile + swizzled(threadIdx.x / 8, threadIdx.x % 8) + pass * LINES * LINE_BYTES;
+  }
+
+  INLINE void fetch(u32 tile, i32 depth) {
+    const Tap tap(ports, next);
+    const Index further = tap.down * ports.a_row() + tap.across * ports.a_pixel() + tap.channel;
+    const i32 elements = depth > (i32)(threadIdx.x % 8 * PIECE) ? ports.channels() - tap.channel : 0;
+    UNROLL for (u32 pass = 0; pass < PASSES; pass++) {
+      const bool is_inside = ys[pass] + tap.down < ports.size_y() && xs[pass] + tap.across < ports.size_x();
+      pieces[pass].fetch(place(tile, pass), images + (u64)(corners[pass] + further) * ELEMENT_BYTES, is_inside ? elements : 0);
+    }
+    next += DEPTH;
+  }
+
+  INLINE void land(u32 tile) const {
+    UNROLL for (u32 pass = 0; pass < PASSES; pass++) pieces[pass].land(place(tile, pass));
+  }
+};
+#endif

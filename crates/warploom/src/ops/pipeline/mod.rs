@@ -1,11 +1,13 @@
 //! The pieces of which kernels for NVIDIA's tensor cores are made, in CUDA C.
 //!
 //! `elements` and `schedule` serve both routes, as does `epilogue`. Hopper's adds `barrier`, `tensor_map` and
-//! `wgmma`, and that of the other cards `mma` and `feed`.
+//! `wgmma`, and that of the other cards `mma` and `feed`. With `unfold`, either takes images for its left operand.
 
+mod images;
 mod operand;
 mod output;
 
+pub(super) use self::images::Images;
 pub(crate) use self::operand::Matrices;
 pub(crate) use self::output::Output;
 use crate::backend::{TensorCores, TensorMap};
@@ -51,6 +53,11 @@ impl Element {
             _ => return None,
         };
         (cores.capability >= since).then_some(element)
+    }
+
+    /// Whether the card has Hopper's instruction, and that takes it.
+    pub(crate) fn suits_hopper(self, cores: &TensorCores) -> bool {
+        cores.capability == 90 && self != Self::F64
     }
 
     /// How it lies in memory.

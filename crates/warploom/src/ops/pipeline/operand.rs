@@ -140,7 +140,7 @@ pub(super) fn has_aligned_lines(shape: &[usize], leaf: &Leaf) -> bool {
         && shape[..last].iter().zip(&leaf.strides).all(suits)
 }
 
-fn in_place(operand: &Program, element: Element) -> Option<Leaf> {
+pub(super) fn in_place(operand: &Program, element: Element) -> Option<Leaf> {
     let ([step], [leaf]) = (&operand.steps[..], &operand.leaves[..]) else { return None };
     let is_plain = matches!(step.action, Action::Load(_)) && leaf.dtype == element.dtype();
     (is_plain && has_aligned_lines(&operand.shape, leaf)).then(|| leaf.clone())

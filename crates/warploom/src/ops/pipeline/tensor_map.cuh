@@ -34,6 +34,15 @@ struct alignas(64) TensorMap {
     }
   }
 
+  // From a map of images: a line for each pixel of its walk from the one `at`, moved across and down.
+  INLINE void load_pixels(Corner at, unsigned short across, unsigned short down, u32 to, Barrier& landed) const {
+    asm volatile(
+        "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};" ::"r"(to),
+        "l"(this), CORNER(at), "r"(shared_address(&landed)), "h"(across), "h"(down)
+        : "memory");
+  }
+
   // Each thread that wrote the box has called `show_to_copies` since.
   INLINE void store(Corner at, u32 from) const {
     asm volatile(

@@ -6,7 +6,7 @@ use crate::cpu::{BLOCK, GRAIN, Host, Value, pieces, scratch, with_lane};
 use crate::dtype::DType;
 use crate::error::{Error, Result, error};
 use crate::layout::resolve_axis;
-use crate::op::{Candidate, Op, Plan, Task};
+use crate::op::{Candidate, Loads, Op, Plan, Task};
 use crate::runtime::Cost;
 use crate::tensor::Tensor;
 
@@ -67,8 +67,8 @@ impl Op for Take {
         "take"
     }
 
-    fn fuses_loads(&self, operand: usize) -> bool {
-        operand == 1
+    fn loads(&self, operand: usize) -> Loads {
+        if operand == 1 { Loads::Anything } else { Loads::Conversions }
     }
 
     fn candidates(&self, task: &Task, _: &Limits) -> Vec<Candidate> {

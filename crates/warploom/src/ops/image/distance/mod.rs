@@ -10,7 +10,7 @@ use crate::codegen::{Launch, Scratch};
 use crate::cpu::Host;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::op::{Candidate, Op, Plan, Task};
+use crate::op::{Candidate, Loads, Op, Plan, Task};
 use crate::ops::Axes;
 use crate::tensor::Tensor;
 
@@ -72,8 +72,8 @@ impl Op for Envelope {
         "distance_transform_edt"
     }
 
-    fn fuses_loads(&self, _: usize) -> bool {
-        false
+    fn loads(&self, _: usize) -> Loads {
+        Loads::Conversions
     }
 
     fn has_fixed_work(&self) -> bool {

@@ -4,7 +4,7 @@ use crate::backend::Limits;
 use crate::codegen::{Launch, Scratch};
 use crate::cpu::Host;
 use crate::error::Result;
-use crate::op::{Candidate, Op, Plan, Reach, Task};
+use crate::op::{Candidate, Loads, Op, Plan, Reach, Task};
 use crate::ops::image::keys::Order;
 use crate::ops::image::stencil::{Span, Stencil};
 use crate::ops::image::{AXES, Boundary};
@@ -56,8 +56,8 @@ impl Op for Running {
         self.stencil.name
     }
 
-    fn fuses_loads(&self, _: usize) -> bool {
-        false
+    fn loads(&self, _: usize) -> Loads {
+        Loads::Conversions
     }
 
     fn candidates(&self, _: &Task, _: &Limits) -> Vec<Candidate> {

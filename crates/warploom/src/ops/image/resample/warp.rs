@@ -5,7 +5,7 @@ use crate::codegen::Port;
 use crate::cpu::Host;
 use crate::dtype::Lane;
 use crate::error::Result;
-use crate::op::{Candidate, Family, Op, Plan, Task, Tunable};
+use crate::op::{Candidate, Family, Loads, Op, Plan, Task, Tunable};
 use crate::ops::image::grid::Grid;
 use crate::ops::image::{AXES, Boundary};
 use crate::runtime::Cost;
@@ -61,8 +61,8 @@ impl Op for Warp {
         self.name
     }
 
-    fn fuses_loads(&self, _: usize) -> bool {
-        false
+    fn loads(&self, _: usize) -> Loads {
+        Loads::Conversions
     }
 
     fn candidates(&self, _: &Task, _: &Limits) -> Vec<Candidate> {

@@ -1,0 +1,97 @@
+//! A convolution as a product whose left operand is the unfolded images. On a GPU, the kernels are matmul's.
+
+use super::packing::Packing;
+use crate::backend::Limits;
+use crate::cpu::Host;
+use crate::dtype::{DType, Lane};
+use crate::error::Result;
+use crate::op::{Candidate, Loads, Op, Plan, Task, Tunable};
+use crate::ops::matmul::Product;
+use crate::ops::sweep::{Sweep, Unfolding};
+use crate::runtime::Cost;
+use crate::tensor::Tensor;
+
+pub(super) struct Implicit {
+    name: &'static str,
+    product: Product,
+    pub(super) unfolding: Unfolding,
+    pub(super) groups: usize,
+    /// The outputs of one group.
+    pub(super) outputs: usize,
+}
+
+#[track_caller]
+pub(super) fn product(
+    name: &'static str,
+    packing: &Packing,
+    images: &Tensor,
+    filters: &Tensor,
+    dtype: DType,
+    shape: &[usize; 4],
+) -> Result<Tensor> {
+    let (mut a, mut b) = (packing.images(images)?, packing.weights(filters)?);
+    let Packing { unfolding, groups, .. } = *packing;
+    let (windows, outputs, depth) =
+        (shape[..3].iter().product(), shape[3] / groups, unfolding.depth());
+    let mut product = Product::new(
+        a.device(),
+        [groups, windows, outputs, depth],
+        [packing.dtype; 2],
+        packing.is_tf32,
+    );
+    // Where each window is a pixel, the images are the matrix.
+    let is_pointwise =
+        groups == 1 && depth == unfolding.channels && unfolding.sweeps.iter().all(Sweep::is_single);
+    match is_pointwise.then(|| a.view.layout.reshaped(&[windows, depth])).flatten() {
+        Some(matrix) => (a, b) = (a.viewed(matrix), b.slice(0)?),
+        None => product = product.of_images(unfolding),
+    }
+    Tensor::computed(
+        Implicit { name, product, unfolding, groups, outputs },
+        &[&a, &b],
+        dtype,
+        shape,
+    )
+}
+
+impl Op for Implicit {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn loads(&self, _: usize) -> Loads {
+        Loads::Nothing
+    }
+
+    fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
+        self.product.candidates(task, limits)
+    }
+
+    fn tunable(&self, task: &Task) -> Option<Tunable<'_>> {
+        self.product.tunable(task)
+    }
+
+    fn allows(&self, task: &Task, candidate: &Candidate, limits: &Limits) -> bool {
+        self.product.allows(task, candidate, limits)
+    }
+
+    fn uses_matrix_units(&self, candidate: &Candidate) -> bool {
+        self.product.uses_matrix_units(candidate)
+    }
+
+    fn cost(&self, task: &Task) -> Cost {
+        let terms = self.unfolding.depth() / self.unfolding.pitch * self.unfolding.channels;
+        task.cost(2 * task.store.count() as u64 * terms as u64)
+    }
+
+    fn plan(&self, task: Task, candidate: &Candidate, limits: &Limits) -> Plan {
+        self.product.plan(task, candidate, limits)
+    }
+
+    fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
+        match task.operands[0].lane() {
+            Lane::F64 => self.on_cpu::<f64>(task, host),
+            _ => self.on_cpu::<f32>(task, host),
+        }
+    }
+}
