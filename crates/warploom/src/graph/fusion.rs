@@ -137,8 +137,11 @@ impl<'a> Fusion<'a> {
         // An op must store something. If that can be what a handle keeps, as of a residual, nothing need repeat it.
         let is_operand =
             |used: &Use| self.units[self.groups[used.group].unit].head != Some(used.group);
-        let is_kept = uses.iter().any(is_operand)
-            && self.pending[index].is_held()
+        let is_residual = uses.iter().any(is_operand) && self.pending[index].is_held();
+        // Where the results of two ops meet, each finishes its own, so that neither store is crowded.
+        let meets_another =
+            |used: &Use| !is_operand(used) && self.units[self.groups[used.group].unit].op.is_some();
+        let is_kept = (is_residual || uses.iter().any(meets_another))
             && self.follows_an_op(index, SHORT_CHAIN);
         if !wanted_again
             && !is_kept
