@@ -17,7 +17,8 @@ pub(crate) struct TensorMap {
     pub(crate) sizes: [u64; 4],
     /// Of the axes after the first.
     pub(crate) strides: [u64; 3],
-    pub(crate) box_rows: u64,
+    /// A box's size along the second and the third axis.
+    pub(crate) sides: [u64; 2],
     /// With these, for its second and third axis, it is images, and a box's rows are pixels that follow each other there.
     pub(crate) walks: Option<[Walk; 2]>,
 }
@@ -41,10 +42,10 @@ impl TensorMap {
     pub(crate) const ALIGNMENT: usize = 16;
     pub(crate) const ROW_BYTES: usize = 128;
     /// As an argument.
-    pub(crate) const BYTES: usize = size_of::<[u64; 11]>() + size_of::<[[i64; 3]; 2]>();
+    pub(crate) const BYTES: usize = size_of::<[u64; 12]>() + size_of::<[[i64; 3]; 2]>();
 
     /// Of a layout of four axes, whose last is packed and whose others are aligned where they are longer than one.
-    pub(crate) fn of(layout: &Layout, element_bytes: usize, box_rows: usize) -> Self {
+    pub(crate) fn of(layout: &Layout, element_bytes: usize, sides: [usize; 2]) -> Self {
         let stride = |axis: usize| match layout.shape[axis] {
             1 => Self::ALIGNMENT as u64,
             _ => (layout.strides[axis] as usize * element_bytes) as u64,
@@ -55,26 +56,34 @@ impl TensorMap {
             offset: (layout.offset * element_bytes) as u64,
             sizes: [3, 2, 1, 0].map(|axis| layout.shape[axis] as u64),
             strides: [2, 1, 0].map(stride),
-            box_rows: box_rows as u64,
+            sides: sides.map(|it| it as u64),
             walks: None,
         }
     }
 
     pub(crate) fn write(&self, arguments: &mut Vec<u8>) {
-        let single = [self.element_bytes, self.rounds.into(), self.offset, self.box_rows];
-        let words = single.into_iter().chain(self.sizes).chain(self.strides);
+        let single = [self.element_bytes, self.rounds.into(), self.offset];
+        let words = single.into_iter().chain(self.sides).chain(self.sizes).chain(self.strides);
         arguments.extend(words.flat_map(u64::to_le_bytes));
         let walks = self.walks.map(|walks| walks.map(|it| [it.first, it.last, it.step]));
         arguments.extend(bytemuck::bytes_of(&walks.unwrap_or_default()));
     }
 
     pub(super) fn read(argument: &[u8]) -> Self {
-        let (words, walks) = argument.split_at(size_of::<[u64; 11]>());
-        let [element_bytes, rounds, offset, box_rows, a, b, c, d, strides @ ..]: [u64; 11] =
+        let (words, walks) = argument.split_at(size_of::<[u64; 12]>());
+        let [element_bytes, rounds, offset, rows, layers, a, b, c, d, strides @ ..]: [u64; 12] =
             bytemuck::pod_read_unaligned(words);
         let walks = bytemuck::pod_read_unaligned::<[[i64; 3]; 2]>(walks)
             .map(|[first, last, step]| Walk { first, last, step });
         let (rounds, walks) = (rounds != 0, (walks[0].step > 0).then_some(walks));
-        Self { element_bytes, rounds, offset, sizes: [a, b, c, d], strides, box_rows, walks }
+        Self {
+            element_bytes,
+            rounds,
+            offset,
+            sizes: [a, b, c, d],
+            strides,
+            sides: [rows, layers],
+            walks,
+        }
     }
 }

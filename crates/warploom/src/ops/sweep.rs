@@ -33,6 +33,11 @@ impl Sweep {
         (window * self.stride + tap * self.dilation) as isize - self.before as isize
     }
 
+    /// From the first pixel under so many windows in a row to the last.
+    pub(super) fn span(&self, windows: usize) -> usize {
+        (windows - 1) * self.stride + (self.taps - 1) * self.dilation + 1
+    }
+
     /// Where the windows start.
     pub(super) fn walk(&self) -> Walk {
         let last = self.place(self.count - 1, 0) - (self.size as isize - 1);

@@ -32,7 +32,8 @@ pub(crate) fn kernels(result: Result<Tensor>) -> String {
     let result = result.unwrap();
     let sources = result.device().engine().sources(&result.view.node);
     let short = |it: &Source| {
-        it.name.trim_start_matches("matmul_").trim_start_matches("attention_").to_owned()
+        let bare = ["matmul_", "attention_", "conv_"].map(|op| it.name.strip_prefix(op));
+        bare.into_iter().flatten().next().unwrap_or(&it.name).to_owned()
     };
     sources.iter().map(short).collect::<Vec<_>>().join(" ")
 }

@@ -23,8 +23,8 @@ pub(super) fn encode(map: &TensorMap, buffer: sys::CUdeviceptr) -> Result<sys::C
         2 => CU_TENSOR_MAP_DATA_TYPE_UINT16,
         _ => CU_TENSOR_MAP_DATA_TYPE_UINT32,
     };
-    let [line, rows] =
-        [TensorMap::ROW_BYTES as u64 / map.element_bytes, map.box_rows].map(|it| it as u32);
+    let line = (TensorMap::ROW_BYTES as u64 / map.element_bytes) as u32;
+    let [rows, layers] = map.sides.map(|it| it as u32);
     let address = std::ptr::without_provenance_mut((buffer + map.offset) as usize);
     let (sizes, strides) = (map.sizes.as_ptr(), map.strides.as_ptr());
     let interleave = sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE;
@@ -37,7 +37,7 @@ pub(super) fn encode(map: &TensorMap, buffer: sys::CUdeviceptr) -> Result<sys::C
         match map.walks {
             None => sys::cuTensorMapEncodeTiled(
                 out, element, 4, address, sizes, strides,
-                [line, rows, 1, 1].as_ptr(), [1; 4].as_ptr(),
+                [line, rows, layers, 1].as_ptr(), [1; 4].as_ptr(),
                 interleave, swizzle, promotion, fill,
             ),
             Some([x, y]) => sys::cuTensorMapEncodeIm2col(

@@ -1,19 +1,25 @@
-//! A convolution as a product whose left operand is the unfolded images. On a GPU, the kernels are matmul's.
+//! A convolution as a product whose left operand is the unfolded images. On a GPU, the kernels are matmul's, and `halo`.
 
+use super::halo::{self, Halo};
 use super::packing::Packing;
 use crate::backend::Limits;
 use crate::cpu::Host;
 use crate::dtype::{DType, Lane};
 use crate::error::Result;
-use crate::op::{Candidate, Loads, Op, Plan, Task, Tunable};
+use crate::op::{Candidate, Family, Loads, Op, Plan, Task, Tunable};
 use crate::ops::matmul::Product;
 use crate::ops::sweep::{Sweep, Unfolding};
 use crate::runtime::Cost;
 use crate::tensor::Tensor;
 
+pub(super) static FAMILIES: [Family; 7] = {
+    let [wgmma, mma, cooperative, few_rows, tiled, decode] = Product::FAMILIES;
+    [halo::FAMILY, wgmma, mma, cooperative, few_rows, tiled, decode]
+};
+
 pub(super) struct Implicit {
     name: &'static str,
-    product: Product,
+    pub(super) product: Product,
     pub(super) unfolding: Unfolding,
     pub(super) groups: usize,
     /// The outputs of one group.
@@ -64,15 +70,22 @@ impl Op for Implicit {
     }
 
     fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
-        self.product.candidates(task, limits)
+        let mut candidates = self.product.candidates(task, limits);
+        if self.uses_matrix_units(&candidates[0]) {
+            candidates.splice(..0, Halo::of(self, task, limits).and_then(|it| it.guess()));
+        }
+        candidates
     }
 
     fn tunable(&self, task: &Task) -> Option<Tunable<'_>> {
-        self.product.tunable(task)
+        Some(Tunable { families: &FAMILIES, ..self.product.tunable(task)? })
     }
 
     fn allows(&self, task: &Task, candidate: &Candidate, limits: &Limits) -> bool {
-        self.product.allows(task, candidate, limits)
+        match candidate.kernel {
+            "halo" => Halo::of(self, task, limits).is_some_and(|it| it.allows(candidate)),
+            _ => self.product.allows(task, candidate, limits),
+        }
     }
 
     fn uses_matrix_units(&self, candidate: &Candidate) -> bool {
@@ -85,7 +98,10 @@ impl Op for Implicit {
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, limits: &Limits) -> Plan {
-        self.product.plan(task, candidate, limits)
+        match candidate.kernel {
+            "halo" => Halo::of(self, &task, limits).expect("the candidate fits").plan(candidate),
+            _ => self.product.plan(task, candidate, limits),
+        }
     }
 
     fn cpu(&self, task: &Task, host: &mut Host) -> Result<()> {

@@ -5,6 +5,7 @@
 
 mod direct;
 mod direct_cpu;
+mod halo;
 mod implicit;
 mod implicit_cpu;
 mod options;

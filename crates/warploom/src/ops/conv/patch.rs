@@ -95,14 +95,12 @@ impl<'a> Tiling<'a> {
 impl Sweep {
     /// At most, for so many windows in a row.
     fn pixels_under(&self, windows: usize) -> usize {
-        (windows * self.taps).min((windows - 1) * self.stride + (self.taps - 1) * self.dilation + 1)
+        (windows * self.taps).min(self.span(windows))
     }
 
     /// The reverse, which may be none.
     fn windows_within(&self, pixels: usize) -> usize {
-        let overlapping = (pixels + self.stride)
-            .saturating_sub((self.taps - 1) * self.dilation + 1)
-            / self.stride;
+        let overlapping = (pixels + self.stride).saturating_sub(self.span(1)) / self.stride;
         overlapping.max(pixels / self.taps)
     }
 }

@@ -3,7 +3,7 @@
 use super::quantized::Quantization;
 use super::strategy::Problem;
 use super::{cooperative, decode, few_rows, mma, tiled, wgmma};
-use crate::backend::{Limits, THREADS};
+use crate::backend::{Limits, THREADS, TensorCores};
 use crate::codegen::Launch;
 use crate::cpu::Host;
 use crate::device::Device;
@@ -22,14 +22,7 @@ pub(super) const SPLITS: (&str, &[u32]) = ("SPLITS", &[1, 2, 3, 4, 6, 8, 16, 32,
 /// A span is a multiple of this, which every kernel's step divides.
 pub(super) const GRANULE: usize = 128;
 
-pub(super) static FAMILIES: [Family; 6] = [
-    wgmma::FAMILY,
-    mma::FAMILY,
-    cooperative::FAMILY,
-    few_rows::FAMILY,
-    tiled::FAMILY,
-    decode::FAMILY,
-];
+pub(super) static FAMILIES: [Family; 6] = Product::FAMILIES;
 
 /// `[batch, m, k]` times `[batch, k, n]`, where the batch may be any number of axes.
 #[derive(Clone, Copy)]
@@ -58,6 +51,15 @@ pub(super) struct Packing {
 }
 
 impl Product {
+    pub(in crate::ops) const FAMILIES: [Family; 6] = [
+        wgmma::FAMILY,
+        mma::FAMILY,
+        cooperative::FAMILY,
+        few_rows::FAMILY,
+        tiled::FAMILY,
+        decode::FAMILY,
+    ];
+
     pub(in crate::ops) fn new(
         device: &Device,
         [batch, m, n, k]: [usize; 4],
@@ -71,6 +73,15 @@ impl Product {
 
     pub(in crate::ops) fn of_images(self, unfolding: Unfolding) -> Self {
         Self { unfolding: Some(unfolding), ..self }
+    }
+
+    /// NVIDIA's units, and what they would multiply.
+    pub(in crate::ops) fn tensor_cores(
+        &self,
+        task: &Task,
+        limits: &Limits,
+    ) -> Option<(TensorCores, [Element; 2])> {
+        Problem::new(self, task, limits).tensor_cores()
     }
 
     /// The type of the sums.

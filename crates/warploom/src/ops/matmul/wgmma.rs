@@ -8,7 +8,7 @@ use crate::backend::{TensorCores, TensorMap};
 use crate::codegen::{Launch, Native};
 use crate::expr::Program;
 use crate::op::{Candidate, Family};
-use crate::ops::pipeline::{Element, LINE_BYTES, Output, PANEL, assembled};
+use crate::ops::pipeline::{Element, LINE_BYTES, Output, PANEL, SLICE_BYTES, assembled};
 
 pub(super) const FAMILY: Family = Family {
     kernel: "wgmma",
@@ -41,11 +41,24 @@ const SHAPES: [[usize; 5]; 15] = [
     [64, 32, 1, 0, 256],
 ];
 
-/// For convolutions, which have many pixels and may have few filters.
-const TALL_SHAPES: [[usize; 5]; 2] = [[256, 64, 2, 1, 384], [256, 64, 2, 0, 384]];
+/// For convolutions, which have many pixels and may have few filters. They wait for their pixels, which a cluster cannot share.
+const UNFOLDING_SHAPES: [[usize; 5]; 11] = [
+    [128, 256, 1, 0, 384],
+    [256, 128, 1, 0, 384],
+    [128, 128, 1, 1, 384],
+    [128, 128, 1, 0, 384],
+    [256, 64, 1, 1, 384],
+    [128, 64, 1, 1, 384],
+    [128, 32, 1, 0, 384],
+    [64, 256, 1, 0, 256],
+    [64, 128, 1, 0, 256],
+    [64, 64, 1, 0, 256],
+    [64, 32, 1, 0, 256],
+];
 
-/// What one instruction takes of k.
-const SLICE_BYTES: usize = 32;
+/// The cycles that the copy engine takes for a line of a convolution's pixels, and for one of its weights.
+const UNFOLDING_CYCLES: [f64; 2] = [4.6, 1.3];
+
 const PATCHES: usize = 2;
 const MOST_STAGES: usize = 10;
 
@@ -84,7 +97,10 @@ pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
     let estimate = |shape @ [height, width, cluster, alternate, _]: [usize; 5]| {
         // Narrow tiles wait for shared memory, and small ones for the L2 cache.
         let multiplying = (height / 64 * (2 * width).max(64 + width)) as f64;
-        let loading = ((height.min(problem.m) + width / cluster) * LINE_BYTES) as f64 / L2_RATE;
+        let cycles =
+            problem.unfolding.map_or([LINE_BYTES as f64 / L2_RATE; 2], |_| UNFOLDING_CYCLES);
+        let loading =
+            height.min(problem.m) as f64 * cycles[0] + (width / cluster) as f64 * cycles[1];
         // What is loaded costs power, and so the clock, even where it is not waited for.
         let step = multiplying.max(loading) + loading / 10.0;
         let each = step * element.size() as f64 / LINE_BYTES as f64;
@@ -98,9 +114,8 @@ pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
             / problem.m.next_multiple_of(height) as f64;
         (shape, Estimate { tile, each: each * wasted, rest, tail, fill: 1.0 })
     };
-    let tall = if problem.unfolding.is_some() { &TALL_SHAPES[..] } else { &[] };
-    let shapes = SHAPES.iter().chain(tall).copied().filter(|&it| fits(problem, it));
-    problem.best(&FAMILY, shapes.map(estimate))
+    let shapes = if problem.unfolding.is_some() { &UNFOLDING_SHAPES[..] } else { &SHAPES };
+    problem.best(&FAMILY, shapes.iter().copied().filter(|&it| fits(problem, it)).map(estimate))
 }
 
 pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
@@ -118,11 +133,11 @@ pub(super) fn launch(job: &mut Job, store: Program) -> Launch {
     let stage = (height + width) * LINE_BYTES;
     let stages = ((cores.shared_bytes - fixed) / stage).min(MOST_STAGES);
     let (a_is_deep, a_map, filled) = match a {
-        Left::Matrices(a) => (a.is_deep, a.map(height, 1), LINE_BYTES),
-        Left::Images(a) => (true, a.map(height), a.pixel_bytes().min(LINE_BYTES)),
+        Left::Matrices(a) => (a.is_deep, a.map(height, 1), LINE_BYTES / SLICE_BYTES),
+        Left::Images(a) => (true, a.map(height), a.filled_slices()),
     };
     launch.index("inner_batch", b.inner_batch()).constant("STAGES", stages as u32);
-    launch.constant("FILLED_SLICES", filled.div_ceil(SLICE_BYTES) as u32);
+    launch.constant("FILLED_SLICES", filled as u32);
     launch.constant("A_ELEMENT", elements[0] as u32).constant("A_DEEP", a_is_deep.into());
     launch.constant("B_ELEMENT", b.element as u32).constant("B_DEEP", b.is_deep.into());
     launch.constant("B_STREAMS", (problem.batch == 1 && problem.m <= cluster * height).into());

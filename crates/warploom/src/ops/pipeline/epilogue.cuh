@@ -5,9 +5,21 @@
 //
 // Prelude: what output.rs defines.
 
+// Its rows come from STRIP_LAYERS layers in turn, as many from each.
 struct Strip {
   u32 layer, top, left, outer = 0;
+
+  INLINE u32 layer_of(u32 down) const { return STRIP_LAYERS == 1 ? layer : layer + down / (16 / STRIP_LAYERS); }
+  INLINE u32 row_of(u32 down) const { return top + (STRIP_LAYERS == 1 ? down : down % (16 / STRIP_LAYERS)); }
 };
+
+// The nearest layer that exists. Only a strip of several can reach past the last.
+INLINE u32 clamped(const Ports& ports, u32 layer) {
+#if STRIP_LAYERS > 1
+  layer = min(layer, (u32)ports.out_layers() - 1);
+#endif
+  return layer;
+}
 
 template <class Value, u32 LENGTH> struct alignas(LENGTH * sizeof(Value) < 16 ? LENGTH * sizeof(Value) : 16) Run {
   Value at[LENGTH];
@@ -29,7 +41,6 @@ struct Epilogue {
   template <u32 SUMS> INLINE void write(const Ports& ports, Strip strip, const T (&sums)[SUMS]) {
     const u32 lane = threadIdx.x % 32;
     if (strip.top >= ports.out_rows()) return;
-    const Index above = strip.outer * ports.outer_step() + strip.layer * ports.layer_step();
     // A loop, so that the port's code is there only a few times.
     _Pragma("unroll 1") for (u32 part = 0; part < SUMS / 16 && strip.left + part * 32 < ports.out_columns(); part++) {
       __syncwarp();
@@ -40,8 +51,9 @@ struct Epilogue {
       _Pragma("unroll 4") for (u32 turn = 0; turn < 16 / LANES; turn++) {
         const u32 down = turn * LANES + lane * LANES / 32, along = lane * LANES % 32;
         const Run<T, LANES> values = run<LANES>(down, along);
-        const Index row = strip.top + down, column = strip.left + part * 32 + along;
-        if (row < ports.out_rows() && column < ports.out_columns()) {
+        const Index layer = strip.layer_of(down), row = strip.row_of(down), column = strip.left + part * 32 + along;
+        const Index above = strip.outer * ports.outer_step() + layer * ports.layer_step();
+        if (layer == clamped(ports, layer) && row < ports.out_rows() && column < ports.out_columns()) {
 #if LANES == 4
           const auto& [a, b, c, d] = values.at;
           ports.store(above + row * ports.row_step() + column, {{a, b, c, d}});
@@ -75,10 +87,10 @@ struct Epilogue {
       // Past an edge it repeats the edge, and the copy is clipped.
       Words words[PAIRS];
       UNROLL for (u32 pair = 0; pair < PAIRS; pair++) {
-        const u32 i = 2 * (first + pair);
-        const u32 row = min(strip.top + lane / 4 + i / 2 % 2 * 8, (u32)ports.out_rows() - 1);
+        const u32 i = 2 * (first + pair), down = lane / 4 + i / 2 % 2 * 8;
+        const u32 layer = clamped(ports, strip.layer_of(down)), row = min(strip.row_of(down), (u32)ports.out_rows() - 1);
         const u32 column = min(strip.left + i / 4 * 8 + lane % 4 * 2, (u32)ports.out_columns() - 2);
-        words[pair] = ports.finish(strip.outer, strip.layer, row, column, {{sums[i], sums[i + 1]}});
+        words[pair] = ports.finish(strip.outer, layer, row, column, {{sums[i], sums[i + 1]}});
       }
 
       char* patch = patches + ring.stage * PATCH_BYTES;

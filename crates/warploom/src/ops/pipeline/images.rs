@@ -2,8 +2,8 @@
 
 use smallvec::smallvec;
 
-use super::Element;
 use super::operand::in_place;
+use super::{Element, LINE_BYTES, SLICE_BYTES};
 use crate::backend::TensorMap;
 use crate::codegen::{Launch, Window};
 use crate::expr::Program;
@@ -50,8 +50,13 @@ impl Images {
     }
 
     /// Those of one group.
-    pub(in crate::ops) fn pixel_bytes(&self) -> usize {
+    fn pixel_bytes(&self) -> usize {
         self.unfolding.channels * self.element.size()
+    }
+
+    /// Those of a line that can hold other than zeros.
+    pub(in crate::ops) fn filled_slices(&self) -> usize {
+        self.pixel_bytes().min(LINE_BYTES).div_ceil(SLICE_BYTES)
     }
 
     /// Whether a pixel ends within a piece of 16 bytes.
@@ -75,8 +80,13 @@ impl Images {
         self.window(Some(TensorMap {
             rounds: self.element == Element::Tf32,
             walks: Some([across.walk(), down.walk()]),
-            ..TensorMap::of(&self.layout, self.element.size(), windows)
+            ..TensorMap::of(&self.layout, self.element.size(), [windows, 1])
         }))
+    }
+
+    /// For the copy engine, which loads so many rows and columns of pixels at a time.
+    pub(in crate::ops) fn patches(&self, [rows, columns]: [usize; 2]) -> Window {
+        self.window(Some(TensorMap::of(&self.layout, self.element.size(), [columns, rows])))
     }
 
     fn window(&self, map: Option<TensorMap>) -> Window {

@@ -16,6 +16,9 @@ use crate::dtype::DType;
 /// The bytes of k that a stage holds.
 pub(crate) const LINE_BYTES: usize = TensorMap::ROW_BYTES;
 
+/// What one instruction takes of them.
+pub(crate) const SLICE_BYTES: usize = 32;
+
 /// The rows or columns that go together in an operand that is not deep.
 pub(crate) const PANEL: usize = 64;
 

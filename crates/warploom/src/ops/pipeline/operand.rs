@@ -120,7 +120,7 @@ impl Matrices {
     pub(crate) fn map(&self, side: usize, parts: usize) -> Window {
         let size = self.element.size();
         let lines = if self.is_deep { side } else { LINE_BYTES / size };
-        let map = TensorMap::of(&self.layout, size, lines / parts);
+        let map = TensorMap::of(&self.layout, size, [lines / parts, 1]);
         Window {
             map: Some(TensorMap { rounds: self.element == Element::Tf32, ..map }),
             ..self.pointer()

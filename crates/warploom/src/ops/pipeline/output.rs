@@ -20,12 +20,14 @@ pub(crate) struct Output {
     positions: Layout,
     /// How many a warp has for the copy engine. With none, it does its own writing.
     patches: usize,
+    /// The rows that a strip has of one layer. It goes on in the next.
+    rows: usize,
 }
 
 impl Output {
     /// The threads write.
     pub(crate) fn plain(store: Program, positions: Layout) -> Self {
-        Self { store, positions, patches: 0 }
+        Self { store, positions, patches: 0, rows: STRIP }
     }
 
     /// The copy engine writes, if it can. A tile's row must fill its lines.
@@ -44,9 +46,14 @@ impl Output {
                 && has_aligned_lines(&positions.shape, leaf)
         };
         match store.through(&positions).filter(suits) {
-            Some(store) => Self { store, positions, patches },
+            Some(store) => Self { store, positions, patches, rows: STRIP },
             None => Self::plain(store, positions),
         }
+    }
+
+    /// With strips that have only so many rows of each layer.
+    pub(crate) fn with_rows(self, rows: usize) -> Self {
+        Self { rows, ..self }
     }
 
     /// The shared memory of one warp, for sums of this size.
@@ -56,10 +63,14 @@ impl Output {
 
     /// Its window, if any, comes last.
     pub(crate) fn attach(self, launch: &mut Launch, native: &mut Native) {
-        let Self { store, positions: Layout { shape, strides, .. }, patches } = self;
+        let Self { store, positions: Layout { shape, strides, .. }, patches, rows } = self;
         let lanes = if shape[3].is_multiple_of(4) { 4 } else { 1 };
         launch.index("out_rows", shape[2]).index("out_columns", shape[3]);
         launch.constant("PATCHES", patches as u32).constant("LANES", lanes);
+        launch.constant("STRIP_LAYERS", (STRIP / rows) as u32);
+        if rows < STRIP {
+            launch.index("out_layers", shape[1]);
+        }
         if patches == 0 {
             for (name, step) in ["outer_step", "layer_step", "row_step"].into_iter().zip(strides) {
                 launch.index(name, step as usize);
@@ -71,7 +82,7 @@ impl Output {
         let leaf = store.leaves.last().expect("a store has a leaf");
         let (layout, size) = (store.layout(leaf), leaf.dtype.size());
         let buffer = leaf.buffer.expect("what is stored is in memory");
-        let map = Some(TensorMap::of(&layout, size, STRIP));
+        let map = Some(TensorMap::of(&layout, size, [rows, STRIP / rows]));
         native.windows.push(Window { buffer, bytes: leaf.extent * size, map });
         native.calls.push("finish");
         launch.with(Port::finishing("finish", store, 2));

@@ -2,14 +2,15 @@
 //
 // Prelude: A_DEEP and B_DEEP. Only types of 16 bits can be other than deep.
 
-// Where an operand's tile is, and how it is laid out. One that is not deep has LINES lines in each panel.
-template <bool DEEP, u32 LINES = PANEL> struct Descriptor {
+// Where an operand's tile is, and how it is laid out. One that is not deep has LINES lines in each panel. Its
+// lines come in eights, which start APART lines from each other.
+template <bool DEEP, u32 LINES = PANEL, u32 APART = 8> struct Descriptor {
   u64 bits;
 
   // The tile is aligned to 1024 bytes. Addresses and steps are in units of 16 bytes.
   INLINE explicit Descriptor(u32 tile) {
-    constexpr u64 NEXT_PANEL = DEEP ? 1 : LINES * LINE_BYTES / 16, EIGHT_LINES = 8 * LINE_BYTES / 16, SWIZZLE_128 = 1;
-    bits = tile % (1 << 18) / 16 | NEXT_PANEL << 16 | EIGHT_LINES << 32 | SWIZZLE_128 << 62;
+    constexpr u64 NEXT_PANEL = DEEP ? 1 : LINES * LINE_BYTES / 16, NEXT_EIGHT = APART * LINE_BYTES / 16, SWIZZLE_128 = 1;
+    bits = tile % (1 << 18) / 16 | NEXT_PANEL << 16 | NEXT_EIGHT << 32 | SWIZZLE_128 << 62;
   }
 
   // That of a slice of k, in the tile that lies `bytes` further on.

@@ -1,6 +1,6 @@
 //! Candidates against plain loops. With `WARPLOOM_TEST_FULL`, a real GPU gets every kernel of every family.
 
-use super::sample::{Inputs, Sample, depthwise, products};
+use super::sample::{Inputs, Sample, depthwise, products, shallow};
 use crate::Device;
 use crate::graph::Settings;
 use crate::runtime::in_parallel;
@@ -35,6 +35,11 @@ fn cooperative_is_right() {
 #[test]
 fn wgmma_is_right() {
     check_products("wgmma", 2);
+}
+
+#[test]
+fn halo_is_right() {
+    gpu_settings().iter().for_each(|settings| check(settings, shallow(), "halo", 1));
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! The kernels for tensor cores through NVIDIA's compiler, which needs no GPU.
 
-use super::sample::{Inputs, products};
+use super::sample::{Inputs, products, shallow};
 use crate::testing::{card, compiles_cleanly, is_full};
 
-fn compile(capability: usize, kernel: &str, most: usize) {
+/// A short run takes only the first few samples.
+fn compile(capability: usize, kernel: &str, few: usize) {
     let settings = card(capability);
-    let samples: Vec<_> =
-        products(&settings).into_iter().take(if is_full() { usize::MAX } else { most }).collect();
+    let mut samples = if kernel == "halo" { shallow() } else { products(&settings) };
+    samples.truncate(if is_full() { usize::MAX } else { few });
     let inputs: Vec<_> = samples.iter().map(|&sample| Inputs::new(sample)).collect();
     let candidates = inputs.iter().map(|it| it.candidates(&settings, kernel));
     compiles_cleanly(&settings, samples.iter().zip(candidates), |at, device| {
@@ -15,11 +16,12 @@ fn compile(capability: usize, kernel: &str, most: usize) {
 }
 
 #[test]
-fn wgmma_compiles_cleanly() {
-    compile(90, "wgmma", 2);
+fn wgmma_and_halo_compile_cleanly() {
+    compile(90, "wgmma", 1);
+    compile(90, "halo", 2);
 }
 
 #[test]
 fn mma_compiles_cleanly_for_turing_and_ada() {
-    [(75, 1), (89, 2)].into_iter().for_each(|(capability, most)| compile(capability, "mma", most));
+    [(75, 1), (89, 1)].into_iter().for_each(|(capability, few)| compile(capability, "mma", few));
 }

@@ -10,16 +10,18 @@ fn channels_last(device: &Device, [batch, channels, height, width]: [usize; 4]) 
 
 #[test]
 fn each_kind_of_layer_gets_its_kernel() {
-    for (capability, units) in [(90, "wgmma"), (80, "mma")] {
+    for (capability, shallow, deep) in [(90, "halo", "wgmma"), (80, "mma", "mma")] {
         let device = Device::with(card(capability));
         let layer = |input, weight, options: Conv| {
             kernels(channels_last(&device, input).conv2d(&channels_last(&device, weight), options))
         };
         let (maps, padded) = ([64, 64, 56, 56], Conv::new().padding(1));
-        assert_eq!(layer(maps, [64, 64, 3, 3], padded.clone()), units);
+        assert_eq!(layer(maps, [64, 64, 3, 3], padded.clone()), shallow);
+        assert_eq!(layer(maps, [64, 64, 3, 3], padded.clone().stride(2)), deep);
+        assert_eq!(layer([64, 128, 28, 28], [128, 128, 3, 3], padded.clone()), deep);
         assert_eq!(
             layer([64, 3, 224, 224], [64, 3, 7, 7], Conv::new().stride(2).padding(3)),
-            format!("{units} pad")
+            format!("{shallow} pad")
         );
         assert_eq!(layer(maps, [64, 1, 3, 3], padded.clone().groups(64)), "direct");
         assert_eq!(layer(maps, [64, 16, 3, 3], padded.clone().groups(4)), "mma");
@@ -28,7 +30,7 @@ fn each_kind_of_layer_gets_its_kernel() {
         let planes = device.empty(maps, F16).unwrap();
         assert_eq!(
             kernels(planes.conv2d(&channels_last(&device, [64, 64, 3, 3]), padded)),
-            format!("{units} transpose")
+            format!("{shallow} transpose")
         );
     }
 }
@@ -44,11 +46,11 @@ fn a_chain_stays_channels_last_and_fuses() -> Result<()> {
         (y * line.reshape([64, 1, 1])? + x).astype(F16)
     };
     let y = block(&block(&x)?)?.max_pool2d(MaxPool::size(3).stride(2))?;
-    assert_eq!(kernels(Ok(y)), "direct wgmma wgmma wgmma wgmma");
+    assert_eq!(kernels(Ok(y)), "direct halo halo halo halo");
 
     let normed =
         x.conv2d(&w, &padded)?.batch_norm(&line, &line, Norm::new().weight(&line).bias(&line))?;
-    assert_eq!(kernels((&device.empty(x.shape(), F16)? + normed).relu()), "wgmma map");
+    assert_eq!(kernels((&device.empty(x.shape(), F16)? + normed).relu()), "halo map");
 
     let halves = x.split::<2>(1)?;
     let joined =

@@ -55,6 +55,18 @@ pub(super) fn products(settings: &Settings) -> Vec<Sample> {
     samples
 }
 
+/// Those whose pixels fit in a line, as they are or with their taps merged.
+pub(super) fn shallow() -> Vec<Sample> {
+    let (even, odd) = (Moves::even, Moves { stride: [2, 1], padding: [3, 1], dilation: [2, 3] });
+    vec![
+        Sample { is_finished: true, ..sample(F16, [3, 64, 37, 43], [136, 64, 3, 3], even(1, 1)) },
+        Sample { is_finished: true, ..sample(F16, [2, 40, 39, 30], [35, 40, 2, 3], odd) },
+        sample(BF16, [3, 3, 77, 91], [64, 3, 7, 7], even(2, 3)),
+        sample(F16, [2, 3, 53, 31], [32, 3, 3, 3], even(2, 0)),
+        sample(BF16, [1, 20, 3, 5], [200, 20, 3, 1], even(1, 1)),
+    ]
+}
+
 pub(super) fn depthwise() -> Vec<Sample> {
     let (even, odd) = (Moves::even, Moves { stride: [3, 1], padding: [0, 4], dilation: [1, 2] });
     vec![
