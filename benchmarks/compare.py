@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import convolutions
 import images
 import networks
 import peers
@@ -84,9 +85,9 @@ def matmul(program: str) -> bool:
 
 
 def attention(program: str) -> bool:
-    cuda = bench(program, "cuda", "attention/", "model/")
+    cuda = bench(program, "cuda", "attention/", "model/gpt2")
     timings = list(networks.timings(list(cuda)))
-    portable = ["attention/d64", "attention/f32", "attention/decode", "model/"]
+    portable = ["attention/d64", "attention/f32", "attention/decode", "model/gpt2"]
     sides = [
         {"cuda": cuda},
         {"vulkan": bench(program, "vulkan", *portable)},
@@ -94,6 +95,13 @@ def attention(program: str) -> bool:
     ]
     outcomes = [against_peers(ours, timings) for ours in sides]
     return all(outcomes)
+
+
+def conv(program: str) -> bool:
+    cases = ["conv/", "model/resnet18"]
+    ours = {device: bench(program, device, *cases) for device in ["cuda", "vulkan"]}
+    ours["mma"] = bench(program, "cuda", *cases, WARPLOOM_CUDA_CAPABILITY="80")
+    return against_peers(ours, list(convolutions.timings()))
 
 
 def image(program: str) -> bool:
@@ -114,7 +122,7 @@ def cpu(program: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the path of a release build of warploom")
-    sides = {"gpu": gpu, "matmul": matmul, "attention": attention, "image": image, "cpu": cpu}
+    sides = {side.__name__: side for side in [gpu, matmul, attention, conv, image, cpu]}
     parser.add_argument("side", choices=sides)
     options = parser.parse_args()
     return int(not sides[options.side](options.program))

@@ -1,4 +1,4 @@
-"""The `attention/` and `model/` cases as PyTorch runs them."""
+"""The `attention/` cases and GPT-2 as PyTorch runs them."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -82,6 +82,7 @@ def cpu() -> Iterator[Timing]:
     a, b = torch.randn(2048, 2048), torch.randn(2048, 2048)
     heads = [torch.randn(1, 12, 1024, 64) for _ in range(3)]
     attend = partial(functional.scaled_dot_product_attention, *heads, is_causal=True)
+    planes, filters = torch.randn(8, 64, 56, 56), torch.randn(64, 64, 3, 3)
     cases: list[tuple[str, str, Function]] = [
         ("bias-gelu", "PyTorch", lambda: bias_gelu(plane, bias)),
         ("sum", "PyTorch", x.sum),
@@ -92,6 +93,7 @@ def cpu() -> Iterator[Timing]:
         ("matmul", "PyTorch", lambda: a @ b),
         ("matmul", "NumPy", lambda: a.numpy() @ b.numpy()),
         ("attention", "PyTorch", attend),
+        ("conv", "PyTorch", lambda: functional.conv2d(planes, filters, padding=1)),
     ]
     for name, peer, run in cases:
         yield f"cpu/{name}", peer, wall_time(run)
