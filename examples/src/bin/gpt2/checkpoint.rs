@@ -1,12 +1,10 @@
 //! A model's sizes and weights, from the files that Hugging Face keeps them in.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use serde::Deserialize;
-use warploom::{DType, Device, Tensor, io};
-
-use crate::Outcome;
+use warploom::{DType, Device};
+use warploom_examples::{Outcome, Weights};
 
 #[derive(Clone, Copy, Deserialize)]
 pub struct Config {
@@ -54,38 +52,20 @@ impl Config {
 
 pub struct Checkpoint {
     pub config: Config,
-    weights: HashMap<String, Tensor>,
-    dtype: DType,
+    pub weights: Weights,
 }
 
 impl Checkpoint {
     pub fn read(config: Config, path: &Path, dtype: DType, device: &Device) -> Outcome<Self> {
         // Some files have the names within a model that also has a head.
-        let bare =
-            |(name, weight): (String, _)| (name.trim_start_matches("transformer.").into(), weight);
-        let weights: HashMap<_, _> = io::read_all(path, device)?.into_iter().map(bare).collect();
-        if weights.contains_key(&format!("h.{}.ln_1.weight", config.layers)) {
+        let weights = Weights::read(path, "transformer.", dtype, device)?;
+        if weights.has(&format!("h.{}.ln_1.weight", config.layers)) {
             return Err(format!(
                 "the weights have more layers than the config's {}",
                 config.layers
             )
             .into());
         }
-        Ok(Self { config, weights, dtype })
-    }
-
-    pub fn get(&self, name: &str, shape: &[usize]) -> Outcome<Tensor> {
-        let weight =
-            self.weights.get(name).ok_or_else(|| format!("the weight {name} is missing"))?;
-        if weight.shape() != shape {
-            let found = weight.shape();
-            return Err(format!(
-                "the weight {name} is {found:?}, and the config calls for {shape:?}"
-            )
-            .into());
-        }
-        let weight = weight.astype(self.dtype)?;
-        weight.eval()?;
-        Ok(weight)
+        Ok(Self { config, weights })
     }
 }

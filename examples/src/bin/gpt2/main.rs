@@ -6,7 +6,6 @@
 
 mod checkpoint;
 mod generate;
-mod hub;
 mod model;
 #[cfg(test)]
 mod tests;
@@ -19,12 +18,11 @@ use std::time::Instant;
 use clap::Parser;
 use tokenizers::Tokenizer;
 use warploom::{DType, Device};
+use warploom_examples::{Outcome, hub};
 
 use crate::checkpoint::{Checkpoint, Config};
 use crate::generate::{Generator, Sampling};
 use crate::model::Gpt2;
-
-type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Continues a text with GPT-2
 #[derive(Parser)]

@@ -1,6 +1,7 @@
 //! GPT-2, as Radford and others describe it.
 
 use warploom::{Attention, Gelu, Norm, Result, Tensor};
+use warploom_examples::Outcome;
 
 use crate::checkpoint::{Checkpoint, Config};
 
@@ -62,21 +63,21 @@ impl Gpt2 {
         self.blocks.iter().map(|_| device.empty(shape, self.tokens.dtype())).collect()
     }
 
-    pub fn new(checkpoint: &Checkpoint) -> crate::Outcome<Self> {
-        let config @ Config { layers, width, context, vocabulary, eps, .. } = checkpoint.config;
+    pub fn new(Checkpoint { config, weights }: &Checkpoint) -> Outcome<Self> {
+        let config @ Config { layers, width, context, vocabulary, eps, .. } = *config;
         let inner = config.inner.unwrap_or(4 * width);
-        let norm = |name: &str| -> crate::Outcome<Norm> {
-            let part = |part| checkpoint.get(&format!("{name}.{part}"), &[width]);
+        let norm = |name: &str| -> Outcome<Norm> {
+            let part = |part| weights.get(&format!("{name}.{part}"), &[width]);
             Ok(Norm::new().weight(part("weight")?).bias(part("bias")?).eps(eps))
         };
-        let dense = |name: &str, inputs: usize, outputs: usize| -> crate::Outcome<Dense> {
+        let dense = |name: &str, inputs: usize, outputs: usize| -> Outcome<Dense> {
             // The file has a row for each input, and decoding is faster with one for each output.
             let weight =
-                checkpoint.get(&format!("{name}.weight"), &[inputs, outputs])?.t().contiguous()?;
+                weights.get(&format!("{name}.weight"), &[inputs, outputs])?.t().contiguous()?;
             weight.eval()?;
-            Ok(Dense { weight, bias: checkpoint.get(&format!("{name}.bias"), &[outputs])? })
+            Ok(Dense { weight, bias: weights.get(&format!("{name}.bias"), &[outputs])? })
         };
-        let block = |layer: usize| -> crate::Outcome<Block> {
+        let block = |layer: usize| -> Outcome<Block> {
             Ok(Block {
                 attention_norm: norm(&format!("h.{layer}.ln_1"))?,
                 qkv: dense(&format!("h.{layer}.attn.c_attn"), width, 3 * width)?,
@@ -88,9 +89,9 @@ impl Gpt2 {
         };
         Ok(Self {
             config,
-            tokens: checkpoint.get("wte.weight", &[vocabulary, width])?,
-            places: checkpoint.get("wpe.weight", &[context, width])?,
-            blocks: (0..layers).map(block).collect::<crate::Outcome<_>>()?,
+            tokens: weights.get("wte.weight", &[vocabulary, width])?,
+            places: weights.get("wpe.weight", &[context, width])?,
+            blocks: (0..layers).map(block).collect::<Outcome<_>>()?,
             norm: norm("ln_f")?,
         })
     }

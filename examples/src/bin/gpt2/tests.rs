@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 use tempfile::TempDir;
 use warploom::{Driver, Tensor, io};
+use warploom_examples::testing::{gpus, is_full, skip};
 
 use super::*;
 
@@ -26,22 +27,11 @@ const CONTINUATIONS: [(&str, [u32; 32]); 3] = [
     ]),
 ];
 
-/// Says that a test cannot run here. Under CI that is a failure.
-fn skip(why: impl std::fmt::Display) {
-    assert!(std::env::var_os("CI").is_none(), "CI may skip nothing: {why}");
-    let _ = writeln!(std::io::stderr(), "SKIPPED: {why}");
-}
-
 fn tokens(model: &str, arguments: &[&str]) -> Outcome<Vec<u32>> {
     run(
         &Options::try_parse_from([&["gpt2", "--model", model], arguments].concat())?,
         &mut Vec::new(),
     )
-}
-
-/// Whether drivers in software, which are slow to compile, get everything.
-fn is_full() -> bool {
-    std::env::var_os("WARPLOOM_TEST_FULL").is_some()
 }
 
 fn matches_transformers(device: &str, prompts: usize) {
@@ -128,16 +118,6 @@ fn prompt(length: usize) -> String {
     (0..length).map(|at| format!("{} ", at * 7 % WORDS)).collect()
 }
 
-/// Those that `WARPLOOM_TEST_DEVICES` names between commas, or else the first of each driver.
-fn gpus() -> Vec<String> {
-    let Ok(names) = std::env::var("WARPLOOM_TEST_DEVICES") else {
-        let names =
-            Driver::ALL.iter().filter(|it| **it != Driver::Cpu).map(|it| it.name().to_owned());
-        return names.filter(|name| Device::open(name).is_ok()).collect();
-    };
-    names.split(',').map(String::from).collect()
-}
-
 #[test]
 fn every_driver_agrees_with_the_cpu() -> Outcome<()> {
     let folder = small_model(|_| ());
@@ -170,11 +150,7 @@ fn every_driver_agrees_with_the_cpu() -> Outcome<()> {
     let want = logits(&HOST, DType::F32, &[0, 70])?;
     let model = folder.path().to_str().unwrap();
     let text = |device: &str| tokens(model, &["--device", device, "--tokens", "24", &prompt(40)]);
-    let gpus = gpus();
-    if gpus.is_empty() {
-        skip("no GPU driver was found");
-    }
-    for name in gpus.iter().map(String::as_str).chain(["cpu"]) {
+    for name in gpus().iter().map(String::as_str).chain(["cpu"]) {
         let device = Device::open(name)?;
         let is_real = device.info().kind != warploom::DeviceKind::Software;
         if !is_real && !is_full() && device.info().driver == Driver::OpenCl {
