@@ -38,8 +38,10 @@ fn run(group: Index, thread: u32) {
         for (var lane = 0u; lane < LANES; lane++) {
             pack[lane] = tile[along + lane][line];
         }
-        if left + Index(line) < args.columns && top + Index(along) < args.rows {
-            store(base + (left + Index(line)) * args.rows + top + Index(along), pack);
+        // PoCL 3.1 loses this test if a long store stays in a loop that every thread runs to the end.
+        if left + Index(line) >= args.columns || top + Index(along) >= args.rows {
+            break;
         }
+        store(base + (left + Index(line)) * args.rows + top + Index(along), pack);
     }
 }
