@@ -276,6 +276,8 @@ impl<'a> Fusion<'a> {
             Some(unit) => {
                 let keeps_result = uses[0].held || pending.is_held();
                 let size = self.units[unit].size + 1;
+                // Older work may yet join the store, which now shares the bindings.
+                self.groups[uses[0].group].budget = budget;
                 self.units[unit] = Unit { op, operands, keeps_result, size, ..self.units[unit] };
             }
             None => self.units.push(Unit {

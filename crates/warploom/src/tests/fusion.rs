@@ -2,7 +2,7 @@
 
 use crate::backend::Limits;
 use crate::graph::Settings;
-use crate::testing::{launches, quick_devices, settings};
+use crate::testing::{is_slow, launches, quick_devices, settings};
 use crate::{DType, Device, Norm, Reduce, Result, Tensor};
 
 fn ready(device: &Device, shape: &[usize], seed: i32) -> Tensor {
@@ -118,6 +118,21 @@ fn many_inputs_are_split_to_fit_the_bindings() {
             sum().sum(0).unwrap() * &inputs[2].slice(0).unwrap() + &inputs[3].slice(0).unwrap();
         assert_eq!(scaled.to_vec::<f32>().unwrap(), [19803.0; 2]);
     }
+}
+
+#[test]
+fn older_work_in_a_store_leaves_the_op_its_bindings() -> Result<()> {
+    for settings in settings().into_iter().filter(|it| !is_slow(it)) {
+        let limits = Limits { bindings: 12, ..settings.limits };
+        let device = Device::with(Settings { limits, ..settings });
+        let sum = |count: usize, shape: &[usize]| {
+            let ones = || Tensor::from_slice(&vec![1.0f32; shape.iter().product()], shape, &device);
+            (1..count).try_fold(ones()?, |sum, _| sum.try_add(ones()?))
+        };
+        let older = sum(9, &[2])?;
+        assert_eq!((sum(4, &[3, 2])?.sum(0)? + older).to_vec::<f32>()?, [21.0; 2]);
+    }
+    Ok(())
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Which kernels run, and what is copied.
 
 use crate::DType::*;
-use crate::testing::{card, kernels, launches, quick_devices};
+use crate::backend::Limits;
+use crate::testing::{card, kernels, launches, planning, quick_devices};
 use crate::{Conv, Device, Driver, MaxPool, Norm, Result, Tensor};
 
 fn channels_last(device: &Device, [batch, channels, height, width]: [usize; 4]) -> Tensor {
@@ -56,6 +57,19 @@ fn a_chain_stays_channels_last_and_fuses() -> Result<()> {
     let joined =
         Tensor::concatenate([&(&halves[1] * 2), &Tensor::map("x + 1", [("x", &halves[0])])?], 1)?;
     assert!(joined.transpose([0, 2, 3, 1])?.view.layout.is_packed());
+    Ok(())
+}
+
+#[test]
+fn where_two_convolutions_meet_each_stores_its_own_norm() -> Result<()> {
+    let device = Device::with(planning(Limits { bindings: 16, ..Limits::POINTERS }));
+    let (x, line) = (channels_last(&device, [64, 64, 56, 56]), || device.empty([64], F32));
+    let layer = || {
+        let norm = Norm::new().weight(line()?).bias(line()?);
+        x.conv2d(&channels_last(&device, [64, 64, 3, 3]), ())?.batch_norm(&line()?, &line()?, norm)
+    };
+    // A map makes each norm's scale.
+    assert_eq!(kernels((layer()? + layer()?).relu()), "tiled map tiled map");
     Ok(())
 }
 
