@@ -8,6 +8,10 @@ use serde::Deserialize;
 use warploom::{DType, Device, Result, Slice, Tensor, io};
 use warploom_examples::Outcome;
 
+/// What a TIFF's samples may mean, besides light.
+const ZERO_IS_WHITE: u32 = 0;
+const CMYK: u32 = 5;
+
 /// The photo the right way up, as `[3, height, width]` from 0 to 255.
 pub fn read(path: &Path, device: &Device) -> Outcome<Tensor> {
     let (picture, name) = (io::read(path, device)?, path.display());
@@ -24,20 +28,25 @@ pub fn read(path: &Path, device: &Device) -> Outcome<Tensor> {
         [height @ (1..), width @ (1..), channels @ 1..=4] => (height, width, channels),
         ref other => return Err(format!("{name}: an array of {other:?} is not one photo").into()),
     };
-    // Without any alpha.
     let planes = picture.reshape([height, width, channels])?.transpose([2, 0, 1])?;
-    let colours =
-        planes.slice(..if channels < 3 { 1 } else { 3 })?.broadcast_to([3, height, width])?;
-    Ok(upright(colours, orientation(path).unwrap_or(1))?.astype(DType::F32)? * (255.0 / white))
+    let (levels, tags) = (planes.astype(DType::F32)? * (255.0 / white), tags(path));
+    let tag = |tag| tags.as_ref()?.get_field(tag, exif::In::PRIMARY)?.value.get_uint(0);
+    // Any alpha is left out.
+    let colours = match (tag(exif::Tag::PhotometricInterpretation), channels) {
+        (Some(ZERO_IS_WHITE), 1 | 2) => 255 - levels.slice(..1)?,
+        (Some(CMYK), 4) => (255 - levels.slice(..3)?) * (1 - levels.slice(3)? / 255),
+        (_, 1 | 2) => levels.slice(..1)?,
+        _ => levels.slice(..3)?,
+    };
+    let orientation = tag(exif::Tag::Orientation).unwrap_or(1);
+    Ok(upright(colours.broadcast_to([3, height, width])?, orientation)?)
 }
 
-/// How the camera was held, as EXIF numbers it.
-fn orientation(path: &Path) -> Option<u32> {
-    let mut file = BufReader::new(File::open(path).ok()?);
-    let tags = exif::Reader::new().read_from_container(&mut file).ok()?;
-    tags.get_field(exif::Tag::Orientation, exif::In::PRIMARY)?.value.get_uint(0)
+fn tags(path: &Path) -> Option<exif::Exif> {
+    exif::Reader::new().read_from_container(&mut BufReader::new(File::open(path).ok()?)).ok()
 }
 
+/// `orientation` is how the camera was held, as EXIF numbers it.
 pub fn upright(mut photo: Tensor, orientation: u32) -> Result<Tensor> {
     if matches!(orientation, 5..=8) {
         photo = photo.swapaxes(1, 2)?;
@@ -56,6 +65,7 @@ pub struct View {
     input_size: [u16; 3],
     /// How much of the shorter side it sees.
     crop_pct: f64,
+    crop_mode: Option<String>,
     interpolation: Interpolation,
     mean: [f32; 3],
     std: [f32; 3],
@@ -81,6 +91,12 @@ impl View {
             return Err(
                 format!("the config's crop_pct is {crop_pct}, and not from 0.01 to 1").into()
             );
+        }
+        if let Some(mode) = self.crop_mode.as_deref().filter(|&it| it != "center") {
+            return Err(format!("the config's crop_mode is {mode:?}, and not \"center\"").into());
+        }
+        if self.std.iter().any(|&it| it <= 0.0) {
+            return Err(format!("the config's std is {:?}, and not above 0", self.std).into());
         }
         Ok(())
     }

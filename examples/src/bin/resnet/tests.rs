@@ -101,6 +101,18 @@ fn any_kind_of_photo_becomes_upright_colour() -> Outcome<()> {
     };
     assert_eq!(read(Tensor::from_slice(&[257u16, 65535], [1, 2], &cpu)?)?, [1.0, 255.0].repeat(3));
     assert_eq!(read(Tensor::from_slice(&[1u8, 2, 3, 4], [1, 1, 4], &cpu)?)?, [1.0, 2.0, 3.0]);
+    // The same files, with another PhotometricInterpretation.
+    let read_as = |samples: &[u8], meaning: u8| -> Outcome<Vec<f32>> {
+        let path = folder.path().join("it.tif");
+        io::write(&path, &Tensor::from_slice(samples, [1, 1, samples.len()], &cpu)?)?;
+        let mut bytes = fs::read(&path)?;
+        let entry = bytes.windows(8).position(|it| it == [6, 1, 3, 0, 1, 0, 0, 0]).unwrap();
+        bytes[entry + 8] = meaning;
+        fs::write(&path, bytes)?;
+        Ok(photo::read(&path, &cpu)?.round()?.to_vec()?)
+    };
+    assert_eq!(read_as(&[5], 0)?, [250.0; 3]);
+    assert_eq!(read_as(&[0, 55, 255, 51], 5)?, [204.0, 160.0, 0.0]);
     let refusal = |shape, dtype| read(cpu.ones(shape, dtype).unwrap()).unwrap_err().to_string();
     assert!(refusal([2, 2, 3], DType::F32).ends_with("8 or 16 bits a sample, not float32"));
     assert!(refusal([2, 2, 9], DType::U8).ends_with("an array of [2, 2, 9] is not one photo"));
@@ -145,6 +157,12 @@ fn a_folder_may_name_its_classes_and_must_match_its_config() -> Outcome<()> {
         refusal("architecture", json!("resnet34")),
         "the weight layer1.2.conv1.weight is missing"
     );
+    for (mode, std, cause) in [("squash", 1, "crop_mode is \"squash\""), ("center", 0, "std is")] {
+        let view = json!({
+            "input_size": [3, 8, 8], "crop_pct": 1, "crop_mode": mode, "interpolation": "bilinear", "mean": [0, 0, 0], "std": [1, std, 1],
+        });
+        assert!(refusal("pretrained_cfg", view).contains(cause));
+    }
     assert!(
         refusal("architecture", json!("vit"))
             .contains("unknown variant `vit`, expected one of `resnet18`")
