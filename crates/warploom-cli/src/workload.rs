@@ -102,6 +102,7 @@ impl Workload {
             return Ok(None);
         };
         let mut obstacle = "it looks at a shape or draws random numbers".to_owned();
+        let mut tried = None;
         // Other inputs are cut too, if they broadcast to it. So may weights, which must then be left out.
         for fewest in (1..=largest.ndim().max(1)).filter(|_| !self.expression.needs_whole_inputs())
         {
@@ -111,6 +112,10 @@ impl Workload {
                 is_alike && input.broadcast_to(largest.shape()).is_ok()
             };
             let cut: Vec<_> = used.iter().filter(|it| is_cut(it.2)).collect();
+            // The same inputs would meet the same obstacle.
+            if tried.replace(cut.len()) == Some(cut.len()) {
+                continue;
+            }
             let work = |tiles: &[Tensor]| -> Outcome<Tensor> {
                 let mut inputs = self.inputs.clone();
                 for (&&(name, place, _), tile) in cut.iter().zip(tiles) {

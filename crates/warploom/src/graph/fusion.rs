@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::node::{Input, Node, Pending, Recipe, View, Work};
 use crate::backend::Limits;
 use crate::layout::Layout;
-use crate::op::Loads;
+use crate::op::{Loads, Op};
 
 /// The most nodes in a group, which bounds compile time and the size of the arguments.
 const MOST_MEMBERS: usize = 64;
@@ -134,17 +134,8 @@ impl<'a> Fusion<'a> {
             let joining = uses.iter().filter(|other| self.groups[other.group].unit == unit).count();
             self.units[unit].size + joining <= self.most
         };
-        // An op must store something. If that can be what a handle keeps, as of a residual, nothing need repeat it.
-        let is_operand =
-            |used: &Use| self.units[self.groups[used.group].unit].head != Some(used.group);
-        let is_residual = uses.iter().any(is_operand) && self.pending[index].is_held();
-        // Where the results of two ops meet, each finishes its own, so that neither store is crowded.
-        let meets_another =
-            |used: &Use| !is_operand(used) && self.units[self.groups[used.group].unit].op.is_some();
-        let is_kept = (is_residual || uses.iter().any(meets_another))
-            && self.follows_an_op(index, SHORT_CHAIN);
         if !wanted_again
-            && !is_kept
+            && !self.ends_a_store(index, uses)
             && uses.iter().all(has_room)
             && (uses.len() == 1 || (repeatable && !uses.is_empty() && apart()))
         {
@@ -172,16 +163,32 @@ impl<'a> Fusion<'a> {
         self.join(group, Member { pending: index, layout, inputs }, false);
     }
 
-    /// Whether, within so many steps, the node comes of an op's result that nothing else can want.
-    fn follows_an_op(&self, index: usize, steps: usize) -> bool {
+    /// Whether the node is better stored by an op before it than computed by what reads it.
+    fn ends_a_store(&self, index: usize, uses: &[Use]) -> bool {
+        let (pending, unit) =
+            (&self.pending[index], |used: &Use| &self.units[self.groups[used.group].unit]);
+        let is_operand = |used: &Use| unit(used).head != Some(used.group);
+        // An op must store something. If that can be what a handle keeps, as of a residual, nothing need repeat it.
+        let is_residual = uses.iter().any(is_operand) && pending.is_held();
+        // Where the results of two ops meet, each finishes its own, so that neither store is crowded.
+        let meets_another = |used: &Use| !is_operand(used) && unit(used).op.is_some();
+        if is_residual || uses.iter().any(meets_another) {
+            return self.follows(|op| op.fuses_store(), index, SHORT_CHAIN);
+        }
+        uses.iter().any(|used| is_operand(used) || !used.layout.covers(pending.node.extent))
+            && self.follows(|op| op.claims_store(), index, SHORT_CHAIN)
+    }
+
+    /// Whether, within so many steps, the node comes of such an op's result, which nothing else can want.
+    fn follows(&self, is_such: fn(&dyn Op) -> bool, index: usize, steps: usize) -> bool {
         let leads = |view: &View| {
             let Some(input) = self.index_of(&view.node) else { return false };
             let pending = &self.pending[input];
             let is_private = pending.edges == 1 && !pending.is_held();
             (is_private && view.layout.covers(view.node.extent))
                 && match &pending.recipe.work {
-                    Work::Op(op) => op.fuses_store(),
-                    _ => steps > 1 && self.follows_an_op(input, steps - 1),
+                    Work::Op(op) => is_such(&**op),
+                    _ => steps > 1 && self.follows(is_such, input, steps - 1),
                 }
         };
         self.pending[index].recipe.views().any(leads)

@@ -36,7 +36,7 @@ impl Node {
 
 impl Engine {
     /// What `make` gives for `source`. If that is a copy, it is queued at once, outside any recording, and kept. Only
-    /// a recorded step's own tensors are copied each time, since they change.
+    /// a recorded step's own tensors are copied each time, since they change. A rehearsal computes nothing.
     pub(crate) fn kept(
         &self,
         source: &View,
@@ -44,7 +44,7 @@ impl Engine {
         make: impl FnOnce() -> Result<View>,
     ) -> Result<View> {
         let (View { node, layout }, copies) = (source, &source.node.copies.0);
-        if node.is_recorded() {
+        if node.is_recorded() || self.scope().stand_ins.is_some() {
             return make();
         }
         if let Some(known) = copies.lock().iter().find(|it| it.source == *layout && it.form == form)

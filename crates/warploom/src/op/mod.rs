@@ -34,6 +34,11 @@ pub(crate) trait Op: Send + Sync {
         true
     }
 
+    /// Whether the store does that work even where a later pass could, as it loads or turns the result.
+    fn claims_store(&self) -> bool {
+        false
+    }
+
     /// How many of its operands one launch binds. As a rule, more than two get a launch each.
     fn operands_per_launch(&self, operands: usize) -> usize {
         operands.min(2)

@@ -102,6 +102,10 @@ impl Op for Direct {
         Loads::Nothing
     }
 
+    fn claims_store(&self) -> bool {
+        self.fold == Fold::Weighted
+    }
+
     fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
         let (outputs, best) = (outputs(task), Port::best_lanes([&task.operands[0]]) as usize);
         let most = if self.fold == Fold::Weighted { best.min(4) } else { best };

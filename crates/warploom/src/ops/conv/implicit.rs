@@ -69,6 +69,10 @@ impl Op for Implicit {
         Loads::Nothing
     }
 
+    fn claims_store(&self) -> bool {
+        true
+    }
+
     fn candidates(&self, task: &Task, limits: &Limits) -> Vec<Candidate> {
         let mut candidates = self.product.candidates(task, limits);
         if self.uses_matrix_units(&candidates[0]) {

@@ -23,6 +23,8 @@ use super::Precision;
 use super::sweep::Sweep;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
+use crate::expr::Func;
+use crate::graph::{Input, Work};
 use crate::layout::{Dims, check_shape};
 use crate::tensor::Tensor;
 
@@ -117,22 +119,33 @@ fn convolve(
         Checked::new(rank, x, weight, options).map_err(|e| e.of(name))?;
     let shape = swept(&images, &sweeps, filters.shape()[0]);
     let factors = if precision == Precision::BF16 { DType::BF16 } else { dtype };
+    // Nothing is rounded before a bias is added, whatever fuses.
+    let summed = if options.bias.is_some() { dtype.lane().dtype() } else { dtype };
     let sums = if images.size() == 0 || filters.size() == 0 {
-        x.device().zeros(shape, dtype)?
+        x.device().zeros(shape, summed)?
     } else if options.groups > 1 && options.groups == images.shape()[3] {
         let images = packing::channels_last(&images, factors)?;
         let weights = packing::depthwise(&filters, factors)?;
-        Direct::new(name, sweeps, Fold::Weighted).of(&images, Some(&weights), dtype)?
+        Direct::new(name, sweeps, Fold::Weighted).of(&images, Some(&weights), summed)?
     } else {
         let packing =
             Packing::new(&images, sweeps, options.groups, factors, precision == Precision::Tf32);
-        implicit::product(name, &packing, &images, &filters, dtype, &shape)?
+        implicit::product(name, &packing, &images, &filters, summed, &shape)?
     };
     let result = match &options.bias {
-        Some(bias) => sums.try_add(bias)?.astype(dtype)?,
+        Some(bias) => biased(&sums, bias, dtype)?,
         None => sums,
     };
     like(x, rank, &result)
+}
+
+/// The sum as `dtype`. Unlike a cast, it rounds only if it is stored.
+#[track_caller]
+fn biased(sums: &Tensor, bias: &Tensor, dtype: DType) -> Result<Tensor> {
+    let bias = bias.computing_in(dtype)?.stretched(sums.shape())?;
+    let inputs = [sums, &bias].into_iter().map(|it| Input::View(it.view.clone())).collect();
+    let work = Work::Call(Func::Add, sums.dtype());
+    Tensor::each("add", sums.device(), dtype, sums.shape(), work, inputs)
 }
 
 /// A convolution that makes sense.

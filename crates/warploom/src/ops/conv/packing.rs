@@ -133,11 +133,9 @@ impl Packing {
                     .swapaxes(1, 2);
             }
             let grouped = padded.reshape([self.groups, outputs, shape[1], sides[0], sides[1]])?;
-            packed(&grouped.transpose([0, 2, 3, 4, 1])?, self.dtype)?.reshape([
-                self.groups,
-                depth,
-                outputs,
-            ])
+            // The CPU multiplies nothing narrower than its lanes.
+            let turned = grouped.transpose([0, 2, 3, 4, 1])?.astype(self.dtype)?;
+            packed(&turned, self.dtype.lane().dtype())?.reshape([self.groups, depth, outputs])
         })
     }
 }

@@ -9,6 +9,10 @@ use crate::ops::PerAxis;
 use crate::ops::sweep::Sweep;
 use crate::tensor::Tensor;
 
+/// How many times an image's pixels a window may have, unless it is small.
+const OVERHANG: usize = 9;
+const SMALL_WINDOW: usize = 1 << 16;
+
 impl Tensor {
     /// The greatest value in each window of `[batch, channels, height, width]` or of one such image, or NaN if there is one.
     /// The padding never wins.
@@ -77,6 +81,14 @@ fn checked(x: &Tensor, size: &PerAxis<usize>, steps: &Steps) -> Result<(Tensor, 
         Argument,
         "the padding {:?} is more than half of the window {taps:?}",
         sweeps.map(|it| it.before)
+    );
+    // Every tap costs time, even outside the image.
+    let most = (sizes[0] * sizes[1]).saturating_mul(OVERHANG).max(SMALL_WINDOW);
+    ensure!(
+        taps[0].saturating_mul(taps[1]) <= most,
+        Unsupported,
+        "the window {taps:?} is more than {OVERHANG} times as large as the images of {:?}",
+        x.shape()
     );
     Ok((images, sweeps))
 }

@@ -76,6 +76,11 @@ fn pools_and_batch_norm_name_the_cause() {
         "avg_pool2d: the padding [2, 2] is more than half of the window [3, 3]",
     );
     refused(
+        x.avg_pool2d(AvgPool::size(1000).ceil_mode(true)),
+        Unsupported,
+        "avg_pool2d: the window [1000, 1000] is more than 9 times as large as the images of [1, 2, 4, 5]",
+    );
+    refused(
         line.batch_norm(&line, &line, ()),
         Shape,
         "batch_norm: the input must be [batch, channels, ..], not [2]",

@@ -61,6 +61,30 @@ fn a_chain_stays_channels_last_and_fuses() -> Result<()> {
 }
 
 #[test]
+fn the_store_finishes_a_layer_whatever_reads_it() -> Result<()> {
+    let device = Device::cpu();
+    let (x, bias) = (channels_last(&device, [2, 8, 9, 9]), device.empty([8], F16)?);
+    for groups in [1, 8] {
+        let weight = channels_last(&device, [8, 8 / groups, 3, 3]);
+        let layer = || x.conv2d(&weight, Conv::new().groups(groups).bias(&bias))?.relu();
+        let (turned, reduced) = (layer()?, layer()?.mean([2, 3])?);
+        for text in [turned.explain()?, reduced.explain()?] {
+            assert!(text.contains("pass 1: conv2d, add, relu\n"), "{text}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_rehearsal_repacks_nothing() -> Result<()> {
+    let device = Device::cpu();
+    let (x, weight) = (device.empty([4, 9, 9], F32)?, device.empty([4, 4, 3, 3], F32)?);
+    let refusal = || Ok(device.tiles(&[&x], None, |tile| tile[0].conv2d(&weight, ())).is_err());
+    assert_eq!(launches(&device, refusal), 0);
+    Ok(())
+}
+
+#[test]
 fn where_two_convolutions_meet_each_stores_its_own_norm() -> Result<()> {
     let device = Device::with(planning(Limits { bindings: 16, ..Limits::POINTERS }));
     let (x, line) = (channels_last(&device, [64, 64, 56, 56]), || device.empty([64], F32));

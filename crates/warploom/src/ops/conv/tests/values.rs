@@ -90,6 +90,20 @@ fn dtypes_meet_as_in_a_product() {
 }
 
 #[test]
+fn a_sum_is_not_rounded_before_its_bias() -> Result<()> {
+    for device in quick_devices() {
+        let full = |shape: &[usize], value: f32| (device.ones(shape, F16)? * value).astype(F16);
+        let (x, bias) = (full(&[2, 2, 2], 60000.0)?, full(&[2], -60000.0)?);
+        for (groups, taps) in [(1, 1), (2, 2)] {
+            let options = Conv::new().groups(groups).bias(&bias);
+            let y = x.conv2d(&full(&[2, 2 / groups, 1, taps], 1.0)?, options)?;
+            assert_eq!(values(Ok(y)).1, vec![60000.0; 8 / taps], "{device:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn the_cpu_joins_its_tiles() {
     let odd = Moves { stride: [1, 2], padding: [2, 700], dilation: [2, 650] };
     for sample in [
