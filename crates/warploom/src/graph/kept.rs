@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::engine::Engine;
 use super::node::{Node, View};
-use super::scope::Scope;
+use super::scope::{Entered, Scope};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
@@ -34,34 +34,44 @@ impl Node {
     }
 }
 
+/// Finds one form of a view, or else keeps it. While it lives, the thread is outside any recording.
+pub(crate) struct Keeper<'a> {
+    engine: &'a Engine,
+    source: &'a View,
+    form: Form,
+    /// Nothing is kept of a recorded step's own tensors, since they change, nor in a rehearsal, which computes nothing.
+    outside: Option<Entered<'a>>,
+}
+
 impl Engine {
-    /// What `make` gives for `source`. If that is a copy, it is queued at once, outside any recording, and kept. Only
-    /// a recorded step's own tensors are copied each time, since they change. A rehearsal computes nothing.
-    pub(crate) fn kept(
-        &self,
-        source: &View,
-        form: Form,
-        make: impl FnOnce() -> Result<View>,
-    ) -> Result<View> {
-        let (View { node, layout }, copies) = (source, &source.node.copies.0);
-        if node.is_recorded() || self.scope().stand_ins.is_some() {
-            return make();
-        }
-        if let Some(known) = copies.lock().iter().find(|it| it.source == *layout && it.form == form)
-        {
-            return Ok(known.copy.clone());
-        }
-        let _outside = self.begin(Scope { tape: None, ..self.scope() });
-        let copy = make()?;
-        if !Arc::ptr_eq(&copy.node, node) {
-            self.launch(&copy.node)?;
-            let mut copies = copies.lock();
+    pub(crate) fn keeper<'a>(&'a self, source: &'a View, form: Form) -> Keeper<'a> {
+        let scope = self.scope();
+        let keeps = !source.node.is_recorded() && scope.stand_ins.is_none();
+        let outside = keeps.then(|| self.begin(Scope { tape: None, ..scope }));
+        Keeper { engine: self, source, form, outside }
+    }
+}
+
+impl Keeper<'_> {
+    pub(crate) fn find(&self) -> Option<View> {
+        let copies = self.source.node.copies.0.lock();
+        let known =
+            copies.iter().find(|it| it.source == self.source.layout && it.form == self.form);
+        known.map(|it| it.copy.clone())
+    }
+
+    /// If it is a copy at all, it is queued at once.
+    pub(crate) fn keep(self, copy: View) -> Result<View> {
+        let View { node, layout } = self.source;
+        if self.outside.is_some() && !Arc::ptr_eq(&copy.node, node) {
+            self.engine.launch(&copy.node)?;
+            let mut copies = node.copies.0.lock();
             let copied = |copies: &[Kept]| copies.iter().map(|it| it.source.count()).sum::<usize>();
             while !copies.is_empty() && copied(&copies) + layout.count() > MOST_TIMES * node.extent
             {
                 copies.remove(0);
             }
-            copies.push(Kept { source: layout.clone(), form, copy: copy.clone() });
+            copies.push(Kept { source: layout.clone(), form: self.form, copy: copy.clone() });
         }
         Ok(copy)
     }

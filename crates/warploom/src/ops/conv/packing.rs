@@ -22,6 +22,18 @@ const WORTH_A_LINE: usize = 48;
 /// What the portable kernels load at once.
 const LANES: usize = 4;
 
+/// What `$make` gives, the first time that these filters are wanted in this form. A closure would hide the user's line.
+macro_rules! kept {
+    ($filters:ident, $form:expr, $make:expr) => {{
+        let keeper = $filters.device().engine().keeper(&$filters.view, $form);
+        let View { node, layout } = match keeper.find() {
+            Some(copy) => copy,
+            None => keeper.keep($make.view)?,
+        };
+        Ok($filters.device().tensor(node, layout))
+    }};
+}
+
 /// The operands of an implicit product.
 pub(super) struct Packing {
     pub(super) unfolding: Unfolding,
@@ -120,30 +132,36 @@ impl Packing {
         let (shape, pitch) = (filters.shape(), self.unfolding.pitch);
         let sides =
             if self.merged.is_some() { [pitch / self.cell, self.cell] } else { [shape[2], pitch] };
-        kept(filters, self.dtype, [self.groups, sides[0], sides[1]], || {
-            let padded = if sides == shape[2..] {
-                filters.clone()
-            } else {
-                Pad::to(filters, 0, sides, self.dtype)?
-            };
-            let (outputs, depth) = (shape[0] / self.groups, self.unfolding.depth());
-            if self.is_deep {
-                return packed(&padded, self.dtype)?
-                    .reshape([self.groups, outputs, depth])?
-                    .swapaxes(1, 2);
-            }
-            let grouped = padded.reshape([self.groups, outputs, shape[1], sides[0], sides[1]])?;
-            // The CPU multiplies nothing narrower than its lanes.
-            let turned = grouped.transpose([0, 2, 3, 4, 1])?.astype(self.dtype)?;
-            packed(&turned, self.dtype.lane().dtype())?.reshape([self.groups, depth, outputs])
-        })
+        let form = (self.dtype, [self.groups, sides[0], sides[1]]);
+        kept!(filters, form, self.repacked(filters, sides)?)
+    }
+
+    /// `sides` are the columns and channels of a filter, with their zeros.
+    #[track_caller]
+    fn repacked(&self, filters: &Tensor, sides: [usize; 2]) -> Result<Tensor> {
+        let shape = filters.shape();
+        let padded = if sides == shape[2..] {
+            filters.clone()
+        } else {
+            Pad::to(filters, 0, sides, self.dtype)?
+        };
+        let (outputs, depth) = (shape[0] / self.groups, self.unfolding.depth());
+        if self.is_deep {
+            return packed(&padded, self.dtype)?
+                .reshape([self.groups, outputs, depth])?
+                .swapaxes(1, 2);
+        }
+        let grouped = padded.reshape([self.groups, outputs, shape[1], sides[0], sides[1]])?;
+        // The CPU multiplies nothing narrower than its lanes.
+        let turned = grouped.transpose([0, 2, 3, 4, 1])?.astype(self.dtype)?;
+        packed(&turned, self.dtype.lane().dtype())?.reshape([self.groups, depth, outputs])
     }
 }
 
 /// Depthwise filters as `[rows, columns, outputs]`.
 #[track_caller]
 pub(super) fn depthwise(filters: &Tensor, dtype: DType) -> Result<Tensor> {
-    kept(filters, dtype, [0; 3], || packed(&filters.transpose([3, 1, 2, 0])?.slice(0)?, dtype))
+    kept!(filters, (dtype, [0; 3]), packed(&filters.transpose([3, 1, 2, 0])?.slice(0)?, dtype)?)
 }
 
 /// Images that a GPU can read a pixel at a time. The CPU takes any, since it turns them as it reads.
@@ -168,17 +186,4 @@ fn packed(tensor: &Tensor, dtype: DType) -> Result<Tensor> {
         }
         false => tensor.converted("repack", dtype),
     }
-}
-
-/// What `make` gives, the first time that these filters are wanted in this form.
-fn kept(
-    filters: &Tensor,
-    dtype: DType,
-    form: [usize; 3],
-    make: impl FnOnce() -> Result<Tensor>,
-) -> Result<Tensor> {
-    let device = filters.device();
-    let View { node, layout } =
-        device.engine().kept(&filters.view, (dtype, form), || Ok(make()?.view))?;
-    Ok(device.tensor(node, layout))
 }
