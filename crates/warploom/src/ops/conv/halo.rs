@@ -69,8 +69,8 @@ impl<'a> Halo<'a> {
     }
 
     fn fits(&self, shape @ [_, width, threads]: [usize; 3]) -> bool {
-        // The widest sums need the registers of a fourth warpgroup.
-        self.bytes(shape) <= self.shared_bytes && (width < 128 || threads < 512)
+        // Only two warpgroups have the registers for the widest sums and a fused store.
+        self.bytes(shape) <= self.shared_bytes && (width < 128 || threads == 256)
     }
 
     pub(super) fn allows(&self, candidate: &Candidate) -> bool {
@@ -82,10 +82,8 @@ impl<'a> Halo<'a> {
         let (outputs, channels) = (self.op.outputs, self.op.unfolding.channels);
         let fill =
             (self.task.store.count() / outputs) as f64 / (self.blocks() * SIDE * SIDE) as f64;
-        let widest = outputs.next_power_of_two().clamp(32, 128);
-        let shapes = [widest, widest.min(64)]
-            .into_iter()
-            .flat_map(|width| [[2, width, 512], [1, width, 512], [2, width, 384], [1, width, 384]]);
+        let width = if outputs <= 32 { 32 } else { 64 };
+        let shapes = [[2, width, 512], [1, width, 512], [2, width, 384], [1, width, 384]];
         let best = shapes.into_iter().find(|&it| self.fits(it))?;
         (fill >= 0.6 && (outputs <= 128 || channels <= 32)).then(|| FAMILY.with(best))
     }
