@@ -1,5 +1,7 @@
 //! A convolution as a product whose left operand is the unfolded images. On a GPU, the kernels are matmul's, and `halo`.
 
+use std::sync::Arc;
+
 use super::halo::{self, Halo};
 use super::packing::Packing;
 use crate::backend::Limits;
@@ -39,12 +41,18 @@ pub(super) fn product(
     let Packing { unfolding, groups, .. } = *packing;
     let (windows, outputs, depth) =
         (shape[..3].iter().product(), shape[3] / groups, unfolding.depth());
+    // Scratch is at most one copy of each operand, so the sums of splits get the room of those that need none.
+    let spare = |given: &Tensor, taken: &Tensor| {
+        let is_copied = !Arc::ptr_eq(&given.view.node, &taken.view.node);
+        if is_copied { 0 } else { given.size() * given.dtype().size() }
+    };
     let mut product = Product::new(
         a.device(),
         [groups, windows, outputs, depth],
         [packing.dtype; 2],
         packing.is_tf32,
-    );
+    )
+    .within(spare(images, &a) + spare(filters, &b));
     // Where each window is a pixel, the images are the matrix.
     let is_pointwise =
         groups == 1 && depth == unfolding.channels && unfolding.sweeps.iter().all(Sweep::is_single);

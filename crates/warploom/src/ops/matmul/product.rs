@@ -22,6 +22,9 @@ pub(super) const SPLITS: (&str, &[u32]) = ("SPLITS", &[1, 2, 3, 4, 6, 8, 16, 32,
 /// A span is a multiple of this, which every kernel's step divides.
 pub(super) const GRANULE: usize = 128;
 
+/// The most that the sums of all splits may ever take.
+const MOST_PARTS: usize = 64 << 20;
+
 pub(super) static FAMILIES: [Family; 6] = Product::FAMILIES;
 
 /// `[batch, m, k]` times `[batch, k, n]`, where the batch may be any number of axes.
@@ -41,6 +44,8 @@ pub(in crate::ops) struct Product {
     pub(super) packing: Option<Packing>,
     /// With this, A is images, and the batch is their groups of channels. Each row of the result has all groups.
     pub(super) unfolding: Option<Unfolding>,
+    /// The bytes that the sums of its splits may take.
+    pub(super) room: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -68,7 +73,12 @@ impl Product {
     ) -> Self {
         let are_halves = factors.iter().all(|it| *it == DType::F16 || it.is_fp8());
         let cooperates = are_halves && device.cooperates();
-        Self { batch, m, n, k, factors, is_tf32, cooperates, packing: None, unfolding: None }
+        let (packing, unfolding, room) = (None, None, MOST_PARTS);
+        Self { batch, m, n, k, factors, is_tf32, cooperates, packing, unfolding, room }
+    }
+
+    pub(in crate::ops) fn within(self, room: usize) -> Self {
+        Self { room: room.min(self.room), ..self }
     }
 
     pub(in crate::ops) fn of_images(self, unfolding: Unfolding) -> Self {

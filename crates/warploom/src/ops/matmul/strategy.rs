@@ -15,9 +15,6 @@ use crate::ops::pipeline::{Element, Images};
 /// With fewer multiplications, a launch takes longer than the work, and the portable kernels compile sooner.
 const SMALL: usize = 1 << 20;
 
-/// The most that the sums of all splits may take.
-const MOST_PARTS: usize = 64 << 20;
-
 /// The cycles of one more launch, and the bytes that a multiprocessor gets from the L2 cache in one.
 const LAUNCH: f64 = 4000.0;
 pub(super) const L2_RATE: f64 = 52.0;
@@ -100,7 +97,7 @@ impl<'a> Problem<'a> {
         splits == 1
             || (splits * GRANULE <= self.k
                 && (self.unfolding.is_none() || self.batch == 1)
-                && bytes <= MOST_PARTS.min(self.limits.binding_bytes)
+                && bytes <= self.room.min(self.limits.binding_bytes)
                 && self.spans(splits).1 == splits)
     }
 

@@ -1,6 +1,6 @@
 //! Candidates against plain loops. With `WARPLOOM_TEST_FULL`, a real GPU gets every kernel of every family.
 
-use super::sample::{Inputs, Sample, depthwise, products, shallow};
+use super::sample::{Inputs, Sample, deep, depthwise, products, shallow};
 use crate::Device;
 use crate::graph::Settings;
 use crate::runtime::in_parallel;
@@ -25,6 +25,18 @@ fn check_products(kernel: &str, share: u8) {
 #[test]
 fn tiled_is_right() {
     check_products("tiled", 64);
+}
+
+#[test]
+fn a_split_product_is_right() {
+    let inputs = Inputs::new(deep());
+    for settings in gpu_settings() {
+        let bench = Bench::new(&settings);
+        let mut split = inputs.candidates(&bench.settings, "tiled");
+        split.retain(|it| it.size("SPLITS") > 1);
+        assert!(!split.is_empty());
+        bench.check([(deep(), split)].into_iter(), 64, |_, device| inputs.fault(device));
+    }
 }
 
 #[test]

@@ -76,6 +76,23 @@ fn the_store_finishes_a_layer_whatever_reads_it() -> Result<()> {
 }
 
 #[test]
+fn splits_take_only_the_room_of_operands_that_are_not_copied() -> Result<()> {
+    let device = Device::with(card(90));
+    let most = |x: &Tensor, weight: &Tensor| -> Result<usize> {
+        let y = x.conv2d(weight, Conv::new().padding(1))?;
+        let space = device.engine().space("conv2d", &y.view.node);
+        Ok(space.iter().map(|it| it.size("SPLITS")).max().unwrap())
+    };
+    // The input has 98 KiB, the weight 288, and the sums of one split 49.
+    let shapes = [[1, 256, 14, 14], [64, 256, 3, 3]];
+    let [x, weight] = shapes.map(|shape| channels_last(&device, shape));
+    let [planes, unpacked] = shapes.map(|shape| device.empty(shape, F16).unwrap());
+    let splits = [most(&x, &weight)?, most(&x, &unpacked)?, most(&planes, &unpacked)?];
+    assert_eq!(splits, [6, 2, 1]);
+    Ok(())
+}
+
+#[test]
 fn a_rehearsal_repacks_nothing() -> Result<()> {
     let device = Device::cpu();
     let (x, weight) = (device.empty([4, 9, 9], F32)?, device.empty([4, 4, 3, 3], F32)?);

@@ -47,12 +47,18 @@ pub(super) fn products(settings: &Settings) -> Vec<Sample> {
             [40, 24, 1, 9],
             Moves { stride: [1, 1], padding: [0, 16], dilation: [1, 4] },
         ),
+        deep(),
     ];
     let has_tf32 = settings.limits.tensor_cores.is_some_and(|cores| cores.capability >= 80);
     samples.retain(|it| {
         settings.info.dtypes.contains(&it.dtype) && (has_tf32 || it.precision != Precision::Tf32)
     });
     samples
+}
+
+/// With so few windows there is room to split it.
+pub(super) fn deep() -> Sample {
+    Sample { is_finished: true, ..sample(F16, [1, 192, 6, 7], [40, 192, 3, 3], Moves::even(1, 1)) }
 }
 
 /// Those whose pixels fit in a line, as they are or with their taps merged.
