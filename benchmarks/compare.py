@@ -18,6 +18,7 @@ import images
 import networks
 import peers
 import products
+import summaries
 
 Times = dict[str, float]
 Baseline = Callable[[str], tuple[float, str] | None]
@@ -115,6 +116,11 @@ def image(program: str) -> bool:
     return all(outcomes)
 
 
+def stats(program: str) -> bool:
+    ours = {device: bench(program, device, "stats/") for device in ["cuda", "vulkan"]}
+    return against_peers(ours, list(summaries.timings()))
+
+
 def cpu(program: str) -> bool:
     return against_peers({"cpu": bench(program, "cpu", "cpu/")}, [*peers.cpu(), *images.cpu()])
 
@@ -122,7 +128,7 @@ def cpu(program: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the path of a release build of warploom")
-    sides = {side.__name__: side for side in [gpu, matmul, attention, conv, image, cpu]}
+    sides = {side.__name__: side for side in [gpu, matmul, attention, conv, image, stats, cpu]}
     parser.add_argument("side", choices=sides)
     options = parser.parse_args()
     return int(not sides[options.side](options.program))

@@ -10,6 +10,7 @@ use warploom::{
 
 use crate::error::Result;
 use crate::value::{Value, real};
+use crate::{image, network, stats};
 
 /// The values of a function's parameters, in order.
 pub(crate) struct Call<'a> {
@@ -58,7 +59,7 @@ pub fn signatures() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Function> {
-    FUNCTIONS.iter().chain(crate::network::FUNCTIONS).chain(crate::image::FUNCTIONS)
+    [FUNCTIONS, network::FUNCTIONS, image::FUNCTIONS, stats::FUNCTIONS].into_iter().flatten()
 }
 
 const fn each(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
@@ -67,6 +68,10 @@ const fn each(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Func
 
 pub(crate) const fn whole(signature: &'static str, run: fn(&Call) -> Result<Tensor>) -> Function {
     Function { signature, run: Run::Whole(run) }
+}
+
+pub(crate) const fn other(signature: &'static str, run: fn(&Call) -> Result<Value>) -> Function {
+    Function { signature, run: Run::Other(run) }
 }
 
 macro_rules! unary {
@@ -155,9 +160,6 @@ const FUNCTIONS: &[Function] = &[
         Ok(c.tensor(0)?.layer_norm(c.norm(3)?.bias(c.operand(2)?))?)
     }),
     whole("rms_norm(x, weight=1, eps=1e-6)", |c| Ok(c.tensor(0)?.rms_norm(c.norm(2)?)?)),
-    whole("pearsonr(x, y, axis=0, keepdims=False)", |c| {
-        Ok(c.tensor(0)?.pearsonr(&c.tensor(1)?, c.reduce(2, 3)?)?)
-    }),
     whole("matmul(a, b, precision='exact', scale_a=None, scale_b=None, out_dtype=None)", |c| {
         Ok(c.tensor(0)?.matmul_with(c.values[1].factor(c.device)?, c.matmul(2)?)?)
     }),
@@ -178,7 +180,7 @@ const FUNCTIONS: &[Function] = &[
         rotary,
     ),
     whole("categorical(logits, seed=None)", |c| Ok(c.tensor(0)?.categorical(c.seed()?)?)),
-    Function { signature: "quantize(w, bits=4, group_size=128)", run: Run::Other(quantize) },
+    other("quantize(w, bits=4, group_size=128)", quantize),
     whole("dequantize(w)", |c| match &c.values[0] {
         Value::Quantized(weights) => Ok(weights.dequantize()?),
         other => Err(other.refusal("what quantize gives")),
@@ -209,7 +211,7 @@ impl Call<'_> {
         Ok(method(&self.tensor(first)?, self.operand(1 - first)?)?)
     }
 
-    fn reduce(&self, axis: usize, keepdims: usize) -> Result<Reduce> {
+    pub(crate) fn reduce(&self, axis: usize, keepdims: usize) -> Result<Reduce> {
         Ok(Reduce::over(self.values[axis].axes()?).keepdims(self.values[keepdims].flag()?))
     }
 

@@ -18,6 +18,7 @@ mod network;
 mod operators;
 mod options;
 mod parser;
+mod stats;
 mod value;
 
 #[cfg(test)]

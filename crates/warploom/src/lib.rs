@@ -118,9 +118,10 @@ pub use crate::jobs::{Job, StreamPool};
 pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
 pub use crate::measure::Ceilings;
 pub use crate::ops::{
-    Affine, Attention, AvgPool, Axes, Boundary, Conv, Distance, Factor, Filter, Gaussian, Gelu,
-    Label, Matmul, MaxPool, Morphology, Norm, Operand, PerAxis, Precision, Quantization, Quantized,
-    Random, Reduce, Rotary, Rotate, Shift, Sizes, Slice, Slices, Variance, Window, Zoom,
+    Affine, Attention, AvgPool, Axes, Boundary, Conv, Correlation, Covariance, Distance, Factor,
+    Filter, Gaussian, Gelu, Histogram, Label, Matmul, MaxPool, Metric, Morphology, Norm, Operand,
+    Paired, PerAxis, Precision, Quantization, Quantized, Random, Rank, Reduce, Rotary, Rotate,
+    Shift, Sizes, Slice, Slices, Sort, TopK, Variance, Window, Zoom,
 };
 pub use crate::profile::{Advice, AdviceKind, CacheProfile, Profile, Profiler, Profiling};
 pub use crate::replay::Replay;

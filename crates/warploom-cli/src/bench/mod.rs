@@ -9,6 +9,7 @@ mod products;
 mod profiled;
 mod resnet;
 mod runtime;
+mod stats;
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -56,6 +57,7 @@ pub fn cases() -> impl Iterator<Item = &'static Case> {
     [cases::CASES, products::CASES, attention::CASES, decoder::CASES, conv::CASES, resnet::CASES]
         .into_iter()
         .chain(image::CASES)
+        .chain([stats::CASES])
         .flatten()
 }
 

@@ -6,20 +6,25 @@
 
 use std::fmt::Write;
 
-use super::port::{Pattern, Port, stores};
+use super::port::{Pattern, Port, is_scratch, stores};
 use super::{emit, steps};
 use crate::backend::Limits;
 use crate::dtype::DType;
 use crate::expr::{Action, Program};
 
 /// The storage bindings declared so far.
-#[derive(Default)]
 pub(super) struct Bindings {
     pub(super) text: String,
     count: usize,
+    /// If so, what only reads the scratch is declared to write too: wgpu takes a buffer in one way at a time.
+    writes_scratch: bool,
 }
 
 impl Bindings {
+    pub(super) fn new(writes_scratch: bool) -> Self {
+        Self { text: String::new(), count: 0, writes_scratch }
+    }
+
     pub(super) fn declare(&mut self, name: &str, element: &str, writes: bool) {
         self.count += 1;
         let (binding, access) = (self.count, if writes { "read_write" } else { "read" });
@@ -34,6 +39,7 @@ impl Bindings {
 struct Buffer {
     name: String,
     dtype: DType,
+    is_scratch: bool,
     /// The elements in a chunk.
     chunk: usize,
     /// A buffer larger than a binding is bound as several pages, of this many chunks each.
@@ -50,6 +56,7 @@ impl Buffer {
         Self {
             name: format!("{}{index}", port.name),
             dtype: leaf.dtype,
+            is_scratch: is_scratch(leaf),
             chunk: bytes / size,
             pages: limits.pages(leaf.extent * size),
             page_chunks: limits.page_bytes() / bytes,
@@ -99,7 +106,8 @@ impl Buffer {
     /// Defines `NAME_read(i)`, for chunk `i`.
     fn reader(&self, bindings: &mut Bindings) -> String {
         let (name, ty) = (&self.name, self.chunk_type());
-        let body = self.paged(bindings, &ty, false, |place| format!("return {place};"));
+        let writes = self.is_scratch && bindings.writes_scratch;
+        let body = self.paged(bindings, &ty, writes, |place| format!("return {place};"));
         format!("fn {name}_read(i: Index) -> {ty} {{\n    {body}\n}}\n\n")
     }
 

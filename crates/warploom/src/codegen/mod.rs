@@ -80,7 +80,7 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// The scratch as a leaf's or a window's buffer. On wgpu a launch must not both read and write it.
+    /// The scratch as a leaf's or a window's buffer.
     pub(crate) const BUFFER: usize = usize::MAX;
 
     /// The word that a kernel sets to report its op's fault.
@@ -340,7 +340,8 @@ impl Launch {
         });
         emit!(text, "}}\n\n@group(0) @binding(0) var<uniform> args: Args;");
 
-        let mut bindings = access::Bindings::default();
+        let writes_scratch = self.ports.iter().any(Port::writes_scratch);
+        let mut bindings = access::Bindings::new(writes_scratch);
         let functions: String =
             self.ports.iter().map(|port| access::print(port, limits, &mut bindings)).collect();
         if let Some(Scratch { element, writes }) = self.scratch {

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
-use super::Argument;
+use super::{Argument, Scratch};
 use crate::backend::Limits;
 use crate::expr::{Action, Leaf, Program};
 
@@ -116,6 +116,11 @@ impl Port {
             && self.program.leaves.last().is_some_and(|leaf| leaf.buffer.is_none())
     }
 
+    pub(super) fn writes_scratch(&self) -> bool {
+        let mut leaves = self.program.leaves.iter().enumerate();
+        leaves.any(|(index, leaf)| is_scratch(leaf) && stores(&self.program, index))
+    }
+
     /// The most elements that an index must reach.
     pub(super) fn reach(&self) -> usize {
         let positions = if self.by_coordinates { 0 } else { self.program.count() };
@@ -172,9 +177,13 @@ impl Port {
         for (index, leaf) in program.leaves.iter().enumerate() {
             let axes = self.strided_axes(index).fold(0u64, |mask, axis| mask | 1 << axis);
             let pages = leaf.buffer.map(|_| limits.pages(leaf.extent * leaf.dtype.size()));
-            (leaf.dtype, axes, pages).hash(key);
+            (leaf.dtype, axes, pages, is_scratch(leaf)).hash(key);
         }
     }
+}
+
+pub(super) fn is_scratch(leaf: &Leaf) -> bool {
+    leaf.buffer == Some(Scratch::BUFFER)
 }
 
 /// Whether the program writes to this leaf.

@@ -1,5 +1,7 @@
 //! Products of float matrices, by the `gemm` crate.
 
+use std::ops::Range;
+
 use gemm::Parallelism;
 
 use super::Value;
@@ -28,6 +30,21 @@ impl<'a, T> Matrix<'a, T> {
 
     pub(crate) fn packed(values: &'a [T], columns: usize) -> Self {
         Self::new(values, 0, [values.len() / columns, columns], [columns as isize, 1])
+    }
+
+    pub(crate) fn sizes(&self) -> [usize; 2] {
+        self.sizes
+    }
+
+    #[inline(always)]
+    pub(crate) fn at(&self, row: usize, column: usize) -> &T {
+        let step = row as isize * self.strides[0] + column as isize * self.strides[1];
+        &self.values[self.first.wrapping_add_signed(step)]
+    }
+
+    pub(crate) fn rows(self, rows: Range<usize>) -> Self {
+        let first = self.first.wrapping_add_signed(rows.start as isize * self.strides[0]);
+        Self::new(self.values, first, [rows.len(), self.sizes[1]], self.strides)
     }
 
     pub(crate) fn t(mut self) -> Self {

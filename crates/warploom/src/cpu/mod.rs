@@ -8,6 +8,7 @@ mod matrix;
 mod simd;
 mod value;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -72,6 +73,39 @@ impl<'a> Host<'a> {
         Some((self, unsafe {
             std::slice::from_raw_parts_mut(self.buffers[leaf.buffer?].cast(), leaf.extent)
         }))
+    }
+
+    /// An operand's values in row-major order: where they lie, if they lie so.
+    pub(crate) fn packed<T: Value>(&self, operand: &Program) -> Result<Cow<'_, [T]>> {
+        if let Some(values) = self.buffer(operand)
+            && operand.layout(&operand.leaves[0]).is_packed()
+        {
+            return Ok(values[operand.leaves[0].offset..][..operand.count()].into());
+        }
+        let mut values = scratch(operand.count())?;
+        let chunks = values.par_chunks_mut(GRAIN).enumerate();
+        chunks.for_each(|(index, chunk)| self.reader(operand).read_into(index * GRAIN, chunk));
+        Ok(values.into())
+    }
+
+    /// Has `compute` fill the result itself if the store only moves values, and else a buffer that the store takes.
+    pub(crate) fn fill<T: Value>(
+        &mut self,
+        store: &Program,
+        compute: impl FnOnce(&Host, &mut [T]) -> Result<()>,
+    ) -> Result<()> {
+        if let Some((host, output)) = self.output::<T>(store) {
+            return compute(host, output);
+        }
+        let mut results = scratch::<T>(store.count())?;
+        compute(self, &mut results)?;
+        self.write(
+            store,
+            GRAIN,
+            || (),
+            |(), range, writer| writer.write(range.start, &results[range]),
+        );
+        Ok(())
     }
 
     /// Splits a store's positions into ranges of `chunk`, and has `work` write each, in parallel.

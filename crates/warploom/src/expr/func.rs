@@ -111,6 +111,13 @@ table! {
         float(|a| a * (a * (T::of(1.5957691216057308) + T::of(0.07135481627260025) * a * a)).sigmoid(),
               "a * wl_sigmoid_$(a * (1.5957691216057308 + 0.07135481627260025 * a * a))");
 
+    // The power of two at or below the size, kept so that it and its reciprocal are normal.
+    Binade "binade" unary Float
+        float(|a| a.binade(),
+              "wl_power_of_two_$(clamp(wl_exponent_$(a), 1 - wl_max_exponent_$, wl_max_exponent_$ - 1))");
+    // The operand itself, across which no compiler rearranges arithmetic.
+    Settled "settled" unary Float float(|a| a, "wl_settled_$(a)");
+
     Add "add" binary Same float(|a, b| a + b, "a + b") int(|a, b| a.wrapping_add(&b), "a + b");
     Subtract "subtract" binary Signed float(|a, b| a - b, "a - b") int(|a, b| a.wrapping_sub(&b), "a - b");
     Multiply "multiply" binary Same float(|a, b| a * b, "a * b") int(|a, b| a.wrapping_mul(&b), "a * b");
@@ -161,8 +168,9 @@ table! {
 impl Func {
     /// Whether it takes many instructions.
     pub(crate) fn is_costly(self) -> bool {
-        use Func::{FloorDivide, Power, Random, Remainder};
-        self.rule() == Rule::Float || matches!(self, FloorDivide | Remainder | Power | Random)
+        use Func::{Binade, FloorDivide, Power, Random, Remainder, Settled};
+        (self.rule() == Rule::Float && !matches!(self, Binade | Settled))
+            || matches!(self, FloorDivide | Remainder | Power | Random)
     }
 
     /// Whether the result jumps, so that an operand's last place can decide it.

@@ -112,6 +112,21 @@ impl Program {
         program
     }
 
+    /// The operand that is each position's place along the last axis.
+    pub(crate) fn counting(shape: &[usize]) -> Self {
+        let (mut program, length) = (Self::new(shape), shape[shape.len() - 1]);
+        let places = Layout::packed(&[length]).broadcast_to(shape).expect("it is the last axis");
+        program.push_leaf(Leaf::new(None, DType::U32, length, &places), Action::Position);
+        program
+    }
+
+    /// The store that drops what it receives.
+    pub(crate) fn discarding(shape: &[usize], lane: Lane) -> Self {
+        let mut program = Self::new(shape);
+        program.push(Action::Result, lane);
+        program
+    }
+
     pub(crate) fn push(&mut self, action: Action, lane: Lane) -> Register {
         self.steps.push(Step { action, lane });
         (self.steps.len() - 1) as Register

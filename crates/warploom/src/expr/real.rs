@@ -10,6 +10,8 @@ use num_traits::Float;
 pub(crate) trait Real: Float {
     fn of(value: f64) -> Self;
     fn round_even(self) -> Self;
+    /// The power of two at or below its size, kept so that it and its reciprocal are normal.
+    fn binade(self) -> Self;
     fn exponential(self) -> Self;
     fn expm1(self) -> Self;
     fn logarithm(self) -> Self;
@@ -56,6 +58,11 @@ impl Real for f64 {
         self.round_ties_even()
     }
 
+    #[inline(always)]
+    fn binade(self) -> Self {
+        Self::from_bits((self.abs().to_bits() >> 52).clamp(1, 2045) << 52)
+    }
+
     fn exponential(self) -> Self {
         self.exp()
     }
@@ -98,6 +105,11 @@ impl Real for f32 {
     #[inline(always)]
     fn round_even(self) -> Self {
         self.round_ties_even()
+    }
+
+    #[inline(always)]
+    fn binade(self) -> Self {
+        Self::from_bits((self.abs().to_bits() >> 23).clamp(1, 253) << 23)
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use crate::codegen::{Launch, Scratch};
 use crate::dtype::DType;
-use crate::expr::Leaf;
+use crate::expr::{Leaf, Program};
 use crate::layout::Layout;
 
 /// What a part of the scratch starts at a multiple of.
@@ -29,6 +29,12 @@ impl Plan {
         let extent = offset + layout.count();
         self.scratch = extent * dtype.size();
         Leaf::new(Some(Scratch::BUFFER), dtype, extent, &layout)
+    }
+
+    /// [`Self::reserve`], as the store that fills the array and the operand that reads it.
+    pub(crate) fn between(&mut self, dtype: DType, shape: &[usize]) -> [Program; 2] {
+        let leaf = self.reserve(dtype, shape);
+        [Program::storing(shape, leaf.clone()), Program::loading(shape, leaf)]
     }
 
     pub(crate) fn push(&mut self, launch: Launch) {

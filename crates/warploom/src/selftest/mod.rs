@@ -10,6 +10,7 @@ mod kernel;
 mod matmul;
 mod reduce;
 mod shape;
+mod stats;
 mod trial;
 
 use warploom_wgsl::Feature;
@@ -21,6 +22,7 @@ pub(crate) use self::{
     attention::attended,
     conv::{Moves, greatest},
     image::plain,
+    stats::plain as plain_stats,
     trial::Random,
 };
 use crate::{DType, Device, ErrorKind, Result};
@@ -63,6 +65,7 @@ pub fn cases() -> Vec<Case> {
     attention::cases(&mut table);
     conv::cases(&mut table);
     image::cases(&mut table);
+    stats::cases(&mut table);
     kernel::cases(&mut table);
     table.0
 }

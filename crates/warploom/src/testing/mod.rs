@@ -109,7 +109,9 @@ pub(crate) fn is_sampled(name: &str, share: u8) -> bool {
 
 /// Whether a case's kernels take long to compile. Their families have tests of their own.
 pub(crate) fn is_heavy(case: &str) -> bool {
-    ["matmul/", "attention/", "conv/", "image/"].iter().any(|family| case.starts_with(family))
+    ["matmul/", "attention/", "conv/", "image/", "stats/"]
+        .iter()
+        .any(|family| case.starts_with(family))
 }
 
 /// Whether a short run that `seed` names takes a case: the corpus, a sixteenth of the heavy ones, and an

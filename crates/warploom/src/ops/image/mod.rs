@@ -30,10 +30,6 @@ pub use self::options::Filter;
 pub use self::resample::{Affine, Rotate, Shift, Zoom};
 pub use self::window::Window;
 use super::PerAxis;
-use crate::device::Device;
-use crate::dtype::DType;
-use crate::error::Result;
-use crate::tensor::Tensor;
 
 /// The most axes of an image. Kernels see all of them, with any that are missing put first.
 const AXES: usize = 4;
@@ -64,21 +60,4 @@ fn strides(shape: [usize; AXES]) -> [usize; AXES] {
 
 fn dot(a: [usize; AXES], b: [usize; AXES]) -> usize {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-impl Tensor {
-    /// The values of a small tensor that steers an op from the host. It may be on any device.
-    #[track_caller]
-    fn on_host(&self) -> Result<Vec<f64>> {
-        self.to_device(&Device::cpu())?.astype(DType::F64)?.to_vec()
-    }
-
-    /// These values on this tensor's device, in the type that it computes in.
-    fn beside(&self, values: &[f64]) -> Result<Self> {
-        if self.dtype() == DType::F64 {
-            return Self::from_slice(values, [values.len()], self.device());
-        }
-        let narrowed: Vec<_> = values.iter().map(|&value| value as f32).collect();
-        Self::from_slice(&narrowed, [values.len()], self.device())
-    }
 }

@@ -33,13 +33,10 @@ impl<'a, T: Value> Matrices<'a, T> {
             });
         }
         let distinct = operand.distinct_matrices();
-        let mut values = scratch(distinct.count())?;
-        let chunks = values.par_chunks_mut(GRAIN).enumerate();
-        chunks.for_each(|(index, chunk)| host.reader(&distinct).read_into(index * GRAIN, chunk));
         let layout = Layout::packed(&distinct.shape)
             .broadcast_to(&operand.shape)
             .expect("only axes of size one differ");
-        Ok(Self { values: Cow::Owned(values), layout })
+        Ok(Self { values: host.packed(&distinct)?, layout })
     }
 
     fn matrix(&self, index: usize) -> Matrix<'_, T> {
@@ -64,17 +61,18 @@ impl Product {
     pub(super) fn on_cpu(&self, task: &Task, host: &mut Host) -> Result<()> {
         match self.packing {
             Some(packing) => {
-                store(task, host, |host, out| self.quantized(packing, task, host, out))
+                host.fill(&task.store, |host, out| self.quantized(packing, task, host, out))
             }
             None => {
-                with_lane!(self.lane(), T => store::<T>(task, host, |host, out| self.dense(task, host, out)))
+                with_lane!(self.lane(), T => host.fill::<T>(&task.store, |host, out| self.dense(task, host, out)))
             }
         }
     }
 
     /// The left operand, packed, if it has few enough rows that converting B would cost more than the product.
     fn few_rows<T: Value>(&self, task: &Task, host: &Host) -> Result<Option<Vec<T>>> {
-        if self.batch > 1 || self.m > FEW_ROWS || self.n * self.k < GRAIN {
+        if self.pairing.is_some() || self.batch > 1 || self.m > FEW_ROWS || self.n * self.k < GRAIN
+        {
             return Ok(None);
         }
         let mut values = scratch(self.m * self.k)?;
@@ -128,11 +126,15 @@ impl Product {
 
     fn products<T: Value>(&self, a: &Matrices<T>, b: &Matrices<T>, output: &mut [T]) {
         let work = self.m * self.n * self.k;
-        let product = |(index, out): (usize, &mut [T])| match T::LANE.is_float() {
-            true => multiply(out, false, T::one(), a.matrix(index), b.matrix(index), work >= LARGE),
-            false => self.integers(&a.values[a.first(index)..], &b.values[b.first(index)..], out),
+        let is_shared = work >= LARGE;
+        let product = |(index, out): (usize, &mut [T])| match self.pairing {
+            Some(pairing) => pairing.on_cpu(out, a.matrix(index), b.matrix(index), is_shared),
+            None if T::LANE.is_float() => {
+                multiply(out, false, T::one(), a.matrix(index), b.matrix(index), is_shared)
+            }
+            None => self.integers(&a.values[a.first(index)..], &b.values[b.first(index)..], out),
         };
-        if work >= LARGE || self.batch * work < LARGE {
+        if is_shared || self.batch * work < LARGE {
             output.chunks_mut(self.m * self.n).enumerate().for_each(product);
         } else {
             output.par_chunks_mut(self.m * self.n).enumerate().for_each(product);
@@ -152,24 +154,4 @@ impl Product {
             }
         });
     }
-}
-
-/// Has `compute` fill the result itself if the store only moves values, and else a buffer that the store takes.
-fn store<T: Value>(
-    task: &Task,
-    host: &mut Host,
-    compute: impl FnOnce(&Host, &mut [T]) -> Result<()>,
-) -> Result<()> {
-    if let Some((host, output)) = host.output::<T>(&task.store) {
-        return compute(host, output);
-    }
-    let mut products = scratch::<T>(task.store.count())?;
-    compute(host, &mut products)?;
-    host.write(
-        &task.store,
-        GRAIN,
-        || (),
-        |(), range, writer| writer.write(range.start, &products[range]),
-    );
-    Ok(())
 }

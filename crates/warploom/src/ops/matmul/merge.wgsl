@@ -1,11 +1,14 @@
 // Adds up the sums over each span of k, always in the same order.
 //
-// Prelude: the ports `load`, over [splits, count], and `store`; `args.count` and `args.splits`.
+// Prelude: the ports `load`, over [splits, count], and `store`; `args.count` and `args.splits`. If it
+// MIRRORS, the matrices have `args.side` rows, and a sum in the upper triangle goes to the lower one too.
 
 fn run(group: Index, thread: u32) {
     const AT_ONCE = 4;
     let at = (group * THREADS + Index(thread)) * LANES;
-    if at >= args.count { return; }
+    let row = at / args.side % args.side;
+    let column = at % args.side;
+    if at >= args.count || (MIRRORS != 0 && column < row) { return; }
     var sums: array<T, LANES>;
     for (var first = Index(0); first < args.splits; first += AT_ONCE) {
         var parts: array<array<T, LANES>, AT_ONCE>;
@@ -17,4 +20,5 @@ fn run(group: Index, thread: u32) {
         }
     }
     store(at, sums);
+    if MIRRORS != 0 && column > row { store(at + (column - row) * (args.side - 1), sums); }
 }

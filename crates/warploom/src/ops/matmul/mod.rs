@@ -8,6 +8,7 @@ mod decode;
 mod few_rows;
 mod mma;
 mod options;
+mod pairing;
 mod product;
 mod quantized;
 mod staging;
@@ -18,6 +19,8 @@ mod tiled;
 mod wgmma;
 
 pub use self::options::{Factor, Matmul, Precision};
+use self::pairing::Pairing;
+pub(super) use self::pairing::{Term, pair_rows};
 pub(super) use self::product::Product;
 pub use self::quantized::{Quantization, Quantized};
 use super::Slice;
@@ -134,7 +137,7 @@ fn multiply(name: &str, a: &Tensor, b: &Factor, options: &Matmul) -> Result<Tens
             let columns = factor(b, precision, usual)?;
             let columns =
                 if n.is_some() { columns } else { columns.slice((.., Slice::NewAxis))? };
-            dense(&rows, &columns, &batch, is_tf32, dtype)?
+            dense(&rows, &columns, &batch, Form { is_tf32, pairing: None }, dtype)?
         }
     };
     finish.apply(sums, &shape)
@@ -176,14 +179,21 @@ fn size(tensor: &Tensor, back: usize) -> usize {
     tensor.shape()[tensor.ndim() - 1 - back]
 }
 
+/// How a product's terms come about.
+#[derive(Clone, Copy)]
+struct Form {
+    is_tf32: bool,
+    pairing: Option<Pairing>,
+}
+
 /// The product of tensors of two axes or more, whose batch axes broadcast to `batch`. A long, thin one is the sum
 /// of a batch of shorter ones, since one chain of additions would drown its later terms.
 #[track_caller]
-fn dense(a: &Tensor, b: &Tensor, batch: &[usize], is_tf32: bool, dtype: DType) -> Result<Tensor> {
+fn dense(a: &Tensor, b: &Tensor, batch: &[usize], form: Form, dtype: DType) -> Result<Tensor> {
     let (m, k, n) = (size(a, 1), size(a, 0), size(b, 0));
     let longest = if a.dtype().is_narrow_float() && b.dtype().is_narrow_float() { 64 } else { 8 };
     if !dtype.is_float() || k <= longest * SPAN || m.min(n) > SPAN / 2 {
-        return whole(a, b, batch, is_tf32, dtype);
+        return whole(a, b, batch, form, dtype);
     }
     let (spans, lane) = (k / SPAN, dtype.lane().dtype());
     let (covered, b) = (spans * SPAN, b.swapaxes(-1, -2)?);
@@ -193,22 +203,24 @@ fn dense(a: &Tensor, b: &Tensor, batch: &[usize], is_tf32: bool, dtype: DType) -
         x.slice((Slice::Rest, ..covered))?.reshape(shape)?.swapaxes(-2, -3)
     };
     let layers = [batch, &[spans]].concat();
-    let sums = whole(&split(a)?, &split(&b)?.swapaxes(-1, -2)?, &layers, is_tf32, lane)?.sum(-3)?;
+    let sums = whole(&split(a)?, &split(&b)?.swapaxes(-1, -2)?, &layers, form, lane)?.sum(-3)?;
     if covered == k {
         return sums.astype(dtype);
     }
     let rest = |x: &Tensor| x.slice((Slice::Rest, covered..));
-    sums.try_add(whole(&rest(a)?, &rest(&b)?.swapaxes(-1, -2)?, batch, is_tf32, lane)?)?
-        .astype(dtype)
+    sums.try_add(whole(&rest(a)?, &rest(&b)?.swapaxes(-1, -2)?, batch, form, lane)?)?.astype(dtype)
 }
 
 /// [`dense`] as one op.
 #[track_caller]
-fn whole(a: &Tensor, b: &Tensor, batch: &[usize], is_tf32: bool, dtype: DType) -> Result<Tensor> {
+fn whole(a: &Tensor, b: &Tensor, batch: &[usize], form: Form, dtype: DType) -> Result<Tensor> {
     let (m, k, n, count) = (size(a, 1), size(a, 0), size(b, 0), batch.iter().product::<usize>());
     let shape = [batch, &[m, n]].concat();
-    let product =
-        |batch, m| Product::new(a.device(), [batch, m, n, k], [a.dtype(), b.dtype()], is_tf32);
+    let product = |batch, m| {
+        let plain =
+            Product::new(a.device(), [batch, m, n, k], [a.dtype(), b.dtype()], form.is_tf32);
+        form.pairing.map_or(plain, |pairing| plain.paired(pairing))
+    };
     // A batch against one matrix is one tall product, if its rows follow each other evenly.
     if b.shape()[..b.ndim() - 2].iter().all(|&size| size == 1)
         && let Some(tall) = a.view.layout.reshaped(&[count * m, k])

@@ -1,5 +1,6 @@
 //! The op: a batch of products, which any family of kernels may split along k.
 
+use super::pairing::Pairing;
 use super::quantized::Quantization;
 use super::strategy::Problem;
 use super::{cooperative, decode, few_rows, mma, tiled, wgmma};
@@ -18,6 +19,8 @@ use crate::runtime::Cost;
 
 /// Every family's first parameter: into how many spans k is cut. It is no constant of the source.
 pub(super) const SPLITS: (&str, &[u32]) = ("SPLITS", &[1, 2, 3, 4, 6, 8, 16, 32, 64]);
+
+pub(super) const MOST_SPLITS: usize = SPLITS.1[SPLITS.1.len() - 1] as usize;
 
 /// A span is a multiple of this, which every kernel's step divides.
 pub(super) const GRANULE: usize = 128;
@@ -44,6 +47,8 @@ pub(in crate::ops) struct Product {
     pub(super) packing: Option<Packing>,
     /// With this, A is images, and the batch is their groups of channels. Each row of the result has all groups.
     pub(super) unfolding: Option<Unfolding>,
+    /// With this, only the tiled kernel does it.
+    pub(super) pairing: Option<Pairing>,
     /// The bytes that the sums of its splits may take.
     pub(super) room: usize,
 }
@@ -73,8 +78,8 @@ impl Product {
     ) -> Self {
         let are_halves = factors.iter().all(|it| *it == DType::F16 || it.is_fp8());
         let cooperates = are_halves && device.cooperates();
-        let (packing, unfolding, room) = (None, None, MOST_PARTS);
-        Self { batch, m, n, k, factors, is_tf32, cooperates, packing, unfolding, room }
+        let (packing, unfolding, pairing, room) = (None, None, None, MOST_PARTS);
+        Self { batch, m, n, k, factors, is_tf32, cooperates, packing, unfolding, pairing, room }
     }
 
     pub(in crate::ops) fn within(self, room: usize) -> Self {
@@ -83,6 +88,22 @@ impl Product {
 
     pub(in crate::ops) fn of_images(self, unfolding: Unfolding) -> Self {
         Self { unfolding: Some(unfolding), ..self }
+    }
+
+    /// Its splits may take as much room as an operand, so that their chains can be short.
+    pub(super) fn paired(self, pairing: Pairing) -> Self {
+        let operand = self.batch * self.m.max(self.n) * self.k * self.lane().size();
+        Self { pairing: Some(pairing), room: self.room.max(operand), ..self }
+    }
+
+    pub(super) fn is_symmetric(&self) -> bool {
+        self.pairing.is_some_and(|it| it.is_symmetric)
+    }
+
+    /// The tiles that are computed of each matrix.
+    pub(super) fn tiles(&self, height: usize, width: usize) -> usize {
+        let (down, across) = (self.m.div_ceil(height), self.n.div_ceil(width));
+        if self.is_symmetric() { down * (down + 1) / 2 } else { down * across }
     }
 
     /// NVIDIA's units, and what they would multiply.
@@ -108,7 +129,7 @@ impl Product {
 
 impl Op for Product {
     fn name(&self) -> &'static str {
-        "matmul"
+        self.pairing.map_or("matmul", Pairing::name)
     }
 
     fn loads(&self, _: usize) -> Loads {
@@ -134,6 +155,7 @@ impl Op for Product {
                     if rounds { 2e-2 } else { 0.0 },
                 )
             }
+            None if self.is_symmetric() => ("symmetric", 0.0),
             None if self.is_tf32 => ("tf32", 4e-3),
             None if self.factors[0].is_fp8() => ("", 4e-3),
             None => ("", 0.0),
@@ -154,7 +176,8 @@ impl Op for Product {
     }
 
     fn cost(&self, task: &Task) -> Cost {
-        task.cost(2 * task.store.count() as u64 * self.k as u64)
+        let terms = (self.batch * self.tiles(1, 1)) as u64 * self.k as u64;
+        task.cost(self.pairing.map_or(2, |it| it.term.operations()) * terms)
     }
 
     fn plan(&self, task: Task, candidate: &Candidate, limits: &Limits) -> Plan {
@@ -175,7 +198,8 @@ impl Op for Product {
         };
         job.plan.push(launch);
         if let Some(parts) = parts {
-            job.plan.push(merge(Program::loading(&shape, parts), task.store.clone()));
+            let side = self.is_symmetric().then_some(self.m);
+            job.plan.push(merge(Program::loading(&shape, parts), task.store.clone(), side));
         }
         job.plan
     }
@@ -185,9 +209,10 @@ impl Op for Product {
     }
 }
 
-fn merge(parts: Program, store: Program) -> Launch {
+/// With a `side`, the matrices are symmetric, and the parts have only their upper triangles.
+fn merge(parts: Program, store: Program, side: Option<usize>) -> Launch {
     let count = store.count();
-    let lanes = if count.is_multiple_of(4) && count >= 1 << 16 { 4 } else { 1 };
+    let lanes = if side.is_none() && count.is_multiple_of(4) && count >= 1 << 16 { 4 } else { 1 };
     let groups = count.div_ceil((lanes * THREADS) as usize);
     let mut launch =
         Launch::new("merge", parts.lane(), &[("LANES", lanes), ("THREADS", THREADS)], groups);
@@ -195,6 +220,7 @@ fn merge(parts: Program, store: Program) -> Launch {
         .body(include_str!("merge.wgsl"))
         .index("count", count)
         .index("splits", parts.count() / count);
+    launch.constant("MIRRORS", side.is_some().into()).index("side", side.unwrap_or(1));
     launch.port("load", parts, lanes).port("store", store, lanes);
     launch
 }
@@ -249,7 +275,7 @@ impl Job<'_> {
 
     /// The tiles of all layers.
     pub(super) fn tiles(&self, height: usize, width: usize) -> usize {
-        self.layers * self.problem.m.div_ceil(height) * self.problem.n.div_ceil(width)
+        self.layers * self.problem.tiles(height, width)
     }
 
     /// Defines `B_DEEP`, `B_LANES` and `load_b`, over `[batch, n, k]` if B is deep and else `[batch, k, n]`.

@@ -37,6 +37,7 @@ pub(super) fn launch(job: &Job, name: &'static str, most_lanes: usize) -> Launch
         }
     };
     launch.constant("A_DEEP", problem.a_is_deep.into()).constant("A_LANES", a_lanes as u32);
+    launch.constant("TRIANGLE", problem.is_symmetric().into());
     let strides = job.positions().strides;
     launch.index("layer_step", strides[1] as usize).index("row_step", strides[2] as usize);
     job.load_b(&mut launch, lanes(width, problem.b_is_deep, problem.n));

@@ -3,7 +3,7 @@
 // Prelude: `take_a`, the port `load_b`, and the product's sizes. An operand that is DEEP comes with k as its
 // last axis, and any other with k before its last. The lanes of a port divide its last axis, and DEPTH divides k
 // unless RAGGED. The kernel defines `put_a` and `put_b`, which write a value in shared memory, at a place along
-// the tile's side and along k.
+// the tile's side and along k. With TRIANGLE, tiles are square, and there are none below the diagonal.
 
 const A_PACKS = HEIGHT * DEPTH / (THREADS * A_LANES);
 const B_PACKS = WIDTH * DEPTH / (THREADS * B_LANES);
@@ -18,17 +18,27 @@ struct Tile {
     end: Index,
 }
 
+// A row of an upper triangle, and the one as far from its bottom, have one place more than its side between them.
+fn in_triangle(number: Index, side: Index) -> vec2<Index> {
+    let row = number / (side + 1);
+    let along = number % (side + 1);
+    return select(vec2(side - 1 - row, along - 1), vec2(row, row + along), row + along < side);
+}
+
 // Tiles are numbered down each column of a band, so that those that run together share their operands.
 fn tile_of(group: Index) -> Tile {
     const BAND = 8;
     let across = (args.n + WIDTH - 1) / WIDTH;
     let down = (args.m + HEIGHT - 1) / HEIGHT;
-    let layer = group / (across * down);
-    let above = group % (across * down) / (BAND * across) * BAND;
-    let rest = group % (across * down) - above * across;
+    let tiles = select(across * down, down * (down + 1) / 2, TRIANGLE != 0);
+    let layer = group / tiles;
+    let number = group % tiles;
+    let above = number / (BAND * across) * BAND;
+    let rest = number - above * across;
     let rows = min(BAND, down - above);
+    let place = select(vec2(above + rest % rows, rest / rows), in_triangle(number, down), TRIANGLE != 0);
     let first = layer / args.batch * args.span;
-    return Tile(layer, layer % args.batch, (above + rest % rows) * HEIGHT, rest / rows * WIDTH, first, min(first + args.span, args.k));
+    return Tile(layer, layer % args.batch, place.x * HEIGHT, place.y * WIDTH, first, min(first + args.span, args.k));
 }
 
 // Where a thread's pack starts in a tile: along its side, and along k.

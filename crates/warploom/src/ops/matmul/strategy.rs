@@ -5,7 +5,7 @@
 
 use std::ops::Deref;
 
-use super::product::{GRANULE, Product, SPLITS};
+use super::product::{GRANULE, MOST_SPLITS, Product, SPLITS};
 use super::{cooperative, decode, few_rows, mma, tiled, wgmma};
 use crate::backend::{Limits, TensorCores};
 use crate::dtype::DType;
@@ -14,6 +14,9 @@ use crate::ops::pipeline::{Element, Images};
 
 /// With fewer multiplications, a launch takes longer than the work, and the portable kernels compile sooner.
 const SMALL: usize = 1 << 20;
+
+/// The most terms that one chain of a pairing adds up, where there is room to split it so.
+const CHAIN: usize = 4096;
 
 /// The cycles of one more launch, and the bytes that a multiprocessor gets from the L2 cache in one.
 const LAUNCH: f64 = 4000.0;
@@ -81,14 +84,21 @@ impl<'a> Problem<'a> {
 
     pub(super) fn allows(&self, candidate: &Candidate) -> bool {
         let fits = match candidate.kernel {
+            "tiled" => tiled::fits(self, candidate.shape()),
+            _ if self.pairing.is_some() => false,
             "wgmma" => wgmma::fits(self, candidate.shape()),
             "mma" => mma::fits(self, candidate.shape()),
             "decode" => decode::fits(self, candidate.shape()),
             "cooperative" => cooperative::fits(self, candidate.shape()),
-            "few_rows" => self.unfolding.is_none() && few_rows::fits(self, candidate.shape()),
-            _ => tiled::fits(self, candidate.shape()),
+            _ => self.unfolding.is_none() && few_rows::fits(self, candidate.shape()),
         };
-        fits && self.can_split(candidate.size(SPLITS.0))
+        let splits = candidate.size(SPLITS.0);
+        fits && splits >= self.least_splits() && self.can_split(splits)
+    }
+
+    fn least_splits(&self) -> usize {
+        let wanted = if self.pairing.is_some() { self.k.div_ceil(CHAIN) } else { 1 };
+        (2..=wanted.min(MOST_SPLITS)).rfind(|&splits| self.can_split(splits)).unwrap_or(1)
     }
 
     /// Whether there would be that many spans, with room for their sums.
@@ -108,6 +118,9 @@ impl<'a> Problem<'a> {
 
     /// The best of each family that suits, from the fastest family on.
     pub(super) fn candidates(&self) -> Vec<Candidate> {
+        if self.pairing.is_some() {
+            return tiled::guess(self).into_iter().collect();
+        }
         let on_units =
             [decode::guess(self), wgmma::guess(self), mma::guess(self), cooperative::guess(self)];
         let mut candidates: Vec<_> =
@@ -136,12 +149,16 @@ impl<'a> Problem<'a> {
     ) -> Option<Candidate> {
         let (units, sums) = (self.limits.units, self.batch * self.m * self.n);
         let mut best: Option<(f64, usize, [usize; N])> = None;
+        // A triangle's tiles fill the multiprocessors at numbers of splits that are not round.
+        let least = self.least_splits();
+        let is_listed =
+            |splits: usize| self.pairing.is_some() || SPLITS.1.contains(&(splits as u32));
         for (shape, Estimate { tile: [height, width], each, rest, tail, fill }) in shapes {
-            let tiles = self.batch * self.m.div_ceil(height) * self.n.div_ceil(width);
-            let useful = |splits: &usize| {
-                *splits == 1 || (tiles * splits <= 8 * units && self.can_split(*splits))
-            };
-            for splits in SPLITS.1.iter().map(|&it| it as usize).filter(useful) {
+            let tiles = self.batch * self.tiles(height, width);
+            let helps = |splits: usize| splits < 2 * least || tiles * splits <= 8 * units;
+            let useful =
+                |&splits: &usize| helps(splits) && is_listed(splits) && self.can_split(splits);
+            for splits in (least..=MOST_SPLITS).filter(useful) {
                 let turns = ((tiles * splits).div_ceil(units) as f64).max(fill);
                 let moved = (2 * splits * sums * self.lane().size()) as f64
                     / (units as f64 * L2_RATE / 2.0);

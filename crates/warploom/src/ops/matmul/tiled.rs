@@ -37,7 +37,8 @@ const SHAPES: [([usize; 5], f64); 8] = [
 /// Whether its threads divide its tiles, and it fits in their registers and their shared memory.
 pub(super) fn fits(problem: &Problem, [height, width, depth, across, threads]: [usize; 5]) -> bool {
     let (size, staged, down) = (problem.lane().size(), (height + width) * depth, threads / across);
-    width >= across
+    (height == width || !problem.is_symmetric())
+        && width >= across
         && height >= down
         && height.min(width) * depth >= threads
         && height * width / threads * size <= 512
@@ -67,15 +68,17 @@ pub(super) fn guess(problem: &Problem) -> Option<Candidate> {
 }
 
 pub(super) fn launch(job: &Job, store: Program) -> Launch {
-    let [width, across] = job.candidate.sizes(["WIDTH", "ACROSS"]);
+    let problem = &job.problem;
+    let [height, width, across, threads] =
+        job.candidate.sizes(["HEIGHT", "WIDTH", "ACROSS", "THREADS"]);
+    // What is split is mirrored as it is merged.
+    let mirrors = problem.is_symmetric() && job.layers == problem.batch;
+    let run = (width / across).min(if mirrors { height * across / threads } else { width });
     let (mut launch, lanes) =
-        (staging::launch(job, "tiled", 4), staging::lanes(4, [width / across, job.problem.n]));
-    launch
-        .constant("SUBGROUP", job.problem.limits.subgroup.next_power_of_two().clamp(8, 64) as u32);
-    launch.body(FAMILIES[4].source).constant("LANES", lanes as u32).port(
-        "store",
-        store,
-        lanes as u32,
-    );
+        (staging::launch(job, "tiled", 4), staging::lanes(4, [run, problem.n]) as u32);
+    launch.constant("SUBGROUP", problem.limits.subgroup.next_power_of_two().clamp(8, 64) as u32);
+    launch.constant("TERM", problem.pairing.map_or(0, |it| it.term as u32));
+    launch.constant("MIRRORS", mirrors.into()).constant("LANES", lanes);
+    launch.body(FAMILIES[4].source).port("store", store, lanes);
     launch
 }

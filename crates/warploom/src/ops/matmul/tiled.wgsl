@@ -2,7 +2,8 @@
 // A thread keeps ROWS x COLUMNS sums in registers, in runs of up to four. While it multiplies, it reads its factors
 // for the next value of k, and fetches the operands of the next step.
 //
-// Prelude: that of staging.wgsl, the port `store`, and SUBGROUP, the threads that run in step.
+// Prelude: that of staging.wgsl, the port `store`, and SUBGROUP, the threads that run in step. TERM tells what is
+// summed: products, squared gaps or gaps. If it MIRRORS, a tile off the diagonal is also stored across it.
 
 const DOWN = THREADS / ACROSS;
 const ROWS = HEIGHT / DOWN;
@@ -52,12 +53,18 @@ fn slice(seat: vec2<u32>, k: u32) -> Slice {
     return own;
 }
 
+fn with_term(sum: T, a: T, b: T) -> T {
+    if TERM == 0 { return sum + a * b; }
+    let gap = a - b;
+    return select(sum + abs(gap), sum + gap * gap, TERM == 1);
+}
+
 fn add(sums: ptr<function, array<array<T, COLUMNS>, ROWS>>, own: ptr<function, Slice>) {
     for (var i = 0u; i < ROWS; i++) {
         for (var step = 0u; step < COLUMNS; step++) {
             // Back and forth, so that each product shares a factor with the last.
             let j = select(step, COLUMNS - 1 - step, i % 2 == 1);
-            sums[i][j] += own.a[i] * own.b[j];
+            sums[i][j] = with_term(sums[i][j], own.a[i], own.b[j]);
         }
     }
 }
@@ -93,6 +100,16 @@ fn run(group: Index, thread: u32) {
             var pack: array<T, LANES>;
             for (var lane = 0u; lane < LANES; lane++) { pack[lane] = sums[i][j + lane]; }
             if row < args.m && column < args.n { store(tile.layer * args.layer_step + row * args.row_step + column, pack); }
+        }
+    }
+    if MIRRORS == 0 || tile.top == tile.left { return; }
+    for (var j = 0u; j < COLUMNS; j++) {
+        for (var i = 0u; i + LANES <= ROWS; i += LANES) {
+            let row = tile.top + Index(row_of(seat, i));
+            let column = tile.left + Index(column_of(seat, j));
+            var pack: array<T, LANES>;
+            for (var lane = 0u; lane < LANES; lane++) { pack[lane] = sums[i + lane][j]; }
+            if column < args.n { store(tile.layer * args.layer_step + column * args.row_step + row, pack); }
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::cpu::Host;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::expr::Program;
-use crate::layout::{Dims, broadcast};
+use crate::layout::Dims;
 use crate::op::{Candidate, Op, Plan, Task, Tunable};
 use crate::runtime::Cost;
 use crate::tensor::Tensor;
@@ -245,25 +245,15 @@ impl Tensor {
         reduce(name, Kind::Variance { ddof, root }, &[&self.computing_in(dtype)?], &over, dtype)
     }
 
-    /// Pearson's correlation with `other` along some axes; the two broadcast. It reads them once,
-    /// and neither a large offset nor an extreme scale costs it accuracy. A constant input gives NaN.
-    ///
-    /// ```
-    /// # let device = warploom::Device::cpu();
-    /// let x = device.randn([1000], 1)?;
-    /// assert!(x.pearsonr(&(1e6 - 1e3 * &x), ..)?.item::<f32>()? < -0.999);
-    /// # Ok::<(), warploom::Error>(())
-    /// ```
+    /// Pearson's correlation of floats of one shape and one lane, as `dtype`.
     #[track_caller]
-    pub fn pearsonr(&self, other: &Self, over: impl Into<Reduce>) -> Result<Self> {
-        self.check_device("pearsonr", other)?;
-        let shape = broadcast(self.shape(), other.shape()).map_err(|e| e.of("pearsonr"))?;
-        let dtype =
-            DType::common([self.dtype(), other.dtype()]).map_err(|e| e.of("pearsonr"))?.or_f32();
-        let (x, y) = (
-            self.computing_in(dtype)?.stretched(&shape)?,
-            other.computing_in(dtype)?.stretched(&shape)?,
-        );
-        reduce("pearsonr", Kind::Pearson, &[&x, &y], &over.into(), dtype)
+    pub(super) fn pearson(
+        &self,
+        name: &'static str,
+        other: &Self,
+        over: &Reduce,
+        dtype: DType,
+    ) -> Result<Self> {
+        reduce(name, Kind::Pearson, &[self, other], over, dtype)
     }
 }

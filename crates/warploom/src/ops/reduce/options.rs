@@ -5,8 +5,8 @@ use crate::ops::Axes;
 /// What a reduction runs over. [`Axes`], such as `-1`, `[0, 2]` or `..`, convert to it.
 #[derive(Clone, Debug)]
 pub struct Reduce {
-    pub(super) axes: Axes,
-    pub(super) keepdims: bool,
+    pub(in crate::ops) axes: Axes,
+    pub(in crate::ops) keepdims: bool,
 }
 
 impl Reduce {

@@ -15,6 +15,8 @@ struct Take {
     size: usize,
     /// The elements behind the axis.
     inner: usize,
+    /// Whether the indices are known to be in range, so that nothing need wait to learn it.
+    is_sure: bool,
 }
 
 impl Take {
@@ -105,7 +107,7 @@ impl Op for Take {
     }
 
     fn fault(&self) -> Option<Error> {
-        Some(self.out_of_range())
+        (!self.is_sure).then(|| self.out_of_range())
     }
 }
 
@@ -125,13 +127,24 @@ impl Tensor {
     /// ```
     #[track_caller]
     pub fn take(&self, indices: &Self, axis: isize) -> Result<Self> {
+        self.taken(indices, axis, false)
+    }
+
+    /// [`Tensor::take`] with indices that are in range.
+    #[track_caller]
+    pub(super) fn pick(&self, indices: &Self, axis: isize) -> Result<Self> {
+        self.taken(indices, axis, true)
+    }
+
+    #[track_caller]
+    fn taken(&self, indices: &Self, axis: isize, is_sure: bool) -> Result<Self> {
         self.check_device("take", indices)?;
         indices.check_integers("take", "the indices")?;
         let axis = resolve_axis(axis, self.ndim()).map_err(|e| e.of("take"))?;
         let (before, size, after) =
             (&self.shape()[..axis], self.shape()[axis], &self.shape()[axis + 1..]);
         let (op, shape) = (
-            Take { axis, size, inner: after.iter().product() },
+            Take { axis, size, inner: after.iter().product(), is_sure },
             [before, indices.shape(), after].concat(),
         );
         if size == 0 && indices.size() > 0 {

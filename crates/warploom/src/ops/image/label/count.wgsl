@@ -12,10 +12,10 @@ fn run(group: Index, thread: u32) {
             roots |= u32(root == number) << place;
         }
     }
-    let sum = running_sum(countOneBits(roots), thread);
+    let earlier = sum_before(countOneBits(roots), thread);
     if word < args.words {
         poke(cell(ROOTS, word), roots);
-        poke(cell(EARLIER, word), sum - countOneBits(roots));
+        poke(cell(EARLIER, word), earlier);
     }
-    if thread == THREADS - 1 { poke(total_of(u32(group)), sum); }
+    if thread == THREADS - 1 { poke(total_of(u32(group)), earlier + countOneBits(roots)); }
 }

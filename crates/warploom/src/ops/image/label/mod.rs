@@ -12,6 +12,7 @@ use crate::dtype::{DType, Lane};
 use crate::error::{Result, ensure};
 use crate::op::{Candidate, Op, Plan, Task};
 use crate::ops::Axes;
+use crate::ops::stats::define_sum_before;
 use crate::tensor::Tensor;
 
 /// The rows of a box of three pixels a side that come before its centre's.
@@ -148,7 +149,7 @@ impl Op for Components {
         let mut count = step("label_count", include_str!("count.wgsl"), groups);
         let mut total = step("label_total", include_str!("total.wgsl"), 1);
         for launch in [&mut count, &mut total] {
-            launch.body(include_str!("scan.wgsl"));
+            define_sum_before(launch, Lane::U32, threads);
         }
         let number = step("label_number", include_str!("number.wgsl"), groups);
         let (pixels, stored) = (store.count(), lanes(4));

@@ -6,7 +6,7 @@ fn run(group: Index, thread: u32) {
     let end = min((thread + 1) * share, totals);
     var own = 0u;
     for (var at = thread * share; at < end; at++) { own += peek(total_of(at)); }
-    var sum = running_sum(own, thread) - own;
+    var sum = sum_before(own, thread);
     for (var at = thread * share; at < end; at++) {
         let count = peek(total_of(at));
         poke(total_of(at), sum);

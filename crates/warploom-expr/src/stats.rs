@@ -1,0 +1,157 @@
+//! The rows of the table for statistics. The signatures are those of NumPy, SciPy and scikit-learn.
+
+use warploom::{
+    Correlation, Covariance, Histogram, Metric, Paired, Rank, Slice, Sort, Tensor, TopK,
+};
+
+use crate::error::{Fault, Result};
+use crate::functions::{Call, Function, other, whole};
+use crate::options::{about, set};
+use crate::value::{Value, real};
+
+macro_rules! correlation {
+    ($name:ident) => {
+        whole(
+            concat!(stringify!($name), "(x, y, axis=0, keepdims=False, nan_policy='propagate')"),
+            |c| {
+                let options = Paired::over(c.reduce(2, 3)?).omit_nan(omits_nan(c)?);
+                Ok(c.tensor(0)?.$name(&c.tensor(1)?, options)?)
+            },
+        )
+    };
+}
+
+macro_rules! metric {
+    ($name:ident, $second:literal) => {
+        whole(
+            concat!(stringify!($name), "(y_true, ", $second, ", axis=None, keepdims=False)"),
+            |c| Ok(c.tensor(0)?.$name(&c.tensor(1)?, c.reduce(2, 3)?)?),
+        )
+    };
+}
+
+pub(crate) const FUNCTIONS: &[Function] = &[
+    whole("sort(x, axis=-1, descending=False)", |c| sort(c, Tensor::sort)),
+    whole("argsort(x, axis=-1, descending=False)", |c| sort(c, Tensor::argsort)),
+    other("top_k(x, k, axis=-1, largest=True)", |c| {
+        let options = TopK::along(c.values[2].integer()?).smallest(!c.values[3].flag()?);
+        let (values, indices) = c.tensor(0)?.top_k(c.values[1].size()?, options)?;
+        Ok(Value::Sequence(vec![Value::Tensor(values), Value::Tensor(indices)]))
+    }),
+    whole("cumsum(x, axis=None)", |c| {
+        let (x, axis) = line(c)?;
+        Ok(x.cumsum(axis)?)
+    }),
+    whole("rankdata(x, axis=None, nan_policy='propagate')", |c| {
+        let (x, axis) = line(c)?;
+        Ok(x.rankdata(Rank::along(axis).omit_nan(omits_nan(c)?))?)
+    }),
+    whole("quantile(x, q, axis=None, keepdims=False)", |c| match &c.values[1] {
+        many @ Value::Sequence(_) => Ok(c.tensor(0)?.quantiles(&reals(many)?, c.reduce(2, 3)?)?),
+        one => Ok(c.tensor(0)?.quantile(real(one.scalar()?), c.reduce(2, 3)?)?),
+    }),
+    whole("median(x, axis=None, keepdims=False)", |c| Ok(c.tensor(0)?.median(c.reduce(1, 2)?)?)),
+    whole("histogram(x, bins=10, range=None, axis=None)", |c| {
+        Ok(c.tensor(0)?.histogram(bins(c)?.axes(c.values[3].axes()?))?.0)
+    }),
+    whole("histogram_bin_edges(x, bins=10, range=None)", |c| {
+        Ok(c.tensor(0)?.histogram(bins(c)?)?.1)
+    }),
+    correlation!(pearsonr),
+    correlation!(spearmanr),
+    whole("cov(x, y=None, rowvar=True, ddof=1, nan_policy='propagate')", |c| {
+        let (x, in_rows) = variables(c)?;
+        let options = if in_rows { Covariance::of_rows() } else { Covariance::of_columns() };
+        let options: Result<_> = set!(c, options.omit_nan(omits_nan(c)?); ddof: Value::size);
+        Ok(x.cov(options?)?)
+    }),
+    whole("corrcoef(x, y=None, rowvar=True, method='pearson', nan_policy='propagate')", |c| {
+        let (x, in_rows) = variables(c)?;
+        let options = if in_rows { Correlation::of_rows() } else { Correlation::of_columns() };
+        let by_ranks = choice(c, "method", &[("pearson", false), ("spearman", true)])?;
+        Ok(x.corrcoef(options.by_ranks(by_ranks).omit_nan(omits_nan(c)?))?)
+    }),
+    whole("cdist(a, b, metric='euclidean')", |c| {
+        Ok(c.tensor(0)?.cdist(&c.tensor(1)?, choice(c, "metric", METRICS)?)?)
+    }),
+    metric!(mean_squared_error, "y_pred"),
+    metric!(mean_absolute_error, "y_pred"),
+    metric!(r2_score, "y_pred"),
+    metric!(roc_auc_score, "y_score"),
+];
+
+const METRICS: &[(&str, Metric)] = &[
+    ("euclidean", Metric::Euclidean),
+    ("sqeuclidean", Metric::SquaredEuclidean),
+    ("cosine", Metric::Cosine),
+    ("cityblock", Metric::Cityblock),
+];
+
+/// What a parameter's word stands for.
+fn choice<T: Copy>(call: &Call, parameter: &str, words: &[(&str, T)]) -> Result<T> {
+    let value = call.named(parameter).unwrap_or(&Value::None);
+    let known = words.iter().find(|(word, _)| value.text().is_ok_and(|text| text == *word));
+    known.map(|it| it.1).ok_or_else(|| {
+        let words: Vec<_> = words.iter().map(|it| format!("'{}'", it.0)).collect();
+        about(parameter)(value.refusal(&words.join(" or ")))
+    })
+}
+
+fn omits_nan(call: &Call) -> Result<bool> {
+    choice(call, "nan_policy", &[("propagate", false), ("omit", true)])
+}
+
+fn reals(value: &Value) -> Result<Vec<f64>> {
+    value.items().iter().map(|it| it.scalar().map(real)).collect()
+}
+
+/// The first argument and its axis. With none, it is flattened.
+fn line(call: &Call) -> Result<(Tensor, isize)> {
+    match call.values[1].optional(Value::integer)? {
+        Some(axis) => Ok((call.tensor(0)?, axis)),
+        None => Ok((call.tensor(0)?.reshape(-1)?, 0)),
+    }
+}
+
+fn sort(call: &Call, method: fn(&Tensor, Sort) -> warploom::Result<Tensor>) -> Result<Tensor> {
+    let (x, axis) = line(call)?;
+    Ok(method(&x, Sort::along(axis).descending(call.values[2].flag()?))?)
+}
+
+fn bins(call: &Call) -> Result<Histogram> {
+    match (&call.values[1], call.values[2].optional(reals).map_err(about("range"))?.as_deref()) {
+        (edges @ Value::Sequence(_), None) => Ok(Histogram::with_edges(reals(edges)?)),
+        (Value::Sequence(_), _) => {
+            Err(Fault::new("histogram: it takes edges or a range, not both"))
+        }
+        (bins, None) => Ok(Histogram::new(bins.size().map_err(about("bins"))?)),
+        (bins, Some(&[low, high])) => {
+            Ok(Histogram::between(bins.size().map_err(about("bins"))?, low, high))
+        }
+        _ => Err(Fault::new("expected range to be two numbers")),
+    }
+}
+
+/// Those of `x` and then those of `y`, and whether they are rows.
+fn variables(call: &Call) -> Result<(Tensor, bool)> {
+    let (x, in_rows) = (call.tensor(0)?, call.values[2].flag()?);
+    let Some(y) = call.named("y").map(|y| y.tensor(call.device)).transpose()? else {
+        return Ok((x, in_rows));
+    };
+    let as_rows = |it: &Tensor| match it.ndim() {
+        1 => it.slice(Slice::NewAxis),
+        _ => Ok(if in_rows { it.clone() } else { it.t() }),
+    };
+    let (x, y) = (as_rows(&x)?, as_rows(&y)?);
+    if let ([_, a], [_, b]) = (x.shape(), y.shape())
+        && a == b
+    {
+        return Ok((Tensor::concatenate([&x, &y], 0)?, true));
+    }
+    let (name, shapes) =
+        (call.function.name(), [call.tensor(0)?, call.tensor(1)?].map(|it| it.shape().to_vec()));
+    Err(Fault::new(format!(
+        "{name}: x and y must have as many observations, not the shapes {:?} and {:?}",
+        shapes[0], shapes[1]
+    )))
+}
