@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use warploom::io::{self, Format};
+use warploom::io::Format;
 
 use crate::workload::{Workload, binding, bytes};
-use crate::{Failure, Outcome, report};
+use crate::{Failure, Outcome, report, tables};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -15,11 +15,11 @@ pub struct Options {
     #[arg(allow_hyphen_values = true)]
     expression: String,
 
-    /// An input: an .npy, .npz or .safetensors file, or a PNG, JPEG or TIFF image
+    /// An input: an .npy, .npz or .safetensors file, a PNG, JPEG or TIFF image, or a table
     #[arg(value_name = "NAME=FILE", value_parser = binding)]
     inputs: Vec<(String, PathBuf)>,
 
-    /// Write the result to an .npy, .npz, .safetensors, .png or .tif file, instead of printing it
+    /// Write the result to an .npy, .npz, .safetensors, .png, .tif, .csv or .tsv file, instead of printing it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 
@@ -33,6 +33,9 @@ pub struct Options {
 
     #[command(flatten)]
     report: report::Options,
+
+    #[command(flatten)]
+    tables: tables::Options,
 }
 
 pub fn function_list() -> String {
@@ -44,8 +47,13 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     let format =
         options.output.as_ref().map(Format::for_path).transpose().map_err(Failure::usage)?;
     options.report.check(options.output.as_deref())?;
-    let mut workload =
-        Workload::load(&options.expression, &options.inputs, device, options.memory_limit)?;
+    let mut workload = Workload::load(
+        &options.expression,
+        &options.inputs,
+        &options.tables,
+        device,
+        options.memory_limit,
+    )?;
     evaluate(options, &mut workload, format, out).inspect_err(|failure| {
         if let Some(obstacle) = workload.obstacle.as_ref().filter(|_| failure.is_out_of_memory()) {
             eprintln!(
@@ -64,12 +72,12 @@ fn evaluate(
 ) -> Outcome {
     let report = options.report.start(workload.device())?;
     let opened = Instant::now();
-    let (result, tiles) = match workload.evaluate_in_tiles()? {
-        Some((result, tiles)) => (result, Some(tiles)),
+    let (named, tiles) = match workload.evaluate_in_tiles()? {
+        Some((result, tiles)) => (result.into(), Some(tiles)),
         None => (workload.evaluate()?, None),
     };
     workload.release();
-    let (device, chosen) = (workload.device(), &workload.chosen);
+    let (result, device, chosen) = (named.values(), workload.device(), &workload.chosen);
 
     if options.explain {
         chosen.passed_over().iter().try_for_each(|reason| writeln!(out, "passed over {reason}"))?;
@@ -80,7 +88,7 @@ fn evaluate(
     }
     match options.output.as_ref().zip(format) {
         Some((file, format)) => {
-            io::write(file, &result)?;
+            named.write(file)?;
             if format.stored(result.dtype()) != result.dtype() {
                 let (own, stored) = (result.dtype(), format.stored(result.dtype()));
                 eprintln!("note: {} holds {stored}, since its format has no {own}", file.display());
@@ -92,7 +100,7 @@ fn evaluate(
     // Printing takes kernels of its own, which are no part of the expression.
     let table = report.map(report::Report::finish).transpose()?.flatten();
     if options.output.is_none() {
-        writeln!(out, "shape {:?}, {}\n{result}", result.shape(), result.dtype())?;
+        writeln!(out, "shape {:?}, {}\n{named}", result.shape(), result.dtype())?;
     }
     if options.explain {
         let (launches, compiled, loaded) = (kernels.launches, kernels.compiled, kernels.loaded);

@@ -6,6 +6,7 @@ mod devices;
 mod eval;
 mod report;
 mod selftest;
+mod tables;
 mod tune;
 mod workload;
 
@@ -101,11 +102,17 @@ impl Deref for Opened {
 
 impl Drop for Opened {
     fn drop(&mut self) {
-        self.take_notices().iter().for_each(|notice| eprintln!("note: {notice}"));
+        self.tell_notices();
     }
 }
 
 impl Opened {
+    fn tell_notices(&self) {
+        self.take_notices()
+            .iter()
+            .for_each(|notice| eprintln!("note: {}", tables::flagged(notice.message())));
+    }
+
     fn by(name: &str, open: impl FnOnce(&str) -> warploom::Result<Device>) -> Outcome<Self> {
         open(if name.is_empty() { "auto" } else { name }).map(Self).map_err(|error| {
             match error.kind() {

@@ -46,6 +46,9 @@ pub struct Options {
     /// Forget what earlier searches measured for these kernels, and what failed
     #[arg(long)]
     afresh: bool,
+
+    #[command(flatten)]
+    tables: crate::tables::Options,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -162,18 +165,25 @@ impl Run<'_> {
 
     fn expression(&mut self, expression: &str, device: &str) -> Outcome {
         let files: Result<Vec<_>, _> = self.options.subjects.iter().map(|it| binding(it)).collect();
-        let workload = Workload::load(expression, &files.map_err(Failure::Usage)?, device, None)?;
+        let workload = Workload::load(
+            expression,
+            &files.map_err(Failure::Usage)?,
+            &self.options.tables,
+            device,
+            None,
+        )?;
         let device = workload.device();
         // One plain run finds any mistake, and tells how many kernels share the budget.
         let profiler = device.profiler(Profiling::new().ceilings(false))?;
-        workload.evaluate()?.contiguous()?.eval()?;
+        workload.evaluate()?.values().contiguous()?.eval()?;
         let kernels = profiler.finish()?.kernels.len().max(1);
         if !has_candidates(device)? {
             return Ok(());
         }
         let mut outcome = Ok(());
         let tuned = device.tune(self.tune(None, 0, kernels), || {
-            outcome = workload.evaluate().and_then(|result| Ok(result.contiguous()?.eval()?));
+            outcome =
+                workload.evaluate().and_then(|result| Ok(result.values().contiguous()?.eval()?));
             Ok(())
         })?;
         self.rows.extend(

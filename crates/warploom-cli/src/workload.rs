@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use warploom::{Config, DType, Device, Driver, Tensor, Tiles, io};
+use warploom::io::{self, Format, Table};
+use warploom::{Config, DType, Device, Driver, Tensor, Tiles};
 use warploom_expr::{Expression, Inputs};
 
-use crate::{Failure, Opened, Outcome, open};
+use crate::{Failure, Opened, Outcome, open, tables};
 
 pub fn binding(text: &str) -> Result<(String, PathBuf), String> {
     match text.split_once('=') {
@@ -52,32 +53,34 @@ impl Workload {
     pub fn load(
         expression: &str,
         files: &[(String, PathBuf)],
+        tables: &tables::Options,
         device: &str,
         limit: Option<usize>,
     ) -> Outcome<Self> {
         let expression = Expression::parse(expression).map_err(Failure::usage)?;
         // Files are read before the device is chosen, since their dtypes may decide it.
-        let (host, mut inputs) = (Device::cpu(), Inputs::new());
-        for (name, file) in files {
-            if inputs.insert(name.clone(), io::read_all(file, &host)?).is_some() {
+        let (host, mut inputs) = (Opened(Device::cpu()), Inputs::new());
+        let formats =
+            files.iter().map(|it| Format::of_file(&it.1)).collect::<Result<Vec<_>, _>>()?;
+        let reader = tables.reader(formats.iter().any(|it| it.is_table()))?;
+        for ((name, file), format) in files.iter().zip(formats) {
+            let input = match format.is_table() {
+                true => reader.read(file, &host).map_err(tables::with_flags)?.into(),
+                false => io::read_all(file, &host)?.into(),
+            };
+            if inputs.insert(name.clone(), input).is_some() {
                 return Err(Failure::Usage(format!("the input {name} is given twice")));
             }
         }
+        host.tell_notices();
         let dtypes: Vec<DType> =
-            inputs.values().flatten().map(|(_, tensor)| tensor.dtype()).collect();
+            inputs.values().flat_map(|it| &it.tensors).map(|(_, tensor)| tensor.dtype()).collect();
         let mut chosen = open(device, &dtypes)?;
         if let Some(bytes) = limit {
             let config = Config::new().memory_limit(bytes);
             chosen = Opened::by(&chosen.info().id(), |name| Device::open_with(name, config))?;
         }
-        Ok(Self {
-            expression,
-            inputs,
-            host: Opened(host),
-            chosen,
-            is_limited: limit.is_some(),
-            obstacle: None,
-        })
+        Ok(Self { expression, inputs, host, chosen, is_limited: limit.is_some(), obstacle: None })
     }
 
     /// On the CPU, the inputs are used where they are.
@@ -90,8 +93,8 @@ impl Workload {
     }
 
     /// The result, which may still be pending.
-    pub fn evaluate(&self) -> Outcome<Tensor> {
-        Ok(self.expression.evaluate(&self.inputs, self.device())?)
+    pub fn evaluate(&self) -> Outcome<Table> {
+        Ok(self.expression.tabulate(&self.inputs, self.device())?)
     }
 
     /// The result on the host, with its number of tiles, if the largest input is an image that needs several and the
@@ -119,7 +122,9 @@ impl Workload {
             let work = |tiles: &[Tensor]| -> Outcome<Tensor> {
                 let mut inputs = self.inputs.clone();
                 for (&&(name, place, _), tile) in cut.iter().zip(tiles) {
-                    inputs.entry(name.into()).and_modify(|file| file[place].1 = tile.clone());
+                    inputs
+                        .entry(name.into())
+                        .and_modify(|file| file.tensors[place].1 = tile.clone());
                 }
                 Ok(self.expression.evaluate(&inputs, self.device())?)
             };

@@ -2,17 +2,20 @@
 
 use std::collections::HashMap;
 
+use warploom::io::Table;
 use warploom::{Device, Slice, Tensor};
 
-use crate::Inputs;
 use crate::error::{Fault, Result, suggestion};
 use crate::functions::{self, Call, Function, Run};
+use crate::labels::{self, Labels};
 use crate::operators;
 use crate::parser::{Argument, Kind, Link, Node, parse};
 use crate::value::Value;
+use crate::{Input, Inputs};
 
-pub(crate) fn evaluate(tree: &Node, inputs: &Inputs, device: &Device) -> Result<Tensor> {
-    Evaluator { inputs, device, moved: HashMap::new() }.value(tree)?.tensor(device)
+pub(crate) fn evaluate(tree: &Node, inputs: &Inputs, device: &Device) -> Result<Table> {
+    let value = Evaluator { inputs, device, moved: HashMap::new() }.value(tree)?;
+    Ok(value.labels().table(value.tensor(device)?)?)
 }
 
 struct Evaluator<'a> {
@@ -49,7 +52,8 @@ impl Evaluator<'_> {
             Kind::Chain(first, links) => {
                 let (mut value, links) = match (&first.kind, &links[..]) {
                     (Kind::Name(name), [(Link::Index(index), _), rest @ ..])
-                        if key(index).is_some() =>
+                        if key(index).is_some()
+                            && self.inputs.get(name).is_some_and(|it| !it.is_table()) =>
                     {
                         (self.input(name, key(index))?, rest)
                     }
@@ -65,7 +69,7 @@ impl Evaluator<'_> {
     }
 
     fn input(&mut self, name: &str, key: Option<&str>) -> Result<Value> {
-        let Some((name, tensors)) = self.inputs.get_key_value(name) else {
+        let Some((name, Input { tensors, columns })) = self.inputs.get_key_value(name) else {
             let hint = suggestion(name, self.inputs.keys().map(String::as_str));
             let hint =
                 if hint.is_empty() { format!("; give it a file, as {name}=FILE") } else { hint };
@@ -90,7 +94,9 @@ impl Evaluator<'_> {
         if !self.moved.contains_key(&slot) {
             self.moved.insert(slot, tensors[place].1.to_device(self.device)?);
         }
-        Ok(Value::Tensor(self.moved[&slot].clone()))
+        let tensor = self.moved[&slot].clone();
+        let labels = Labels::of(&tensor, [None, columns.clone()]);
+        Ok(Value::Tensor(tensor, labels))
     }
 
     fn link(&mut self, value: Value, link: &Link) -> Result<Value> {
@@ -98,33 +104,16 @@ impl Evaluator<'_> {
             Link::Binary(operator, right) => {
                 operators::binary(operator, value, self.value(right)?, self.device)
             }
-            Link::Index(index) => {
-                let slices = index
-                    .iter()
-                    .map(|part| self.value(part)?.slice().map_err(|fault| fault.at(&part.span)));
-                let slices = slices.collect::<Result<Vec<_>>>()?;
-                if let (Value::Sequence(items), &[Slice::At(place)]) = (&value, &slices[..]) {
-                    let item = items.get(if place < 0 {
-                        items.len().wrapping_add_signed(place)
-                    } else {
-                        place as usize
-                    });
-                    return item.cloned().ok_or_else(|| {
-                        Fault::new(format!(
-                            "index {place} is out of range for {} items",
-                            items.len()
-                        ))
-                    });
-                }
-                Ok(Value::Tensor(value.tensor(self.device)?.slice(slices)?))
-            }
+            Link::Index(index) => self.index(value, index),
             Link::Attribute(name) => {
                 let sizes = |shape: &[usize]| {
                     Value::Sequence(shape.iter().map(|&size| Value::Scalar(size.into())).collect())
                 };
                 match (name.as_str(), &value) {
                     ("T", Value::Quantized(weights)) => Ok(Value::Quantized(weights.t().into())),
-                    ("T", _) => Ok(Value::Tensor(value.tensor(self.device)?.t())),
+                    ("T", _) => {
+                        Ok(Value::Tensor(value.tensor(self.device)?.t(), value.labels().reversed()))
+                    }
                     ("shape", Value::Quantized(weights)) => Ok(sizes(weights.shape())),
                     ("shape", _) => Ok(sizes(value.tensor(self.device)?.shape())),
                     _ => Err(Fault::new(format!(
@@ -133,6 +122,34 @@ impl Evaluator<'_> {
                 }
             }
         }
+    }
+
+    fn index(&mut self, value: Value, index: &[Node]) -> Result<Value> {
+        let parts = index.iter().map(|part| self.value(part)).collect::<Result<Vec<_>>>()?;
+        if let [names] = &parts[..]
+            && matches!(names.items(), [Value::Text(_), ..])
+        {
+            return labels::columns(&value, names, self.device);
+        }
+        let slices = parts
+            .iter()
+            .zip(index)
+            .map(|(part, node)| part.slice().map_err(|fault| fault.at(&node.span)));
+        let slices = slices.collect::<Result<Vec<_>>>()?;
+        if let (Value::Sequence(items), &[Slice::At(place)]) = (&value, &slices[..]) {
+            let item = items.get(if place < 0 {
+                items.len().wrapping_add_signed(place)
+            } else {
+                place as usize
+            });
+            let refusal =
+                || Fault::new(format!("index {place} is out of range for {} items", items.len()));
+            return item.cloned().ok_or_else(refusal);
+        }
+        Ok(Value::Tensor(
+            value.tensor(self.device)?.slice(slices.clone())?,
+            value.labels().sliced(&slices)?,
+        ))
     }
 
     fn call(&mut self, name: &str, arguments: &[Argument]) -> Result<Value> {
@@ -150,7 +167,10 @@ impl Evaluator<'_> {
             Run::Each(run) => operators::elementwise(&values, self.device, |values, device| {
                 run(&Call { function, values, device })
             }),
-            Run::Whole(run) => run(&call).map(Value::Tensor),
+            Run::Whole(run) => run(&call).map(|result| {
+                let labels = labels::of_call(&call, &result);
+                Value::Tensor(result, labels)
+            }),
             Run::Other(run) => run(&call),
         };
         result.map_err(|fault| match fault.message.starts_with("expected") {

@@ -122,14 +122,14 @@ fn axes(value: &Value) -> Result<Axes> {
 /// A tensor that only the host reads. Written numbers keep all of their digits.
 fn steering(value: &Value) -> Result<Tensor> {
     match value {
-        Value::Tensor(tensor) => Ok(tensor.clone()),
+        Value::Tensor(tensor, _) => Ok(tensor.clone()),
         written => written.tensor_as(Some(DType::F64), &Device::cpu()),
     }
 }
 
 /// A tensor that meets the image. Written numbers keep as many digits as that has.
 fn beside(call: &Call, value: &Value) -> Result<Tensor> {
-    let is_precise = !matches!(value, Value::Tensor(_)) && call.tensor(0)?.dtype() == DType::F64;
+    let is_precise = !matches!(value, Value::Tensor(..)) && call.tensor(0)?.dtype() == DType::F64;
     value.tensor_as(is_precise.then_some(DType::F64), call.device)
 }
 

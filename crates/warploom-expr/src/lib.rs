@@ -13,6 +13,7 @@ mod error;
 mod evaluate;
 mod functions;
 mod image;
+mod labels;
 mod lexer;
 mod network;
 mod operators;
@@ -25,16 +26,48 @@ mod value;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use warploom::io::Table;
 use warploom::{Device, Tensor};
 
 pub use crate::error::Error;
 pub use crate::functions::signatures;
 use crate::lexer::Token;
 
-/// For each name, the tensors of a file, on any device. The name alone stands for a file's only
-/// tensor, and `name['key']` for any of them.
-pub type Inputs = BTreeMap<String, Vec<(String, Tensor)>>;
+/// For each name, a file. The name alone stands for the file's only tensor, and `name['key']` for any of them, or for
+/// a table's column.
+pub type Inputs = BTreeMap<String, Input>;
+
+/// What a file holds.
+#[derive(Clone)]
+pub struct Input {
+    /// Each with its name, on any device.
+    pub tensors: Vec<(String, Tensor)>,
+    /// The names in a table's header, which may be none.
+    columns: Option<Arc<[String]>>,
+}
+
+impl Input {
+    fn is_table(&self) -> bool {
+        self.columns.is_some()
+    }
+}
+
+impl From<Vec<(String, Tensor)>> for Input {
+    fn from(tensors: Vec<(String, Tensor)>) -> Self {
+        Self { tensors, columns: None }
+    }
+}
+
+impl From<Table> for Input {
+    fn from(table: Table) -> Self {
+        Self {
+            tensors: vec![(String::new(), table.values().clone())],
+            columns: Some(table.columns().into()),
+        }
+    }
+}
 
 /// A parsed expression.
 pub struct Expression {
@@ -53,6 +86,11 @@ impl Expression {
 
     /// The expression's value as a pending tensor. The inputs that it names are moved to `device`.
     pub fn evaluate(&self, inputs: &Inputs, device: &Device) -> Result<Tensor, Error> {
+        Ok(self.tabulate(inputs, device)?.values().clone())
+    }
+
+    /// The same, with the names that the columns of tables give it.
+    pub fn tabulate(&self, inputs: &Inputs, device: &Device) -> Result<Table, Error> {
         evaluate::evaluate(&self.tree, inputs, device).map_err(|fault| fault.within(&self.text))
     }
 
@@ -64,7 +102,9 @@ impl Expression {
     /// The inputs that it may use, each with its name and its place in its file.
     pub fn uses<'a>(&self, inputs: &'a Inputs) -> Vec<(&'a str, usize, &'a Tensor)> {
         let mut used = Vec::new();
-        for (name, file) in inputs.iter().filter(|it| self.has(Token::Name(it.0))) {
+        for (name, Input { tensors: file, .. }) in
+            inputs.iter().filter(|it| self.has(Token::Name(it.0)))
+        {
             let is_named = |key| file.len() == 1 || self.has(Token::Text(key));
             let named = file.iter().enumerate().filter(|(_, (key, _))| is_named(key));
             used.extend(named.map(|(place, (_, tensor))| (name.as_str(), place, tensor)));

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use warploom::{DType, Device, Scalar, Tensor};
 
 use crate::error::Result;
+use crate::labels::Labels;
 use crate::value::{Value, real};
 
 /// Applies elementwise `work` to `values`. If all are bare numbers the result is one too, computed
@@ -15,16 +16,18 @@ pub(crate) fn elementwise(
     work: impl Fn(&[Value], &Device) -> Result<Tensor>,
 ) -> Result<Value> {
     static HOST: LazyLock<Device> = LazyLock::new(Device::cpu);
-    if values.iter().any(|value| matches!(value, Value::Tensor(_) | Value::Sequence(_))) {
-        return work(values, device).map(Value::Tensor);
+    if values.iter().any(|value| matches!(value, Value::Tensor(..) | Value::Sequence(_))) {
+        let result = work(values, device)?;
+        let labels = Labels::shared(values, &result);
+        return Ok(Value::Tensor(result, labels));
     }
     let compute = |integers: DType| {
         let widened = |value: &Value| match *value {
             Value::Scalar(Scalar::Int(_)) => {
-                value.tensor_as(Some(integers), &HOST).map(Value::Tensor)
+                value.tensor_as(Some(integers), &HOST).map(Value::from)
             }
             Value::Scalar(Scalar::Float(_)) => {
-                value.tensor_as(Some(DType::F64), &HOST).map(Value::Tensor)
+                value.tensor_as(Some(DType::F64), &HOST).map(Value::from)
             }
             _ => Ok(value.clone()),
         };
@@ -61,7 +64,7 @@ pub(crate) fn binary(
     device: &Device,
 ) -> Result<Value> {
     if operator == "@" {
-        return Ok(Value::Tensor(left.tensor(device)?.matmul(right.factor(device)?)?));
+        return Ok(Value::from(left.tensor(device)?.matmul(right.factor(device)?)?));
     }
     // As in Python, 2 ** -1 is a half, and a huge power does not wrap.
     if let ("**", Value::Scalar(base), Value::Scalar(Scalar::Int(power))) =

@@ -36,7 +36,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     other("top_k(x, k, axis=-1, largest=True)", |c| {
         let options = TopK::along(c.values[2].integer()?).smallest(!c.values[3].flag()?);
         let (values, indices) = c.tensor(0)?.top_k(c.values[1].size()?, options)?;
-        Ok(Value::Sequence(vec![Value::Tensor(values), Value::Tensor(indices)]))
+        Ok(Value::Sequence(vec![Value::from(values), Value::from(indices)]))
     }),
     whole("cumsum(x, axis=None)", |c| {
         let (x, axis) = line(c)?;

@@ -13,9 +13,9 @@ fn run(text: &str) -> Result<Tensor, Error> {
     );
     let u = ("fc.bias".to_owned(), Tensor::from_slice(&[250u8, 3], [2], &device).unwrap());
     let inputs = Inputs::from([
-        ("x".into(), vec![x.clone()]),
-        ("u".into(), vec![u.clone()]),
-        ("file".into(), vec![x, u]),
+        ("x".into(), vec![x.clone()].into()),
+        ("u".into(), vec![u.clone()].into()),
+        ("file".into(), vec![x, u].into()),
     ]);
     Expression::parse(text)?.evaluate(&inputs, &Device::cpu())
 }

@@ -3,16 +3,23 @@
 use warploom::{Axes, DType, Device, Factor, Operand, Precision, Quantized, Scalar, Slice, Tensor};
 
 use crate::error::{Fault, Result};
+use crate::labels::Labels;
 
 #[derive(Clone)]
 pub(crate) enum Value {
-    Tensor(Tensor),
+    Tensor(Tensor, Labels),
     Quantized(Box<Quantized>),
     Scalar(Scalar),
     Text(String),
     None,
     Sequence(Vec<Value>),
     Slice(Slice),
+}
+
+impl From<Tensor> for Value {
+    fn from(tensor: Tensor) -> Self {
+        Self::Tensor(tensor, Labels::default())
+    }
 }
 
 pub(crate) fn real(scalar: Scalar) -> f64 {
@@ -37,7 +44,7 @@ fn natural_dtype(numbers: &[Scalar]) -> DType {
 impl Value {
     pub(crate) fn refusal(&self, wanted: &str) -> Fault {
         let found = match self {
-            Self::Tensor(_) => "a tensor".into(),
+            Self::Tensor(..) => "a tensor".into(),
             Self::Quantized(_) => {
                 "quantized weights, which can only be the right operand of matmul or linear, or be dequantized".into()
             }
@@ -59,7 +66,7 @@ impl Value {
 
     /// With a `dtype`, written numbers go to it without passing through `f32`.
     pub(crate) fn tensor_as(&self, dtype: Option<DType>, device: &Device) -> Result<Tensor> {
-        if let Self::Tensor(tensor) = self {
+        if let Self::Tensor(tensor, _) = self {
             return Ok(tensor.astype(dtype.unwrap_or(tensor.dtype()))?);
         }
         let mut numbers = Vec::new();
@@ -102,7 +109,7 @@ impl Value {
                     .chain(shapes.into_iter().next().unwrap_or_default())
                     .collect())
             }
-            Self::Tensor(_) => {
+            Self::Tensor(..) => {
                 Err(Fault::new("a sequence of tensors is not a tensor; join them with concatenate"))
             }
             _ => Err(self.refusal("a tensor or a number")),
@@ -199,7 +206,7 @@ impl Value {
         match *self {
             Self::Slice(slice) => Ok(slice),
             Self::None => Ok(Slice::NewAxis),
-            Self::Tensor(_) | Self::Sequence(_) => {
+            Self::Tensor(..) | Self::Sequence(_) => {
                 Err(Fault::new("an index is an integer or a slice; to pick by a tensor, use take"))
             }
             _ => self.integer().map(Slice::At),

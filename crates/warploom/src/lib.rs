@@ -39,8 +39,8 @@
 //! # Features
 //!
 //! None needs anything installed to build. `cuda`, `hip`, `opencl` and `wgpu` are the drivers, `nvml`
-//! reads NVIDIA's sensors, and `npy`, `npz`, `safetensors`, `png`, `jpeg` and `tiff` are the formats of
-//! [`io`]; all of those are on by default. `ndarray` adds `Tensor::from_ndarray` and `Tensor::to_ndarray`.
+//! reads NVIDIA's sensors, and `npy`, `npz`, `safetensors`, `png`, `jpeg`, `tiff` and `csv` are the formats
+//! of [`io`]; all of those are on by default. `ndarray` adds `Tensor::from_ndarray` and `Tensor::to_ndarray`.
 
 // With a driver or a format left out, some of what they share has no user.
 #![cfg_attr(

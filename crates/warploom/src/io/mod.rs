@@ -1,10 +1,11 @@
-//! Reading and writing tensors: NumPy's `.npy` and `.npz`, `.safetensors`, PNG, JPEG and TIFF.
+//! Reading and writing tensors: NumPy's `.npy` and `.npz`, `.safetensors`, PNG, JPEG, TIFF and tables.
 //!
 //! A file is read by its content, whatever its name, and written by its extension, in any letter
 //! case. Writing replaces a file whole or not at all.
 //!
 //! An image keeps its file's depth, and is `[y, x]` or `[y, x, channel]`, after an axis of pages if
-//! it has several. [`Format`] tells each kind's rules, and [`MAX_PIXELS`] the limit.
+//! it has several. [`Format`] tells each kind's rules, and [`MAX_PIXELS`] the limit. A table is `f64`,
+//! rows by columns; `Table` keeps its names, and `Csv` has its options.
 //!
 //! ```
 //! use warploom::{Device, io};
@@ -31,6 +32,8 @@ mod picture_tests;
 mod png;
 #[cfg(feature = "safetensors")]
 mod safetensors;
+#[cfg(feature = "csv")]
+mod table;
 #[cfg(all(test, feature = "npz", feature = "safetensors"))]
 mod tests;
 #[cfg(feature = "tiff")]
@@ -40,6 +43,8 @@ use std::fs::File;
 use std::io::{BufWriter, Read, Seek, Write};
 use std::path::Path;
 
+#[cfg(feature = "csv")]
+pub use self::table::{Csv, Decimal, Table};
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{Bytes, Error, Result, ensure, error};
@@ -48,6 +53,8 @@ use crate::tensor::Tensor;
 /// The most pixels that an image file may have over all its pages, channels not counted. A file
 /// that declares more is refused before memory is taken for them.
 pub const MAX_PIXELS: usize = 1 << 31;
+
+const WORKBOOKS: [&str; 5] = ["xlsx", "xlsm", "xls", "ods", "numbers"];
 
 /// A file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +79,10 @@ pub enum Format {
     /// Samples are read as they are stored, except that a palette and YCbCr give RGB. Thumbnails
     /// are skipped. In writing, a last axis of 3 or 4 among three or four axes is colour.
     Tiff,
+    /// A table as text, in any dialect. It is written with commas.
+    Csv,
+    /// A table that is written with tabs.
+    Tsv,
 }
 
 impl Format {
@@ -85,14 +96,33 @@ impl Format {
             "safetensors" => return Ok(Self::Safetensors),
             "png" => return Ok(Self::Png),
             "tif" | "tiff" => return Ok(Self::Tiff),
+            "csv" => return Ok(Self::Csv),
+            "tsv" | "txt" => return Ok(Self::Tsv),
             "jpg" | "jpeg" => "JPEG is read but not written; use PNG or TIFF",
-            _ => "the name must end in .npy, .npz, .safetensors, .png, .tif or .tiff",
+            _ => {
+                "the name must end in .npy, .npz, .safetensors, .png, .tif, .tiff, .csv, .tsv or .txt"
+            }
         };
         Err(error!(Argument, "{}: {advice}", path.display()))
     }
 
+    /// The format in which [`read()`] reads this file. Text has no signature, so a file that has none is a table,
+    /// unless its name says otherwise.
+    pub fn of_file(path: impl AsRef<Path>) -> Result<Self> {
+        let format = File::open(&path)
+            .map_err(failure)
+            .and_then(|mut file| Self::of(&mut file, path.as_ref()));
+        format.map_err(|error| error.of(path.as_ref().display()))
+    }
+
+    /// Whether it is [`Format::Csv`] or [`Format::Tsv`].
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv)
+    }
+
     /// The dtype that a tensor of `dtype` has in such a file. NumPy's formats widen bf16 and fp8 to
-    /// f32, and TIFF widens f16 too. PNG keeps `u16`, and `bool` in grey alone; all else is `u8`.
+    /// f32, and TIFF widens f16 too. PNG keeps `u16`, and `bool` in grey alone; all else is `u8`. A table
+    /// has the digits of any dtype.
     pub fn stored(self, dtype: DType) -> DType {
         let is_exotic = dtype == DType::BF16 || dtype.is_fp8();
         match self {
@@ -105,18 +135,32 @@ impl Format {
     }
 
     fn name(self) -> &'static str {
-        ["npy", "npz", "safetensors", "png", "jpeg", "tiff"][self as usize]
+        ["npy", "npz", "safetensors", "png", "jpeg", "tiff", "csv", "csv"][self as usize]
     }
 
-    fn of_content(start: &[u8]) -> Result<Self> {
-        match start {
+    fn of(file: &mut File, path: &Path) -> Result<Self> {
+        let mut start = Vec::new();
+        file.take(9).read_to_end(&mut start).map_err(failure)?;
+        file.rewind().map_err(|_| error!(Io, "it is a pipe or the like, not a regular file"))?;
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_binary = Self::for_path(path)
+            .map_or(extension == "jpg" || extension == "jpeg", |it| !it.is_table());
+        match start[..] {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(Self::Npy),
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..]
+                if WORKBOOKS.iter().any(|it| extension == *it) =>
+            {
+                Err(error!(Format, "it is a spreadsheet's own file; save the sheet as CSV"))
+            }
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(Self::Npz),
             [0x89, b'P', b'N', b'G', ..] => Ok(Self::Png),
             [0xff, 0xd8, 0xff, ..] => Ok(Self::Jpeg),
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Ok(Self::Tiff),
-            [_, _, _, _, _, _, _, _, b'{'] => Ok(Self::Safetensors),
+            [_, _, _, _, _, _, last, end, b'{'] if is_binary || (last, end) == (0, 0) => {
+                Ok(Self::Safetensors)
+            }
             [] => Err(error!(Format, "the file is empty")),
+            _ if !is_binary => Ok(Self::Csv),
             _ => Err(error!(
                 Format,
                 "the content is not .npy, .npz, .safetensors, PNG, JPEG or TIFF"
@@ -142,15 +186,18 @@ pub fn read(path: impl AsRef<Path>, device: &Device) -> Result<Tensor> {
     Ok(all.remove(0).1)
 }
 
-/// The tensors of a file with their names, in the file's order. That of an `.npy` file or an image
-/// has an empty name.
+/// The tensors of a file with their names, in the file's order. That of an `.npy` file, an image or
+/// a table has an empty name.
 pub fn read_all(path: impl AsRef<Path>, device: &Device) -> Result<Vec<(String, Tensor)>> {
     let read = || {
-        let (mut file, mut start) = (File::open(&path).map_err(failure)?, Vec::new());
-        (&file).take(9).read_to_end(&mut start).map_err(failure)?;
-        file.rewind().map_err(|_| error!(Io, "it is a pipe or the like, not a regular file"))?;
+        let mut file = File::open(&path).map_err(failure)?;
         let length = file.metadata().map_err(failure)?.len();
-        match Format::of_content(&start)? {
+        match Format::of(&mut file, path.as_ref())? {
+            #[cfg(feature = "csv")]
+            Format::Csv => Ok(vec![(
+                String::new(),
+                Csv::new().read_file(file, path.as_ref(), device)?.values().clone(),
+            )]),
             #[cfg(feature = "npy")]
             Format::Npy => Ok(vec![(String::new(), npy::read(&mut file, length, device)?)]),
             #[cfg(feature = "npz")]
@@ -175,7 +222,7 @@ pub fn write(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
     write_all(path, [("arr_0", tensor)])
 }
 
-/// Writes named tensors. An `.npy` file or an image takes exactly one.
+/// Writes named tensors. An `.npy` file, an image or a table takes exactly one.
 pub fn write_all<'a>(
     path: impl AsRef<Path>,
     tensors: impl IntoIterator<Item = (&'a str, &'a Tensor)>,
@@ -206,7 +253,11 @@ pub fn write_all<'a>(
         (Format::Png, [(_, tensor)]) => png::write(file, tensor).map(|given| notice = given),
         #[cfg(feature = "tiff")]
         (Format::Tiff, [(_, tensor)]) => tiff::write(file, tensor),
-        (Format::Npy | Format::Png | Format::Tiff, [] | [_, _, ..]) => {
+        #[cfg(feature = "csv")]
+        (Format::Csv | Format::Tsv, [(_, tensor)]) => {
+            table::write(file, &tensor.clone().into(), format)
+        }
+        (Format::Npy | Format::Png | Format::Tiff | Format::Csv | Format::Tsv, [] | [_, _, ..]) => {
             Err(error!(Argument, "such a file holds one tensor, not {}", stored.len()))
         }
         #[cfg(feature = "npz")]

@@ -38,36 +38,38 @@ fn text(tensor: &Tensor) -> Result<String> {
         shown.shape.push(if abridged(size) { EDGE } else { size });
         shown.strides.push(stride);
     }
-    let cells = cells(&tensor.viewed(shown))?;
+    let cells = tensor.viewed(shown).cells()?;
     let axes: Vec<_> = tensor.shape().iter().map(|&size| (abridged(size), size)).collect();
     let mut text = String::new();
     nest(&mut text, &axes, &cells, 0);
     Ok(text)
 }
 
-/// Each element's text, all of one width.
-fn cells(tensor: &Tensor) -> Result<Vec<String>> {
-    fn plain<T: ToString>(values: Vec<T>) -> Vec<String> {
-        values.iter().map(T::to_string).collect()
-    }
-    let cells = match tensor.dtype() {
-        DType::Bool => plain(
-            tensor.to_vec::<bool>()?.iter().map(|&x| if x { "True" } else { "False" }).collect(),
-        ),
-        DType::I64 => plain(tensor.to_vec::<i64>()?),
-        DType::U32 => plain(tensor.to_vec::<u32>()?),
-        DType::F64 => floats(&tensor.to_vec::<f64>()?, 8),
-        dtype if dtype.is_float() => {
-            // By way of the shortest text that tells an f32, so that 0.1 shows as 0.1.
-            let values = tensor.converted("display", DType::F32)?.to_vec::<f32>()?;
-            let values: Vec<f64> =
-                values.iter().map(|x| x.to_string().parse().unwrap_or(f64::NAN)).collect();
-            floats(&values, if dtype == DType::F32 { 8 } else { 4 })
+impl Tensor {
+    /// Each element's text, all of one width.
+    pub(crate) fn cells(&self) -> Result<Vec<String>> {
+        fn plain<T: ToString>(values: Vec<T>) -> Vec<String> {
+            values.iter().map(T::to_string).collect()
         }
-        _ => plain(tensor.converted("display", DType::I32)?.to_vec::<i32>()?),
-    };
-    let width = cells.iter().map(String::len).max().unwrap_or(0);
-    Ok(cells.iter().map(|cell| format!("{cell:>width$}")).collect())
+        let cells = match self.dtype() {
+            DType::Bool => plain(
+                self.to_vec::<bool>()?.iter().map(|&x| if x { "True" } else { "False" }).collect(),
+            ),
+            DType::I64 => plain(self.to_vec::<i64>()?),
+            DType::U32 => plain(self.to_vec::<u32>()?),
+            DType::F64 => floats(&self.to_vec::<f64>()?, 8),
+            dtype if dtype.is_float() => {
+                // By way of the shortest text that tells an f32, so that 0.1 shows as 0.1.
+                let values = self.converted("display", DType::F32)?.to_vec::<f32>()?;
+                let values: Vec<f64> =
+                    values.iter().map(|x| x.to_string().parse().unwrap_or(f64::NAN)).collect();
+                floats(&values, if dtype == DType::F32 { 8 } else { 4 })
+            }
+            _ => plain(self.converted("display", DType::I32)?.to_vec::<i32>()?),
+        };
+        let width = cells.iter().map(String::len).max().unwrap_or(0);
+        Ok(cells.iter().map(|cell| format!("{cell:>width$}")).collect())
+    }
 }
 
 /// In one notation, with the fewest decimals, up to `precision`, that lose nothing more.

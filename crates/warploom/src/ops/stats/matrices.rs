@@ -65,7 +65,11 @@ fn matrix(
         2 if of_columns => x.t(),
         2 => x.clone(),
         _ => {
-            return Err(error!(Shape, "{name}: it takes a matrix or a vector, not {:?}", x.shape()));
+            return Err(error!(
+                Shape,
+                "{name}: it takes a matrix or a vector, not {:?}",
+                x.shape()
+            ));
         }
     };
     let (count, length, dtype) = (rows.shape()[0], rows.shape()[1], x.dtype().or_f32());
