@@ -68,6 +68,12 @@ pub(crate) fn words(region: Region<'_>) -> &[AtomicU32] {
     unsafe { std::slice::from_raw_parts(address(region).cast(), region.bytes / 4) }
 }
 
+/// The bytes of a region that is held for reading.
+pub(crate) fn bytes(region: Region<'_>) -> &[u8] {
+    // SAFETY: blocks are initialised, the region keeps its buffer, and one that can be read is not being written.
+    unsafe { std::slice::from_raw_parts(address(region), region.bytes) }
+}
+
 /// Asks for fewer and larger page faults in memory that is about to be filled.
 pub(crate) fn prefer_huge_pages(start: *mut u8, bytes: usize) {
     let skipped = start.addr().wrapping_neg() % PAGE;

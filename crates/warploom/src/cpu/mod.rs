@@ -16,7 +16,7 @@ use rayon::prelude::*;
 pub(crate) use self::describe::{WORKGROUP_BYTES, describe};
 pub(crate) use self::evaluator::BLOCK;
 use self::evaluator::Evaluator;
-pub(crate) use self::heap::{Heap, prefer_huge_pages, words};
+pub(crate) use self::heap::{Heap, bytes, prefer_huge_pages, words};
 pub(crate) use self::matrix::{Matrix, multiply};
 pub(crate) use self::simd::{fold, vectorized};
 pub(crate) use self::value::{Value, with_lane, with_type};

@@ -7,7 +7,7 @@ use crate::device::Device;
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
 use crate::layout::{Layout, check_shape};
-use crate::runtime::{Block, Pending, Stream};
+use crate::runtime::{Block, Held, Pending, Stream};
 
 impl Tensor {
     /// A tensor of `values`, which are in row-major order.
@@ -222,7 +222,23 @@ impl Tensor {
         if *device == self.device {
             return Ok(self.clone());
         }
-        Self::upload(&self.to_bytes()?, self.dtype(), self.shape(), device)
-            .map_err(|e| e.of("to_device"))
+        let upload = |bytes: &[u8]| {
+            Self::upload(bytes, self.dtype(), self.shape(), device).map_err(|e| e.of("to_device"))
+        };
+        let [from_gpu, to_gpu] =
+            [&self.device, device].map(|it| it.engine().settings.backend.is_some());
+        if from_gpu || !to_gpu || self.size() == 0 {
+            return upload(&self.to_bytes()?);
+        }
+        // The GPU takes the bytes from where they lie, so the host never has them twice.
+        let (length, mut moved) = (self.size() * self.dtype().size(), None);
+        self.packed()?.read(|stream, block, start| {
+            let send = |_: &_, held: &[Held]| {
+                upload(crate::cpu::bytes(held[0].region().part(start, length)))
+                    .map(|it| moved = Some(it))
+            };
+            stream.submit([(block, false)], 0, send).map(drop)
+        })?;
+        Ok(moved.expect("work that was submitted has run"))
     }
 }

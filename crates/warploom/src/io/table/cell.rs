@@ -26,13 +26,14 @@ pub(super) enum Cell {
 }
 
 impl Cell {
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(bytes: &[u8], options: &Csv) -> Self {
-        let quick = if options.missing.is_empty() { quick(bytes.trim_ascii()) } else { None };
-        match (
-            quick.unwrap_or_else(|| thorough(trimmed(&decoded(bytes)), options)),
-            options.decimal,
-        ) {
+        let is_named = options.missing.iter().any(|it| it.as_bytes() == bytes.trim_ascii());
+        let cell = match quick(bytes.trim_ascii()) {
+            Some(cell) if !is_named => cell,
+            _ => thorough(bytes, options),
+        };
+        match (cell, options.decimal) {
             (Self::Only(mark, _), Some(told)) if mark != told => Self::Word,
             (cell, _) => cell,
         }
@@ -42,7 +43,7 @@ impl Cell {
         matches!(self, Self::Plain(_) | Self::Only(..) | Self::Either(..))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(self, mark: Decimal) -> f64 {
         match self {
             Self::Plain(value) | Self::Only(_, value) => value,
@@ -53,47 +54,61 @@ impl Cell {
     }
 }
 
+impl Decimal {
+    #[inline(always)]
+    fn of(mark: u8) -> Self {
+        if mark == b'.' { Self::Point } else { Self::Comma }
+    }
+}
+
 /// Most cells: digits with at most one mark, and perhaps an exponent.
-#[inline]
+#[inline(always)]
 fn quick(bytes: &[u8]) -> Option<Cell> {
     const POWERS: [f64; 16] =
         [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-    let (sign, digits) = match bytes {
-        [] => return Some(Cell::Empty),
-        [b'-', digits @ ..] => (-1.0, digits),
-        _ => (1.0, bytes),
-    };
-    let (mut whole, mut mark) = (0u64, None);
+    let Some(&first) = bytes.first() else { return Some(Cell::Empty) };
+    // Signs come at random, so this has no branch.
+    let is_negative = first == b'-';
+    let digits = &bytes[usize::from(is_negative)..];
+    // Below this length, the digits and a power of ten are exact, and so their quotient is rounded once.
+    if digits.len() >= POWERS.len() {
+        return long(bytes);
+    }
+    let (mut whole, mut mark) = (0i64, None);
     for (at, &byte) in digits.iter().enumerate() {
         match byte {
-            // Up to here, the digits and a power of ten are exact, and so their quotient is rounded once.
-            b'0'..=b'9' if digits.len() < POWERS.len() => {
-                whole = 10 * whole + u64::from(byte - b'0')
-            }
+            b'0'..=b'9' => whole = 10 * whole + i64::from(byte - b'0'),
             b'.' | b',' if mark.is_none() => mark = Some(at),
             _ => return long(bytes),
         }
     }
-    let whole = sign * whole as f64;
+    let whole = f64::from_bits((whole as f64).to_bits() | u64::from(is_negative) << 63);
     let Some(at) = mark else { return (!digits.is_empty()).then_some(Cell::Plain(whole)) };
     let (decimals, is_point) = (digits.len() - 1 - at, digits[at] == b'.');
     let value = whole / POWERS.get(decimals).filter(|_| decimals > 0)?;
     Some(match decimals == 3 && (1..=3).contains(&at) && digits[0] != b'0' {
         true if is_point => Cell::Either(value, whole),
         true => Cell::Either(whole, value),
-        false => Cell::Only(if is_point { Decimal::Point } else { Decimal::Comma }, value),
+        false => Cell::Only(Decimal::of(digits[at]), value),
     })
 }
 
-/// One with a point and too many digits, or an exponent, for that to part thousands.
-#[inline]
+/// One with too many digits, or an exponent, for its mark to part thousands.
 fn long(bytes: &[u8]) -> Option<Cell> {
-    let is_such = bytes[0] != b'+' && bytes.contains(&b'.');
-    let value: f64 = str::from_utf8(bytes).ok().filter(|_| is_such)?.parse().ok()?;
-    value.is_finite().then_some(Cell::Only(Decimal::Point, value))
+    let mut copy = [0; 32];
+    let copy = copy.get_mut(..bytes.len()).filter(|_| bytes[0] != b'+')?;
+    copy.copy_from_slice(bytes);
+    let mark = copy
+        .iter_mut()
+        .find(|byte| matches!(byte, b'.' | b','))
+        .map(|mark| std::mem::replace(mark, b'.'));
+    let value = str::from_utf8(copy).ok()?.parse().ok().filter(|it: &f64| it.is_finite())?;
+    Some(mark.map_or(Cell::Plain(value), |mark| Cell::Only(Decimal::of(mark), value)))
 }
 
-fn thorough(text: &str, options: &Csv) -> Cell {
+fn thorough(bytes: &[u8], options: &Csv) -> Cell {
+    let text = decoded(bytes);
+    let text = trimmed(&text);
     if text.is_empty() {
         return Cell::Empty;
     }

@@ -17,13 +17,25 @@ pub(super) struct Kind {
 }
 
 impl Kind {
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, place: u64, bytes: &[u8]) {
         if self.count == 0 {
-            (self.place, self.text) =
-                (place, trimmed(&decoded(bytes)).chars().take(SHOWN).collect());
+            self.keep(place, bytes);
         }
         self.count += 1;
+    }
+
+    #[cold]
+    fn keep(&mut self, place: u64, bytes: &[u8]) {
+        (self.place, self.text) = (place, trimmed(&decoded(bytes)).chars().take(SHOWN).collect());
+    }
+
+    fn merge(&mut self, other: Self) {
+        let count = self.count + other.count;
+        if other.exists() && (!self.exists() || other.place < self.place) {
+            *self = other;
+        }
+        self.count = count;
     }
 
     fn exists(&self) -> bool {
@@ -57,7 +69,7 @@ pub(super) struct Remark<'a> {
 }
 
 impl Column {
-    #[inline]
+    #[inline(always)]
     pub(super) fn note(&mut self, cell: Cell, place: u64, bytes: &[u8]) {
         match cell {
             Cell::Empty => {}
@@ -91,7 +103,29 @@ pub(super) struct Census<'a> {
     pub(super) options: &'a Csv,
 }
 
-impl Census<'_> {
+impl<'a> Census<'a> {
+    pub(super) fn new(width: usize, names: &'a [String], delimiter: u8, options: &'a Csv) -> Self {
+        Self { columns: vec![Column::default(); width], names, delimiter, options }
+    }
+
+    /// One of the same table that has counted nothing.
+    pub(super) fn blank(&self) -> Self {
+        Self::new(self.columns.len(), self.names, self.delimiter, self.options)
+    }
+
+    /// Adds that of other rows.
+    pub(super) fn merge(&mut self, other: Self) {
+        for (own, Column { missing, plain, only: [point, comma], either, words }) in
+            self.columns.iter_mut().zip(other.columns)
+        {
+            (own.missing, own.plain) = (own.missing + missing, own.plain + plain);
+            own.only[0].merge(point);
+            own.only[1].merge(comma);
+            own.either.merge(either);
+            own.words.merge(words);
+        }
+    }
+
     /// Whether any column insists on the point, and on the comma.
     fn marks(&self) -> [bool; 2] {
         let numeric = || self.columns.iter().filter(|it| it.is_numeric());

@@ -3,6 +3,7 @@
 //! The start of a file tells its `dialect` and its `heading`. All rows are then read under a guess of what each column
 //! is, while a `census` of their cells is taken. If that gives another verdict, they are read again.
 
+mod body;
 mod cell;
 mod census;
 mod dialect;

@@ -180,7 +180,9 @@ impl<R: Read> Records<R> {
             self.unclosed = Some(*place);
             return Ok(false);
         }
-        if self.delimiter == b' ' || cells.as_slice().contains(&b'"') {
+        if self.delimiter == b' '
+            || cells.as_slice().iter().fold(false, |has, &byte| has | (byte == b'"'))
+        {
             self.tidy(cells);
         }
         Ok(true)

@@ -7,14 +7,17 @@ var<workgroup> tallies: array<atomic<u32>, BINS>;
 
 fn count(bin: u32) { atomicAdd(&tallies[bin], 1u); }
 
-fn tally(group: Index, thread: u32, rule: Rule) {
-    const PACKS = min(8, 16 / LANES);
-    const STRIDE = THREADS * LANES;
+fn clear_tallies(thread: u32) {
     for (var bin = thread; bin < BINS; bin += THREADS) { atomicStore(&tallies[bin], 0u); }
     workgroupBarrier();
-    let base = group / args.parts * args.length;
-    let first = group % args.parts * args.span;
-    let end = min(first + args.span, args.length);
+}
+
+// Notes so many elements from `first` on, or those that the row has.
+fn tally_from(row: Index, first: Index, most: Index, thread: u32, rule: Rule) {
+    const PACKS = min(8, 16 / LANES);
+    const STRIDE = THREADS * LANES;
+    let base = row * args.length;
+    let end = min(first + most, args.length);
     var at = first + Index(thread) * LANES;
     for (; at + (PACKS - 1) * STRIDE + LANES <= end; at += PACKS * STRIDE) {
         var packs: array<array<T, LANES>, PACKS>;
@@ -30,4 +33,10 @@ fn tally(group: Index, thread: u32, rule: Rule) {
         }
     }
     workgroupBarrier();
+}
+
+// Notes the workgroup's part.
+fn tally(group: Index, thread: u32, rule: Rule) {
+    clear_tallies(thread);
+    tally_from(group / args.parts, group % args.parts * args.span, args.span, thread, rule);
 }

@@ -97,7 +97,8 @@ impl Sorter<'_> {
         }
 
         let span = tally::span_of(self.sizes, items * digits);
-        let parts = length.div_ceil(span);
+        let (parts, tiles) = (length.div_ceil(span), length.div_ceil(items * digits));
+        let [into_earlier, earlier] = plan.between(DType::U32, &[count, tiles, digits]);
         let [into_counts, counts] = plan.between(DType::U32, &[count, digits * parts]);
         let [into_starts, starts] = plan.between(DType::U32, &[count, digits * parts]);
         let (mut from, mut other) = ([rows, Program::counting(&self.sizes)], None);
@@ -105,7 +106,12 @@ impl Sorter<'_> {
             let mut counting = tally::launch("sort_count", &from[0], span, digits);
             self.op.keys.define(&mut counting);
             counting.body(include_str!("count.wgsl")).word("shift", shift as usize);
-            counting.port("store", into_counts.clone(), 1);
+            counting.index("tile", items * digits).index("tiles", tiles);
+            counting.port("store", into_counts.clone(), 1).port(
+                "store_earlier",
+                into_earlier.clone(),
+                1,
+            );
             plan.push(counting);
             scan(plan, counts.clone(), into_starts.clone(), true);
 
@@ -115,10 +121,11 @@ impl Sorter<'_> {
                 _ => other.get_or_insert_with(|| self.buffer(plan)).clone(),
             };
             let [values, indices] = std::mem::replace(&mut from, loads);
-            let mut launch = self.tiled("sort_scatter", count * parts, shift, values, stores);
-            launch.body(include_str!("scatter.wgsl")).index("span", span).index("parts", parts);
-            launch.constant("INDICES", self.has_indices().into());
-            launch.port("load_index", indices, 1).port("load_start", starts.clone(), 1);
+            let mut launch = self.tiled("sort_scatter", count * tiles, shift, values, stores);
+            launch.body(include_str!("scatter.wgsl")).index("tiles", tiles);
+            launch.index("parts", parts).index("each", span / (items * digits));
+            launch.constant("INDICES", self.has_indices().into()).port("load_index", indices, 1);
+            launch.port("load_start", starts.clone(), 1).port("load_earlier", earlier.clone(), 1);
             plan.push(launch);
         }
     }

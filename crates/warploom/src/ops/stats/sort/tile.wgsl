@@ -15,12 +15,12 @@ fn origin_of(thread: u32, item: u32) -> u32 { return (thread / CREW * ITEMS + it
 
 fn cell_of(thread: u32, digit: u32) -> u32 { return thread / CREW * DIGITS + digit; }
 
-// Turns each item's digit into its place in the tile, and frees the cells. Gives the first place and the count of the
-// digit that has the thread's number.
+// Turns each item's digit into its place in the tile, and frees the cells. Gives the first place of the digit that
+// has the thread's number.
 //
 // A thread adds one to the low half of its digit's cell, and its own bit to the high half. So the change in that half
 // tells which of its crew have the same digit, in whatever order they came.
-fn find_places(items: ptr<function, array<u32, ITEMS>>, thread: u32) -> vec2<u32> {
+fn find_places(items: ptr<function, array<u32, ITEMS>>, thread: u32) -> u32 {
     for (var crew = 0u; crew < CREWS; crew++) { atomicStore(&cells[crew * DIGITS + thread], 0u); }
     workgroupBarrier();
     let own_bit = 0x10000u << (thread % CREW);
@@ -48,7 +48,7 @@ fn find_places(items: ptr<function, array<u32, ITEMS>>, thread: u32) -> vec2<u32
         items[item] = atomicLoad(&cells[items[item] >> 16]) + (items[item] & 0xffff);
     }
     workgroupBarrier();
-    return vec2(first, earlier[CREWS]);
+    return first;
 }
 
 fn put_value(place: u32, value: T) {

@@ -1,0 +1,215 @@
+//! A table's rows, as a stream. Threads take turns to split a batch of records, and each converts its own.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use parking_lot::Mutex;
+use rayon::prelude::*;
+
+use super::cell::Cell;
+use super::census::{Census, Verdict};
+use super::text::{Record, Records, Text, decoded, trimmed};
+use crate::cpu::prefer_huge_pages;
+use crate::device::Device;
+use crate::dtype::DType;
+use crate::error::{Result, error};
+use crate::tensor::Tensor;
+
+/// About the bytes of a batch, which stays in its thread's cache.
+const BATCH: usize = 256 << 10;
+
+/// Splitting is a third of the work, so more threads than this would only wait.
+const MOST_THREADS: usize = 4;
+
+/// The values that are kept together until they join the tensor. Memory of this size goes back to the system at once.
+const CHUNK: usize = 5 << 20;
+
+/// In any letter case.
+const TOTALS: [&str; 8] =
+    ["total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt"];
+
+pub(super) struct Body<'a> {
+    pub(super) census: Census<'a>,
+    values: Values,
+    last: Record,
+}
+
+/// A record that has this many cells, which is wrong.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ragged(u64, usize);
+
+/// What one thread has read.
+struct Share<'a> {
+    census: Census<'a>,
+    last: Record,
+    ragged: Option<Ragged>,
+}
+
+impl<'a> Body<'a> {
+    /// Reads from the place `start`, keeps the columns that are guessed to be numbers, and fills in the census.
+    pub(super) fn read(
+        text: &mut Text,
+        start: u64,
+        guesses: &[Verdict],
+        mut census: Census<'a>,
+    ) -> Result<Self> {
+        let records = Records::new(text.from(start)?, start, census.delimiter);
+        let (feed, values) =
+            (Mutex::new(Feed { records, batches: 0, is_open: true }), Mutex::default());
+        let threads =
+            (0..rayon::current_num_threads().min(MOST_THREADS)).into_par_iter().with_max_len(1);
+        let shares: Result<Vec<_>> =
+            threads.map(|_| Share::read(&feed, &values, guesses, census.blank())).collect();
+        let (shares, unclosed) = (shares?, feed.into_inner().records.unclosed);
+
+        if let Some(Ragged(place, cells)) = shares.iter().filter_map(|it| it.ragged).min() {
+            let (line, width) = (text.line(place)?, guesses.len());
+            let whose = if census.names.is_empty() { "other rows have" } else { "the header has" };
+            let (noun, column) =
+                (if cells == 1 { "cell" } else { "cells" }, census.title(cells.min(width)));
+            let fault = if cells < width { "is missing" } else { "is one too many" };
+            return Err(error!(
+                Format,
+                "row {line}, column {column} {fault}: the row has {cells} {noun}, and {whose} {width}"
+            ));
+        }
+        if let Some(place) = unclosed {
+            return Err(error!(Format, "row {}: a quote is never closed", text.line(place)?));
+        }
+        let last =
+            shares.iter().map(|it| &it.last).max_by_key(|it| it.place).cloned().unwrap_or_default();
+        shares.into_iter().for_each(|share| census.merge(share.census));
+        Ok(Self { census, values: values.into_inner(), last })
+    }
+
+    /// The last row's place, and the word in it, if that marks a total.
+    pub(super) fn total(&self, verdicts: &[Verdict]) -> Option<(u64, String)> {
+        let words = self.last.cells.iter().zip(verdicts).filter(|it| *it.1 == Verdict::Text);
+        let mut words =
+            words.map(|(bytes, _)| trimmed(&decoded(bytes)).trim_end_matches(':').to_owned());
+        Some((
+            self.last.place,
+            words.find(|word| TOTALS.iter().any(|it| it.eq_ignore_ascii_case(word)))?,
+        ))
+    }
+
+    /// Each chunk is freed as it is copied, so that the values are never there twice.
+    pub(super) fn into_tensor(self, width: usize, device: &Device) -> Result<Tensor> {
+        let chunks = self.values.chunks;
+        let count: usize = chunks.iter().map(Vec::len).sum();
+        if let [values] = &chunks[..] {
+            return Tensor::from_slice(values, [count / width, width], device);
+        }
+        let (mut tensor, mut start) = (device.empty([count], DType::F64)?, 0);
+        for chunk in chunks {
+            for part in chunk.chunks(BATCH) {
+                tensor.assign(
+                    start..start + part.len(),
+                    Tensor::from_slice(part, [part.len()], device)?,
+                )?;
+                start += part.len();
+            }
+        }
+        tensor.reshape([count / width, width])
+    }
+}
+
+impl<'a> Share<'a> {
+    fn read(
+        feed: &Mutex<Feed<impl Read>>,
+        all: &Mutex<Values>,
+        guesses: &[Verdict],
+        census: Census<'a>,
+    ) -> Result<Self> {
+        let (mut share, mut batch) =
+            (Self { census, last: Record::default(), ragged: None }, Vec::new());
+        loop {
+            let Some((number, count)) = feed.lock().fill(&mut batch)? else { return Ok(share) };
+            match share.convert(&batch[..count], guesses) {
+                Ok(values) => all.lock().add(number, values),
+                Err(ragged) => (share.ragged, feed.lock().is_open) = (Some(ragged), false),
+            }
+        }
+    }
+
+    fn convert(&mut self, records: &[Record], guesses: &[Verdict]) -> Result<Vec<f64>, Ragged> {
+        let (width, options) = (guesses.len(), self.census.options);
+        let least = guesses.iter().rposition(|it| *it != Verdict::Void).map_or(0, |it| it + 1);
+        let is_empty = |bytes: &[u8]| {
+            !bytes.last().is_some_and(u8::is_ascii_digit) && Cell::of(bytes, options) == Cell::Empty
+        };
+        let (mut values, mut last) = (Vec::with_capacity((records.len() * width).min(BATCH)), None);
+        for record @ Record { cells, place } in records {
+            if cells.iter().all(is_empty) {
+                continue;
+            }
+            if cells.len() < least
+                || (cells.len() > width && !cells.iter().skip(width).all(is_empty))
+            {
+                return Err(Ragged(*place, cells.len()));
+            }
+            for ((bytes, column), guess) in cells.iter().zip(&mut self.census.columns).zip(guesses)
+            {
+                let cell = Cell::of(bytes, options);
+                column.note(cell, *place, bytes);
+                if let Verdict::Numbers(mark) = *guess {
+                    values.push(cell.value(mark));
+                }
+            }
+            last = Some(record);
+        }
+        last.inspect(|last| self.last.clone_from(last));
+        Ok(values)
+    }
+}
+
+struct Feed<R> {
+    records: Records<R>,
+    batches: usize,
+    is_open: bool,
+}
+
+impl<R: Read> Feed<R> {
+    /// The next batch's number, and how many of the records it fills. Their memory serves again.
+    fn fill(&mut self, batch: &mut Vec<Record>) -> Result<Option<(usize, usize)>> {
+        let (mut count, mut bytes) = (0, 0);
+        while self.is_open && bytes < BATCH {
+            batch.resize_with(batch.len().max(count + 1), Record::default);
+            let outcome = self.records.read(&mut batch[count]);
+            self.is_open = matches!(outcome, Ok(true));
+            bytes += 128
+                + batch[count].cells.as_slice().len()
+                + size_of::<usize>() * batch[count].cells.len();
+            count += usize::from(outcome?);
+        }
+        self.batches += 1;
+        Ok((count > 0).then_some((self.batches - 1, count)))
+    }
+}
+
+/// The batches' values in their order.
+#[derive(Default)]
+struct Values {
+    chunks: Vec<Vec<f64>>,
+    batches: usize,
+    early: BTreeMap<usize, Vec<f64>>,
+}
+
+impl Values {
+    fn add(&mut self, number: usize, values: Vec<f64>) {
+        self.early.insert(number, values);
+        while let Some(values) = self.early.remove(&self.batches) {
+            self.batches += 1;
+            match self.chunks.last_mut() {
+                Some(chunk) if chunk.len() + values.len() <= CHUNK => chunk.extend(values),
+                None => self.chunks.push(values),
+                Some(_) => {
+                    let mut chunk = Vec::<f64>::with_capacity(CHUNK);
+                    prefer_huge_pages(chunk.as_mut_ptr().cast(), CHUNK * size_of::<f64>());
+                    chunk.extend(values);
+                    self.chunks.push(chunk);
+                }
+            }
+        }
+    }
+}
