@@ -1,11 +1,16 @@
+use warploom::io::{Csv, Table};
 use warploom::{DType, Device, Tensor};
 
 use crate::functions::all;
 use crate::parser::{MOST_NESTING, parse};
 use crate::{Error, Expression, Inputs, is_name};
 
-/// Evaluates with `x` as [[0, 1, 2], [3, 4, 5]] in f32, `u` as [250, 3] in u8, and both in `file`.
 fn run(text: &str) -> Result<Tensor, Error> {
+    tabulate(text).map(|table| table.values().clone())
+}
+
+/// Evaluates with `x` as [[0, 1, 2], [3, 4, 5]] in f32, `u` as [250, 3] in u8, both in `file`, and a table `t`.
+fn tabulate(text: &str) -> Result<Table, Error> {
     let device = Device::cpu();
     let x = (
         "x".to_owned(),
@@ -16,8 +21,9 @@ fn run(text: &str) -> Result<Tensor, Error> {
         ("x".into(), vec![x.clone()].into()),
         ("u".into(), vec![u.clone()].into()),
         ("file".into(), vec![x, u].into()),
+        ("t".into(), Csv::new().parse("height,age,id\n1,2,3\n4,6,9\n", &device).unwrap().into()),
     ]);
-    Expression::parse(text)?.evaluate(&inputs, &Device::cpu())
+    Expression::parse(text)?.tabulate(&inputs, &Device::cpu())
 }
 
 #[test]
@@ -69,6 +75,17 @@ fn expressions_mean_what_they_do_in_python() {
         ("distance_transform_edt(x, (3, 2))[1, ::2]", &[3.0, 5.0]),
         ("zoom(x, (1, 1.7), order=1)[0]", &[0.0, 0.5, 1.0, 1.5, 2.0]),
         ("generic_filter(x, 'return values[0] * values[1];', (1, 2))[1]", &[9.0, 12.0, 20.0]),
+        ("sort(x, None, descending=True)[:2] + argsort(-x, 0)[:, 0]", &[6.0, 4.0]),
+        ("top_k(x, 2)[0][1] + top_k(x, 2, largest=False)[1][0]", &[5.0, 5.0]),
+        ("cumsum(x)[-1] + rankdata([5, nan, 1], nan_policy='omit')[::2]", &[17.0, 16.0]),
+        ("quantile(x, [0.25, 1], axis=1)[0] + median(x)", &[3.0, 6.0]),
+        (
+            "histogram(x, 2) + histogram(x, [0, 1, 9]) + histogram_bin_edges(x, 1, (0, 8))",
+            &[4.0, 16.0],
+        ),
+        ("cov(x[0], 2 * x[1], ddof=0)[1] * 3 / 4 + cov(x, rowvar=False)[0, 1]", &[5.5, 6.5]),
+        ("corrcoef([1, 2, 4], [1, 3, 2], method='spearman')[0]", &[1.0, 0.5]),
+        ("cdist(x, x, 'sqeuclidean')[0] + mean_absolute_error(x[0], x[1])", &[3.0, 30.0]),
     ] {
         let got: Vec<f64> = run(text).unwrap().astype(DType::F64).unwrap().to_vec().unwrap();
         assert_eq!(got.len(), want.len(), "{text}");
@@ -107,6 +124,11 @@ fn an_error_names_its_cause() {
         ("median_filter(x)", "needs a size or a footprint"),
         ("median_filter(x, 3, x)", "not both"),
         ("gaussian_filter(x, 1, mode='edge')", "unknown mode \"edge\""),
+        ("cdist(x, x, 'manhattan')", "metric to be 'euclidean' or 'sqeuclidean' or"),
+        ("corrcoef(x[0], x[:, 0])", "as many observations, not the shapes [3] and [2]"),
+        ("histogram(x, [0, 1], (0, 1))", "not both"),
+        ("t['hieght']", "did you mean \"height\"?"),
+        ("(x + 1)['a']", "have no names"),
         ("x[::0]", "step cannot be zero"),
         ("x[u]", "use take"),
         ("0 < x < 1", "do not chain"),
@@ -157,4 +179,95 @@ fn every_default_parses() {
         );
     }
     assert!(!is_name("nan") && !is_name("(x)") && !is_name("2x"));
+}
+
+#[test]
+fn names_follow_the_values_while_they_mean_the_same() {
+    const ALL: &str = "height age id";
+    for (text, rows, columns) in [
+        ("(t - mean(t, 0)) / std(t, 0, keepdims=True)", "", ALL),
+        ("corrcoef(log(t), rowvar=False)", ALL, ALL),
+        ("cov(t[:, ::-2].T)", "id height", "id height"),
+        ("cdist(t[['age', 'height']].T, t.T)", "age height", ALL),
+        ("quantile(t, [0.25, 1], 0)", "0.25 1", ALL),
+        ("histogram(t, 2, axis=0)", ALL, ""),
+        ("sort(t, 0)[-1, None, ...]", "", ALL),
+        ("corrcoef(t.T)['age']", "", ALL),
+        ("sort(t)", "", ""),
+        ("sum(t, 1)", "", ""),
+        ("corrcoef(t)", "", ""),
+        ("t + t[:, ::-1]", "", ""),
+        ("flip(t, 1)", "", ""),
+    ] {
+        let table = tabulate(text).unwrap();
+        assert_eq!([table.rows().join(" "), table.columns().join(" ")], [rows, columns], "{text}");
+    }
+    assert_eq!(run("t['age'] + t[['id']][:, 0]").unwrap().to_vec::<f64>().unwrap(), [5.0, 15.0]);
+}
+
+/// An expression of integers with only the brackets that Python needs, how tightly it binds, and its value.
+fn drawn(random: &mut fastrand::Rng, depth: usize) -> (String, usize, i64) {
+    type Operator = (&'static str, usize, fn(i64, i64) -> i64);
+    const OPERATORS: [Operator; 8] = [
+        ("|", 0, |a, b| a | b),
+        ("^", 1, |a, b| a ^ b),
+        ("&", 2, |a, b| a & b),
+        ("+", 3, |a, b| a + b),
+        ("-", 3, |a, b| a - b),
+        ("*", 4, |a, b| a * b),
+        ("//", 4, |a, b| if b == 0 { 0 } else { (a * b.signum()).div_euclid(b.abs()) }),
+        ("%", 4, |a, b| if b == 0 { 0 } else { (a * b.signum()).rem_euclid(b.abs()) * b.signum() }),
+    ];
+    let operand = |random: &mut fastrand::Rng, least: usize| {
+        let (text, level, value) = drawn(random, depth - 1);
+        (if level < least { format!("({text})") } else { text }, value)
+    };
+    match if depth == 0 { 0 } else { random.usize(..8) } {
+        0 => {
+            let value = random.i64(0..10);
+            (if random.bool() { value.to_string() } else { format!("{value:#x}") }, 7, value)
+        }
+        1 => {
+            let (text, value) = operand(random, 5);
+            if random.bool() {
+                (format!("-{text}"), 5, -value)
+            } else {
+                (format!("~{text}"), 5, !value)
+            }
+        }
+        2 => {
+            let (text, value) = operand(random, 7);
+            (format!("{text}**2"), 6, value * value)
+        }
+        _ => {
+            let (symbol, level, apply) = OPERATORS[random.usize(..OPERATORS.len())];
+            let ((left, a), (right, b)) = (operand(random, level), operand(random, level + 1));
+            let gap = ["", " ", "\n\t"][random.usize(..3)];
+            (format!("{left}{gap}{symbol}{gap}{right}"), level, apply(a, b))
+        }
+    }
+}
+
+#[test]
+fn drawn_expressions_group_as_in_python() {
+    for seed in 0..300 {
+        let (text, _, want) = drawn(&mut fastrand::Rng::with_seed(seed), 4);
+        assert_eq!(run(&text).unwrap().item::<i64>().unwrap(), want, "seed {seed}: {text}");
+    }
+}
+
+#[test]
+fn any_tokens_give_a_value_or_an_error_with_its_place() {
+    let tokens: Vec<_> = "x t u 1 0 2.5 'age' None ( ) ( ) [ ] , , : ... .T - ** @ < = axis sum( sort( cov( é ' . 1e".split(' ').collect();
+    let mut values = 0;
+    for seed in 0..3000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let text: String =
+            (0..random.usize(1..8)).map(|_| tokens[random.usize(..tokens.len())]).collect();
+        match tabulate(&text) {
+            Ok(table) => values += usize::from(!table.to_string().is_empty()),
+            Err(error) => assert!(error.to_string().ends_with('^'), "seed {seed}: {error}"),
+        }
+    }
+    assert!(values > 100);
 }

@@ -156,7 +156,7 @@ impl Format {
             [0x89, b'P', b'N', b'G', ..] => Ok(Self::Png),
             [0xff, 0xd8, 0xff, ..] => Ok(Self::Jpeg),
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Ok(Self::Tiff),
-            [_, _, _, _, _, _, last, end, b'{'] if is_binary || (last, end) == (0, 0) => {
+            [_, _, _, _, _, _, _, last, b'{'] if is_binary || !matches!(last, b'\t'..=b'~') => {
                 Ok(Self::Safetensors)
             }
             [] => Err(error!(Format, "the file is empty")),

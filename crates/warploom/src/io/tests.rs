@@ -114,7 +114,7 @@ fn a_bad_file_is_refused_by_name_and_cause() {
     };
     for (content, cause) in [
         (vec![], "empty"),
-        (b"height,weight\n1,2\n".to_vec(), "not .npy, .npz, .safetensors, PNG, JPEG or TIFF"),
+        (b"GIF89a\x01\0\x01\0".to_vec(), "nor .npy, .npz, .safetensors, PNG, JPEG or TIFF"),
         (array("'<f4'", "(1000000000000,)"), "claims 4000000000000 bytes where there are 8"),
         (array("'<f4'", "(4294967296, 4294967296)"), "claims too much"),
         (array("'<f4'", "(-1,)"), "no valid \"shape\""),
@@ -166,7 +166,7 @@ fn a_failed_write_keeps_the_existing_file() {
     let x = device.ones([2], DType::I32).unwrap();
     assert_eq!(write(&path, &x.take(&(&x * 9), 0).unwrap()).unwrap_err().kind(), ErrorKind::Index);
     assert_eq!(write_all(&path, [("a", &x), ("b", &x)]).unwrap_err().kind(), ErrorKind::Argument);
-    assert_eq!(write(folder.path().join("x.txt"), &x).unwrap_err().kind(), ErrorKind::Argument);
+    assert_eq!(write(folder.path().join("x.doc"), &x).unwrap_err().kind(), ErrorKind::Argument);
     assert_eq!(write(folder.path().join("missing/x.npy"), &x).unwrap_err().kind(), ErrorKind::Io);
     assert_eq!(
         (fs::read(&path).unwrap(), folder.path().read_dir().unwrap().count()),

@@ -1,5 +1,7 @@
 //! What a cell holds, under either decimal mark.
 
+use smallvec::SmallVec;
+
 use super::options::{Csv, Decimal};
 use super::text::{decoded, trimmed};
 
@@ -61,36 +63,47 @@ impl Decimal {
     }
 }
 
-/// Most cells: digits with at most one mark, and perhaps an exponent.
+/// Most cells: up to eight digits, of which one may be a mark instead. They are handled as the bytes of one word, since
+/// a branch on a cell's length or its sign would be a toss-up.
 #[inline(always)]
 fn quick(bytes: &[u8]) -> Option<Cell> {
-    const POWERS: [f64; 16] =
-        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    const POWERS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+    const EACH: u64 = u64::MAX / 0xff;
     let Some(&first) = bytes.first() else { return Some(Cell::Empty) };
-    // Signs come at random, so this has no branch.
-    let is_negative = first == b'-';
-    let digits = &bytes[usize::from(is_negative)..];
-    // Below this length, the digits and a power of ten are exact, and so their quotient is rounded once.
-    if digits.len() >= POWERS.len() {
+    let digits = &bytes[usize::from(first == b'-')..];
+    if !(1..=8).contains(&digits.len()) {
         return long(bytes);
     }
-    let (mut whole, mut mark) = (0i64, None);
-    for (at, &byte) in digits.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => whole = 10 * whole + i64::from(byte - b'0'),
-            b'.' | b',' if mark.is_none() => mark = Some(at),
-            _ => return long(bytes),
-        }
+    let text = u64::from_le_bytes(std::array::from_fn(|at| digits[at.min(digits.len() - 1)]));
+    let word = (text ^ (u64::from(b'0') * EACH)) << (64 - 8 * digits.len());
+    let others = (word.wrapping_add(0x76 * EACH) | word) & (0x80 * EACH);
+    let signed =
+        |word| f64::from_bits((spelled(word) as f64).to_bits() | u64::from(first == b'-') << 63);
+    if others == 0 {
+        return Some(Cell::Plain(signed(word)));
     }
-    let whole = f64::from_bits((whole as f64).to_bits() | u64::from(is_negative) << 63);
-    let Some(at) = mark else { return (!digits.is_empty()).then_some(Cell::Plain(whole)) };
-    let (decimals, is_point) = (digits.len() - 1 - at, digits[at] == b'.');
-    let value = whole / POWERS.get(decimals).filter(|_| decimals > 0)?;
-    Some(match decimals == 3 && (1..=3).contains(&at) && digits[0] != b'0' {
-        true if is_point => Cell::Either(value, whole),
+
+    let decimals = others.leading_zeros() as usize / 8;
+    let (at, before) = (digits.len() - 1 - decimals, (others >> 7) - 1);
+    if !others.is_power_of_two() || !matches!(digits[at], b'.' | b',') || decimals == 0 {
+        return long(bytes);
+    }
+    // Both are exact, so their quotient is rounded once.
+    let whole = signed((word & before) << 8 | word & !before << 8);
+    let (value, mark) = (whole / POWERS[decimals], Decimal::of(digits[at]));
+    Some(match (decimals == 3) & (1..=3).contains(&at) & (digits[0] != b'0') {
+        true if mark == Decimal::Point => Cell::Either(value, whole),
         true => Cell::Either(whole, value),
-        false => Cell::Only(Decimal::of(digits[at]), value),
+        false => Cell::Only(mark, value),
     })
+}
+
+/// The number whose digits are a word's bytes, from the lowest. Each step joins neighbours.
+#[inline(always)]
+fn spelled(digits: u64) -> u32 {
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    fours as u32 * 10_000 + (fours >> 32) as u32
 }
 
 /// One with too many digits, or an exponent, for its mark to part thousands.
@@ -130,41 +143,61 @@ fn thorough(bytes: &[u8], options: &Csv) -> Cell {
 fn number(text: &str, mark: char, other: char) -> Option<f64> {
     let size = text.strip_prefix(['+', '-', '\u{2212}']).unwrap_or(text);
     let sign = if size.len() == text.len() || text.starts_with('+') { 1.0 } else { -1.0 };
-    if ["inf", "infinity", "\u{221e}"].iter().any(|it| it.eq_ignore_ascii_case(size)) {
-        return Some(sign * f64::INFINITY);
-    }
     if !size.starts_with(|c: char| c.is_ascii_digit() || c == mark) {
+        let is_infinite =
+            ["inf", "infinity", "\u{221e}"].iter().any(|it| it.eq_ignore_ascii_case(size));
+        return is_infinite.then_some(sign * f64::INFINITY);
+    }
+    // The digits before the mark, the sizes of their groups, and what parts those.
+    let (mut plain, mut groups, mut gap) =
+        (SmallVec::<[u8; 32]>::new(), SmallVec::<[usize; 8]>::from_elem(0, 1), None);
+    let mut rest = size.chars().peekable();
+    while let Some(c) = rest.next_if(|&c| c.is_ascii_digit() || c == other || GAPS.contains(&c)) {
+        if c.is_ascii_digit() {
+            plain.push(c as u8);
+            *groups.last_mut()? += 1;
+        } else if *gap.get_or_insert(c) == c {
+            groups.push(0);
+        } else {
+            return None;
+        }
+    }
+    if gap.is_some_and(|gap| plain[0] == b'0' || !are_thousands(&groups, gap)) {
         return None;
     }
-    let (mantissa, exponent) = size.split_at(size.find(['e', 'E']).unwrap_or(size.len()));
-    let (whole, fraction) = mantissa.split_once(mark).unwrap_or((mantissa, ""));
-    let gap = whole.chars().find(|c| !c.is_ascii_digit());
-    let is_grouped = |gap| {
-        exponent.is_empty() && (gap == other || GAPS.contains(&gap)) && is_in_thousands(whole, gap)
-    };
-    if !gap.is_none_or(is_grouped) || !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
-        return None;
+    plain.extend(rest.next_if_eq(&mark).map(|_| b'.'));
+    for c in rest {
+        let fits = c.is_ascii_digit() || (gap.is_none() && matches!(c, 'e' | 'E' | '+' | '-'));
+        plain.push(fits.then_some(c as u8)?);
     }
-    let digits = whole
-        .chars()
-        .filter(char::is_ascii_digit)
-        .chain(['.'])
-        .chain(fraction.chars())
-        .chain(exponent.chars());
-    digits.collect::<String>().parse::<f64>().ok().filter(|it| it.is_finite()).map(|it| sign * it)
+    str::from_utf8(&plain).ok()?.parse::<f64>().ok().filter(|it| it.is_finite()).map(|it| sign * it)
 }
 
-/// In threes or, with commas, in twos before the last three, as in India.
-fn is_in_thousands(whole: &str, gap: char) -> bool {
-    let sizes = || whole.split(gap).map(str::len);
-    let is_by = |size| {
-        let count = sizes().count();
-        sizes().enumerate().all(|(at, length)| match at {
-            0 => (1..=size).contains(&length),
-            _ => length == if at + 1 == count { 3 } else { size },
-        })
-    };
-    let has_digits =
-        whole.chars().all(|c| c.is_ascii_digit() || c == gap) && !whole.starts_with('0');
-    has_digits && (is_by(3) || (gap == ',' && is_by(2)))
+/// Threes or, with commas, twos before the last three, as in India.
+fn are_thousands(groups: &[usize], gap: char) -> bool {
+    let [first, middle @ .., 3] = groups else { return false };
+    let are_by = |size| *first <= size && middle.iter().all(|it| *it == size);
+    are_by(3) || (gap == ',' && are_by(2))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_way_agrees_with_the_thorough_one() {
+        let mut random = crate::testing::Random::new(1);
+        for _ in 0..50_000 {
+            let letters = b"00112345678999..,,-+e/:\xb0";
+            let bytes: Vec<u8> =
+                (0..random.below(12)).map(|_| letters[random.below(letters.len())]).collect();
+            let want = thorough(&bytes, &Csv::new());
+            assert_eq!(
+                format!("{:?}", quick(&bytes).unwrap_or(want)),
+                format!("{want:?}"),
+                "{}",
+                decoded(&bytes)
+            );
+        }
+    }
 }

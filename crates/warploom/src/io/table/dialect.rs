@@ -74,10 +74,7 @@ impl Dialect {
         all.retain(|it| {
             2 * numbered(it) > if it.delimiter == b' ' { most.max(whole) } else { most }
         });
-        let best = all
-            .into_iter()
-            .rev()
-            .max_by_key(|it| it.split_rows().map(Row::clean_digits).sum::<usize>());
+        let best = all.into_iter().rev().max_by_key(Self::merit);
         let Some(best) = best else { return Ok(Ok(single)) };
 
         // Under one name, `1,5` may be one number.
@@ -86,7 +83,10 @@ impl Dialect {
             && !single.rows[first].is_apart
             && !single.rows[first - 1].texts[0].contains(char::from(best.delimiter));
         let body = &single.rows[first..];
-        if !is_named || body.iter().any(|row| row.cells[0] == Cell::Word) {
+        if !is_named
+            || !b", ".contains(&best.delimiter)
+            || body.iter().any(|row| row.cells[0] == Cell::Word)
+        {
             return Ok(Ok(best));
         }
         let is_told = options.decimal == Some(super::Decimal::Comma) && best.delimiter == b',';
@@ -120,6 +120,15 @@ impl Dialect {
         let width =
             widths.into_iter().max_by_key(|&(width, rows)| (width > 1, rows)).map_or(1, |it| it.0);
         Ok(Self { delimiter, rows, width })
+    }
+
+    /// The digits in rows that it makes nothing but numbers of, and whether any row before the first fits them.
+    fn merit(&self) -> (usize, bool) {
+        let header = self.rows.iter().take_while(|row| !row.has_number()).last();
+        (
+            self.split_rows().map(Row::clean_digits).sum(),
+            header.is_none_or(|it| it.cells.len() == self.width),
+        )
     }
 
     /// The rows with a number that it splits as it does most.

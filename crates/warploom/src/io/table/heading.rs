@@ -122,8 +122,8 @@ impl<'a> Sample<'a> {
             }
             true if row.has_number() => !(is_prose && is_sparse),
             true => {
-                !self.numeric_cells(&row.cells).any(|cell| cell == Cell::Word)
-                    && !(row.cells[0] == Cell::Word && is_sparse)
+                let is_title = row.cells[0] == Cell::Word && is_sparse;
+                !is_title && self.numeric_cells(&row.cells).all(|cell| cell != Cell::Word)
             }
             false => {
                 row.has_number() && !is_prose && !(self.is_spaced && row.cells[0] == Cell::Word)

@@ -35,7 +35,7 @@ pub(super) fn read(
         }
     };
     let heading = Heading::find(&dialect, options);
-    let first = heading.start.ok_or_else(|| error!(Format, "it has no rows of numbers"))?;
+    let first = heading.start.ok_or_else(|| error!(Format, "it has no column of numbers"))?;
     let mut census = Census::new(heading.width, &heading.names, dialect.delimiter, options);
     for row in dialect.rows.iter().filter(|row| row.place >= first) {
         let cells = census.columns.iter_mut().zip(&row.cells);

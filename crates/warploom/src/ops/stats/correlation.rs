@@ -48,6 +48,17 @@ fn correlate(
     x.check_device(name, y)?;
     let shape = broadcast(x.shape(), y.shape()).map_err(|e| e.of(name))?;
     let dtype = DType::common([x.dtype(), y.dtype()]).map_err(|e| e.of(name))?.or_f32();
+    // Broadcasting along the one axis would make a constant of either.
+    if let [axis] = options.over.axes.resolve(shape.len()).map_err(|e| e.of(name))?[..] {
+        let [a, b] = [x, y].map(Tensor::shape);
+        let length =
+            |own: &[usize]| own.iter().nth_back(shape.len() - 1 - axis).map_or(1, |it| *it);
+        ensure!(
+            length(a) == length(b),
+            Shape,
+            "{name}: along axis {axis}, the lengths of {a:?} and {b:?} differ"
+        );
+    }
     let (over, lane) = (&options.over, dtype.lane().dtype());
     if !by_ranks && !options.omit_nan && !is_wide_integer(x.dtype()) && !is_wide_integer(y.dtype())
     {

@@ -1,0 +1,6 @@
+//! Statistics beyond the self-test's table.
+
+mod drawn;
+mod errors;
+mod plans;
+mod values;
