@@ -6,8 +6,8 @@ use std::io::Read;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use super::cell::Cell;
-use super::census::{Census, Verdict};
+use super::cell::{Cell, quick};
+use super::census::{Census, Column, Verdict};
 use super::text::{Record, Records, Text, decoded, trimmed};
 use crate::cpu::prefer_huge_pages;
 use crate::device::Device;
@@ -132,8 +132,10 @@ impl<'a> Share<'a> {
         }
     }
 
+    #[inline(never)]
     fn convert(&mut self, records: &[Record], guesses: &[Verdict]) -> Result<Vec<f64>, Ragged> {
         let (width, options) = (guesses.len(), self.census.options);
+        let is_told = options.decimal.is_some() || !options.missing.is_empty();
         let least = guesses.iter().rposition(|it| *it != Verdict::Void).map_or(0, |it| it + 1);
         let is_empty = |bytes: &[u8]| {
             !bytes.last().is_some_and(u8::is_ascii_digit) && Cell::of(bytes, options) == Cell::Empty
@@ -150,16 +152,32 @@ impl<'a> Share<'a> {
             }
             for ((bytes, column), guess) in cells.iter().zip(&mut self.census.columns).zip(guesses)
             {
-                let cell = Cell::of(bytes, options);
-                column.note(cell, *place, bytes);
-                if let Verdict::Numbers(mark) = *guess {
-                    values.push(cell.value(mark));
+                // In two arms, so that a quick cell never passes through memory.
+                match if is_told { None } else { quick(bytes) } {
+                    Some(cell) => take(cell, (*place, bytes), column, *guess, &mut values),
+                    None => {
+                        take(Cell::of(bytes, options), (*place, bytes), column, *guess, &mut values)
+                    }
                 }
             }
             last = Some(record);
         }
         last.inspect(|last| self.last.clone_from(last));
         Ok(values)
+    }
+}
+
+#[inline(always)]
+fn take(
+    cell: Cell,
+    (place, bytes): (u64, &[u8]),
+    column: &mut Column,
+    guess: Verdict,
+    values: &mut Vec<f64>,
+) {
+    column.note(cell, place, bytes);
+    if let Verdict::Numbers(mark) = guess {
+        values.push(cell.value(mark));
     }
 }
 

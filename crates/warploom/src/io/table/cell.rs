@@ -11,6 +11,8 @@ const MISSING: [&str; 22] = [
     "nil", "missing", "\\n", "nat", "-", "--", "\u{2013}", "\u{2014}", "?", ".",
 ];
 
+const INFINITE: [&str; 3] = ["inf", "infinity", "\u{221e}"];
+
 /// What parts thousands under either mark.
 const GAPS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 
@@ -28,16 +30,25 @@ pub(super) enum Cell {
 }
 
 impl Cell {
-    #[inline(always)]
     pub(super) fn of(bytes: &[u8], options: &Csv) -> Self {
-        let is_named = options.missing.iter().any(|it| it.as_bytes() == bytes.trim_ascii());
-        let cell = match quick(bytes.trim_ascii()) {
-            Some(cell) if !is_named => cell,
+        let bare = bytes.trim_ascii();
+        let cell = match quick(bare).or_else(|| long(bare)) {
+            Some(cell) if options.missing.iter().all(|it| it.as_bytes() != bare) => cell,
             _ => thorough(bytes, options),
         };
         match (cell, options.decimal) {
             (Self::Only(mark, _), Some(told)) if mark != told => Self::Word,
             (cell, _) => cell,
+        }
+    }
+
+    /// One whose only mark is `mark`.
+    #[inline(always)]
+    fn either(mark: Decimal, fraction: f64, integer: f64) -> Self {
+        if mark == Decimal::Point {
+            Self::Either(fraction, integer)
+        } else {
+            Self::Either(integer, fraction)
         }
     }
 
@@ -66,13 +77,13 @@ impl Decimal {
 /// Most cells: up to eight digits, of which one may be a mark instead. They are handled as the bytes of one word, since
 /// a branch on a cell's length or its sign would be a toss-up.
 #[inline(always)]
-fn quick(bytes: &[u8]) -> Option<Cell> {
+pub(super) fn quick(bytes: &[u8]) -> Option<Cell> {
     const POWERS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
     const EACH: u64 = u64::MAX / 0xff;
     let Some(&first) = bytes.first() else { return Some(Cell::Empty) };
     let digits = &bytes[usize::from(first == b'-')..];
     if !(1..=8).contains(&digits.len()) {
-        return long(bytes);
+        return None;
     }
     let text = u64::from_le_bytes(std::array::from_fn(|at| digits[at.min(digits.len() - 1)]));
     let word = (text ^ (u64::from(b'0') * EACH)) << (64 - 8 * digits.len());
@@ -86,14 +97,13 @@ fn quick(bytes: &[u8]) -> Option<Cell> {
     let decimals = others.leading_zeros() as usize / 8;
     let (at, before) = (digits.len() - 1 - decimals, (others >> 7) - 1);
     if !others.is_power_of_two() || !matches!(digits[at], b'.' | b',') || decimals == 0 {
-        return long(bytes);
+        return None;
     }
     // Both are exact, so their quotient is rounded once.
     let whole = signed((word & before) << 8 | word & !before << 8);
     let (value, mark) = (whole / POWERS[decimals], Decimal::of(digits[at]));
     Some(match (decimals == 3) & (1..=3).contains(&at) & (digits[0] != b'0') {
-        true if mark == Decimal::Point => Cell::Either(value, whole),
-        true => Cell::Either(whole, value),
+        true => Cell::either(mark, value, whole),
         false => Cell::Only(mark, value),
     })
 }
@@ -106,10 +116,10 @@ fn spelled(digits: u64) -> u32 {
     fours as u32 * 10_000 + (fours >> 32) as u32
 }
 
-/// One with too many digits, or an exponent, for its mark to part thousands.
+/// One that is not [`quick`]: with too many digits, or an exponent, for its mark to part thousands.
 fn long(bytes: &[u8]) -> Option<Cell> {
     let mut copy = [0; 32];
-    let copy = copy.get_mut(..bytes.len()).filter(|_| bytes[0] != b'+')?;
+    let copy = copy.get_mut(..bytes.len()).filter(|_| !bytes.starts_with(b"+"))?;
     copy.copy_from_slice(bytes);
     let mark = copy
         .iter_mut()
@@ -121,63 +131,82 @@ fn long(bytes: &[u8]) -> Option<Cell> {
 
 fn thorough(bytes: &[u8], options: &Csv) -> Cell {
     let text = decoded(bytes);
-    let text = trimmed(&text);
-    if text.is_empty() {
-        return Cell::Empty;
-    }
-    if options.missing.iter().any(|it| it == text)
-        || MISSING.iter().any(|it| it.eq_ignore_ascii_case(text))
-    {
-        return Cell::Missing;
-    }
-    match (number(text, '.', ','), number(text, ',', '.')) {
-        (Some(point), Some(comma)) if text.contains(['.', ',']) => Cell::Either(point, comma),
-        (Some(value), Some(_)) => Cell::Plain(value),
-        (Some(value), None) => Cell::Only(Decimal::Point, value),
-        (None, Some(value)) => Cell::Only(Decimal::Comma, value),
-        (None, None) => Cell::Word,
+    match trimmed(&text) {
+        "" => Cell::Empty,
+        text if options.missing.iter().any(|it| it == text) => Cell::Missing,
+        text => number(text).unwrap_or_else(|| {
+            if MISSING.iter().any(|it| it.eq_ignore_ascii_case(text)) {
+                Cell::Missing
+            } else {
+                Cell::Word
+            }
+        }),
     }
 }
 
 /// What is too large for `f64` is no number.
-fn number(text: &str, mark: char, other: char) -> Option<f64> {
+fn number(text: &str) -> Option<Cell> {
     let size = text.strip_prefix(['+', '-', '\u{2212}']).unwrap_or(text);
     let sign = if size.len() == text.len() || text.starts_with('+') { 1.0 } else { -1.0 };
-    if !size.starts_with(|c: char| c.is_ascii_digit() || c == mark) {
-        let is_infinite =
-            ["inf", "infinity", "\u{221e}"].iter().any(|it| it.eq_ignore_ascii_case(size));
-        return is_infinite.then_some(sign * f64::INFINITY);
-    }
-    // The digits before the mark, the sizes of their groups, and what parts those.
-    let (mut plain, mut groups, mut gap) =
-        (SmallVec::<[u8; 32]>::new(), SmallVec::<[usize; 8]>::from_elem(0, 1), None);
-    let mut rest = size.chars().peekable();
-    while let Some(c) = rest.next_if(|&c| c.is_ascii_digit() || c == other || GAPS.contains(&c)) {
-        if c.is_ascii_digit() {
-            plain.push(c as u8);
-            *groups.last_mut()? += 1;
-        } else if *gap.get_or_insert(c) == c {
-            groups.push(0);
-        } else {
-            return None;
+    // The digits, each mark or gap with how many come before it, and what follows them.
+    let (mut digits, mut marks, mut exponent) =
+        (SmallVec::<[u8; 32]>::new(), SmallVec::<[(char, usize); 8]>::new(), "");
+    for (at, c) in size.char_indices() {
+        match c {
+            '0'..='9' => digits.push(c as u8),
+            'e' | 'E' => {
+                exponent = &size[at..];
+                break;
+            }
+            _ if matches!(c, '.' | ',') || GAPS.contains(&c) => marks.push((c, digits.len())),
+            _ => {
+                return INFINITE
+                    .iter()
+                    .any(|it| it.eq_ignore_ascii_case(size))
+                    .then_some(Cell::Plain(sign * f64::INFINITY));
+            }
         }
     }
-    if gap.is_some_and(|gap| plain[0] == b'0' || !are_thousands(&groups, gap)) {
-        return None;
+    // Its value with so many of the marks between thousands, and so many digits before the point.
+    let value = |gaps: usize, whole: usize| {
+        let is_grouped = || {
+            exponent.is_empty()
+                && digits.first() != Some(&b'0')
+                && are_thousands(&marks[..gaps], whole)
+        };
+        let mut plain = (gaps == 0 || is_grouped())
+            .then(|| SmallVec::<[u8; 32]>::from_slice(&digits[..whole]))?;
+        [b".", &digits[whole..], exponent.as_bytes()]
+            .iter()
+            .for_each(|part| plain.extend_from_slice(part));
+        str::from_utf8(&plain)
+            .ok()?
+            .parse::<f64>()
+            .ok()
+            .filter(|it| it.is_finite())
+            .map(|it| sign * it)
+    };
+    let integer = value(marks.len(), digits.len());
+    let Some(&(last @ ('.' | ','), whole)) = marks.last() else { return integer.map(Cell::Plain) };
+    let fraction =
+        (marks.len() == 1 || marks[0].0 != last).then(|| value(marks.len() - 1, whole)).flatten();
+    let other = if last == '.' { b',' } else { b'.' };
+    match (fraction, integer) {
+        (Some(fraction), Some(integer)) => {
+            Some(Cell::either(Decimal::of(last as u8), fraction, integer))
+        }
+        (Some(fraction), None) => Some(Cell::Only(Decimal::of(last as u8), fraction)),
+        (None, integer) => integer.map(|it| Cell::Only(Decimal::of(other), it)),
     }
-    plain.extend(rest.next_if_eq(&mark).map(|_| b'.'));
-    for c in rest {
-        let fits = c.is_ascii_digit() || (gap.is_none() && matches!(c, 'e' | 'E' | '+' | '-'));
-        plain.push(fits.then_some(c as u8)?);
-    }
-    str::from_utf8(&plain).ok()?.parse::<f64>().ok().filter(|it| it.is_finite()).map(|it| sign * it)
 }
 
-/// Threes or, with commas, twos before the last three, as in India.
-fn are_thousands(groups: &[usize], gap: char) -> bool {
-    let [first, middle @ .., 3] = groups else { return false };
-    let are_by = |size| *first <= size && middle.iter().all(|it| *it == size);
-    are_by(3) || (gap == ',' && are_by(2))
+/// Whether one kind of gap parts so many digits into threes or, as in India, commas into twos before the last three.
+fn are_thousands(gaps: &[(char, usize)], digits: usize) -> bool {
+    let ((kind, first), (_, last)) = (gaps[0], gaps[gaps.len() - 1]);
+    let are_by = |size| {
+        (1..=size).contains(&first) && gaps.windows(2).all(|it| it[1] == (kind, it[0].1 + size))
+    };
+    digits - last == 3 && (are_by(3) || (kind == ',' && are_by(2)))
 }
 
 #[cfg(test)]
@@ -193,7 +222,7 @@ mod tests {
                 (0..random.below(12)).map(|_| letters[random.below(letters.len())]).collect();
             let want = thorough(&bytes, &Csv::new());
             assert_eq!(
-                format!("{:?}", quick(&bytes).unwrap_or(want)),
+                format!("{:?}", quick(&bytes).or_else(|| long(&bytes)).unwrap_or(want)),
                 format!("{want:?}"),
                 "{}",
                 decoded(&bytes)
