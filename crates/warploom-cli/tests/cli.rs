@@ -77,7 +77,7 @@ fn a_failure_has_a_status_a_cause_and_no_output() {
         (&["eval", "1", "--device", "abacus"], 2, "unknown device \"abacus\""),
         (&["eval", "1 +"], 2, "the expression ends"),
         (&["eval", "x", "x.npy"], 2, "as in x=x.npy"),
-        (&["eval", "1", "-o", "r.txt"], 2, "must end in .npy"),
+        (&["eval", "1", "-o", "r.doc"], 2, "must end in .npy"),
         (&["bench", "nothing/"], 2, "core/add"),
     ] {
         let (status, out, error) = run(folder.path(), arguments);

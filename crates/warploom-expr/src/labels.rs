@@ -8,17 +8,36 @@ use warploom::{Device, Slice, Tensor};
 
 use crate::error::{Fault, Result, suggestion};
 use crate::functions::Call;
-use crate::value::{Value, real};
+use crate::value::Value;
 
 type Names = Option<Arc<[String]>>;
 
-/// Those of each axis, or nothing at all.
 #[derive(Clone, Default)]
-pub(crate) struct Labels(Vec<Names>);
+pub(crate) struct Labels {
+    /// Those of each axis, or nothing at all.
+    axes: Vec<Names>,
+    /// Its own, if it is a column that was picked by name.
+    title: Names,
+}
+
+impl FromIterator<Names> for Labels {
+    fn from_iter<I: IntoIterator<Item = Names>>(axes: I) -> Self {
+        Self { axes: axes.into_iter().collect(), title: None }
+    }
+}
+
+impl IntoIterator for Labels {
+    type Item = Names;
+    type IntoIter = std::vec::IntoIter<Names>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.axes.into_iter()
+    }
+}
 
 impl Value {
     pub(crate) fn labels(&self) -> &Labels {
-        static NONE: Labels = Labels(Vec::new());
+        static NONE: Labels = Labels { axes: Vec::new(), title: None };
         if let Self::Tensor(_, labels) = self { labels } else { &NONE }
     }
 }
@@ -30,59 +49,63 @@ impl Labels {
         if axes.len() != tensor.ndim() {
             return Self::default();
         }
-        Self(
-            axes.into_iter()
-                .zip(tensor.shape())
-                .map(|(names, &size)| names.filter(|it| it.len() == size))
-                .collect(),
-        )
+        axes.into_iter()
+            .zip(tensor.shape())
+            .map(|(names, &size)| names.filter(|it| it.len() == size))
+            .collect()
     }
 
     fn at(&self, axis: usize) -> Names {
-        self.0.get(axis).cloned().flatten()
+        self.axes.get(axis).cloned().flatten()
     }
 
     fn last(&self) -> Names {
-        self.0.last().cloned().flatten()
+        self.axes.last().cloned().flatten()
     }
 
-    /// Those on which the operands of elementwise work agree.
-    pub(crate) fn shared(operands: &[Value], result: &Tensor) -> Self {
+    /// Those on which operands that broadcast agree.
+    pub(crate) fn broadcast(operands: &[Value]) -> Self {
+        let shapes = || {
+            operands.iter().filter_map(|it| {
+                if let Value::Tensor(tensor, _) = it { Some(tensor.shape()) } else { None }
+            })
+        };
         let along = |back: usize| {
-            let size = result.shape()[result.ndim() - 1 - back];
-            let all = operands.iter().filter_map(|it| it.labels().0.iter().nth_back(back)?.clone());
-            let all: Vec<_> = all.filter(|names| names.len() == size).collect();
+            let size = shapes().filter_map(|shape| shape.iter().nth_back(back)).max();
+            let all =
+                operands.iter().filter_map(|it| it.labels().axes.iter().nth_back(back)?.clone());
+            let all: Vec<_> = all.filter(|names| Some(&names.len()) == size).collect();
             all.first().filter(|first| all.iter().all(|names| names == *first)).cloned()
         };
-        Self((0..result.ndim()).rev().map(along).collect())
+        (0..shapes().map(<[_]>::len).max().unwrap_or(0)).rev().map(along).collect()
     }
 
     pub(crate) fn reversed(&self) -> Self {
-        Self(self.0.iter().rev().cloned().collect())
+        self.axes.iter().rev().cloned().collect()
     }
 
     /// After an index that the tensor has taken.
     pub(crate) fn sliced(&self, slices: &[Slice]) -> Result<Self> {
-        if self.0.iter().all(Option::is_none) {
+        if self.axes.iter().all(Option::is_none) {
             return Ok(Self::default());
         }
         let taken = slices.iter().filter(|it| !matches!(it, Slice::NewAxis | Slice::Rest)).count();
-        let (mut axes, mut labels) = (self.0.iter().cloned(), Vec::new());
+        let (mut axes, mut labels) = (self.axes.iter().cloned(), Vec::new());
         for &slice in slices {
             match slice {
                 Slice::NewAxis => labels.push(None),
-                Slice::Rest => labels.extend(axes.by_ref().take(self.0.len() - taken)),
+                Slice::Rest => labels.extend(axes.by_ref().take(self.axes.len() - taken)),
                 Slice::At(_) => drop(axes.next()),
                 _ => {
                     labels.push(axes.next().flatten().map(|names| cut(&names, slice)).transpose()?)
                 }
             }
         }
-        Ok(Self(labels.into_iter().chain(axes).collect()))
+        Ok(labels.into_iter().chain(axes).collect())
     }
 
     pub(crate) fn table(&self, values: Tensor) -> warploom::Result<Table> {
-        let [rows, columns] = match &self.0[..] {
+        let [rows, columns] = match &self.axes[..] {
             [columns] => [None, columns.clone()],
             [rows, columns] => [rows.clone(), columns.clone()],
             _ => [None, None],
@@ -126,12 +149,14 @@ pub(crate) fn columns(table: &Value, wanted: &Value, device: &Device) -> Result<
             ))),
         }
     };
-    labels.0.pop();
+    labels.axes.pop();
     let Value::Sequence(wanted) = wanted else {
-        return Ok(Value::Tensor(tensor.slice((Slice::Rest, place(wanted)?))?, labels));
+        let place = place(wanted)?;
+        labels.title = Some(names[place..=place].into());
+        return Ok(Value::Tensor(tensor.slice((Slice::Rest, place))?, labels));
     };
     let places = wanted.iter().map(place).collect::<Result<Vec<_>>>()?;
-    labels.0.push(Some(places.iter().map(|&at| names[at].clone()).collect()));
+    labels.axes.push(Some(places.iter().map(|&at| names[at].clone()).collect()));
     let places: Vec<_> = places.into_iter().map(|at| at as i64).collect();
     Ok(Value::Tensor(
         tensor.take(&Tensor::from_slice(&places, [places.len()], device)?, -1)?,
@@ -142,31 +167,41 @@ pub(crate) fn columns(table: &Value, wanted: &Value, device: &Device) -> Result<
 /// Those of a function's result.
 pub(crate) fn of_call(call: &Call, result: &Tensor) -> Labels {
     let [own, second] = [0, 1].map(|at| call.values.get(at).unwrap_or(&Value::None).labels());
-    let rank = own.0.len() as isize;
+    let both = Labels::broadcast(&call.values[..call.values.len().min(2)]);
+    let own = if matches!(call.function.name(), "pearsonr" | "spearmanr") { &both } else { own };
+    let rank = own.axes.len() as isize;
     let axes = call.named("axis").and_then(|it| it.integers().ok());
     let is_along = |axis: usize| {
         axes.as_ref().is_none_or(|axes| axes.iter().any(|it| it.rem_euclid(rank) as usize == axis))
     };
     // The labels of the other axes, and none for each that it works along, if that stays.
     let others = |stays: bool| {
-        let kept = own.0.iter().enumerate().filter(move |(axis, _)| stays || !is_along(*axis));
+        let kept = own.axes.iter().enumerate().filter(move |(axis, _)| stays || !is_along(*axis));
         kept.map(|(axis, names)| names.clone().filter(|_| !is_along(axis)))
     };
     let keeps = call.named("keepdims").is_some_and(|it| it.flag().unwrap_or(false));
     let axes: Vec<Names> = match call.function.name() {
-        "astype" | "cumsum" | "rankdata" | "softmax" | "log_softmax" => own.0.clone(),
-        "transpose" if call.named("axes").is_none() => own.reversed().0,
-        "sort" | "argsort" => others(true).collect(),
+        "astype" | "cumsum" | "rankdata" | "softmax" | "log_softmax" => own.axes.clone(),
+        "transpose" => match call.named("axes").and_then(|it| it.integers().ok()) {
+            Some(order) => {
+                order.iter().map(|axis| own.at(axis.rem_euclid(rank.max(1)) as usize)).collect()
+            }
+            None => own.reversed().axes,
+        },
+        "sort" | "argsort" | "top_k" => others(true).collect(),
         "histogram" => others(false).chain([None]).collect(),
-        "quantile" if matches!(call.values[1], Value::Sequence(_)) => {
-            let shares = call.values[1].items().iter().filter_map(|q| q.scalar().ok());
-            [Some(shares.map(|q| real(q).to_string()).collect())]
+        "quantile" if call.values[1].is_list() => {
+            let shares = call.values[1].reals().unwrap_or_default().into_iter();
+            [Some(shares.map(|q| q.to_string()).collect())]
                 .into_iter()
                 .chain(others(keeps))
                 .collect()
         }
-        "cov" | "corrcoef" if call.named("y").is_none() => {
-            vec![own.at(usize::from(!call.values[2].flag().unwrap_or(true))); 2]
+        "cov" | "corrcoef" => {
+            let axis = usize::from(!call.values[2].flag().unwrap_or(true));
+            let [x, y] = [own, second]
+                .map(|it| if it.axes.len() == 2 { it.at(axis) } else { it.title.clone() });
+            vec![x.map(|x| [&x[..], &y.unwrap_or_default()].concat().into()); 2]
         }
         "cdist" => vec![own.at(0), second.at(0)],
         _ if call.named("keepdims").is_some() => others(keeps).collect(),

@@ -18,7 +18,7 @@ pub(crate) fn elementwise(
     static HOST: LazyLock<Device> = LazyLock::new(Device::cpu);
     if values.iter().any(|value| matches!(value, Value::Tensor(..) | Value::Sequence(_))) {
         let result = work(values, device)?;
-        let labels = Labels::shared(values, &result);
+        let labels = Labels::of(&result, Labels::broadcast(values));
         return Ok(Value::Tensor(result, labels));
     }
     let compute = |integers: DType| {

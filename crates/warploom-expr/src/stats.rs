@@ -6,8 +6,9 @@ use warploom::{
 
 use crate::error::{Fault, Result};
 use crate::functions::{Call, Function, other, whole};
+use crate::labels;
 use crate::options::{about, set};
-use crate::value::{Value, real};
+use crate::value::Value;
 
 macro_rules! correlation {
     ($name:ident) => {
@@ -36,7 +37,11 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     other("top_k(x, k, axis=-1, largest=True)", |c| {
         let options = TopK::along(c.values[2].integer()?).smallest(!c.values[3].flag()?);
         let (values, indices) = c.tensor(0)?.top_k(c.values[1].size()?, options)?;
-        Ok(Value::Sequence(vec![Value::from(values), Value::from(indices)]))
+        let labels = labels::of_call(c, &values);
+        Ok(Value::Sequence(vec![
+            Value::Tensor(values, labels.clone()),
+            Value::Tensor(indices, labels),
+        ]))
     }),
     whole("cumsum(x, axis=None)", |c| {
         let (x, axis) = line(c)?;
@@ -47,8 +52,8 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         Ok(x.rankdata(Rank::along(axis).omit_nan(omits_nan(c)?))?)
     }),
     whole("quantile(x, q, axis=None, keepdims=False)", |c| match &c.values[1] {
-        many @ Value::Sequence(_) => Ok(c.tensor(0)?.quantiles(&reals(many)?, c.reduce(2, 3)?)?),
-        one => Ok(c.tensor(0)?.quantile(real(one.scalar()?), c.reduce(2, 3)?)?),
+        many if many.is_list() => Ok(c.tensor(0)?.quantiles(&many.reals()?, c.reduce(2, 3)?)?),
+        one => Ok(c.tensor(0)?.quantile(one.reals()?[0], c.reduce(2, 3)?)?),
     }),
     whole("median(x, axis=None, keepdims=False)", |c| Ok(c.tensor(0)?.median(c.reduce(1, 2)?)?)),
     whole("histogram(x, bins=10, range=None, axis=None)", |c| {
@@ -101,10 +106,6 @@ fn omits_nan(call: &Call) -> Result<bool> {
     choice(call, "nan_policy", &[("propagate", false), ("omit", true)])
 }
 
-fn reals(value: &Value) -> Result<Vec<f64>> {
-    value.items().iter().map(|it| it.scalar().map(real)).collect()
-}
-
 /// The first argument and its axis. With none, it is flattened.
 fn line(call: &Call) -> Result<(Tensor, isize)> {
     match call.values[1].optional(Value::integer)? {
@@ -119,9 +120,12 @@ fn sort(call: &Call, method: fn(&Tensor, Sort) -> warploom::Result<Tensor>) -> R
 }
 
 fn bins(call: &Call) -> Result<Histogram> {
-    match (&call.values[1], call.values[2].optional(reals).map_err(about("range"))?.as_deref()) {
-        (edges @ Value::Sequence(_), None) => Ok(Histogram::with_edges(reals(edges)?)),
-        (Value::Sequence(_), _) => {
+    match (
+        &call.values[1],
+        call.values[2].optional(Value::reals).map_err(about("range"))?.as_deref(),
+    ) {
+        (edges, None) if edges.is_list() => Ok(Histogram::with_edges(edges.reals()?)),
+        (edges, _) if edges.is_list() => {
             Err(Fault::new("histogram: it takes edges or a range, not both"))
         }
         (bins, None) => Ok(Histogram::new(bins.size().map_err(about("bins"))?)),

@@ -186,6 +186,22 @@ impl Value {
         self.items().iter().map(Self::integer).collect()
     }
 
+    /// Whether it is a sequence or a vector.
+    pub(crate) fn is_list(&self) -> bool {
+        matches!(self, Self::Sequence(_))
+            || matches!(self, Self::Tensor(tensor, _) if tensor.ndim() == 1)
+    }
+
+    /// The numbers of a list, for which it may wait, or one number alone.
+    pub(crate) fn reals(&self) -> Result<Vec<f64>> {
+        match self {
+            Self::Tensor(tensor, _) if tensor.ndim() <= 1 => {
+                Ok(tensor.to_device(&Device::cpu())?.astype(DType::F64)?.to_vec()?)
+            }
+            _ => self.items().iter().map(|it| it.scalar().map(real)).collect(),
+        }
+    }
+
     pub(crate) fn shape(&self) -> Result<Vec<usize>> {
         self.items().iter().map(Self::size).collect()
     }

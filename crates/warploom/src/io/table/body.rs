@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::cell::{Cell, quick};
-use super::census::{Census, Column, Verdict};
-use super::text::{Record, Records, Text, decoded, trimmed};
+use super::census::{Census, Column, LATER, Verdict};
+use super::oddities::{Oddities, Oddity};
+use super::text::{Record, Records, Text};
 use crate::cpu::prefer_huge_pages;
 use crate::device::Device;
 use crate::dtype::DType;
@@ -24,14 +25,10 @@ const MOST_THREADS: usize = 4;
 /// The values that are kept together until they join the tensor. Memory of this size goes back to the system at once.
 const CHUNK: usize = 5 << 20;
 
-/// In any letter case.
-const TOTALS: [&str; 8] =
-    ["total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt"];
-
 pub(super) struct Body<'a> {
     pub(super) census: Census<'a>,
     values: Values,
-    last: Record,
+    pub(super) oddities: Oddities,
 }
 
 /// A record that has this many cells, which is wrong.
@@ -41,7 +38,7 @@ struct Ragged(u64, usize);
 /// What one thread has read.
 struct Share<'a> {
     census: Census<'a>,
-    last: Record,
+    oddities: Oddities,
     ragged: Option<Ragged>,
 }
 
@@ -68,29 +65,21 @@ impl<'a> Body<'a> {
             let (noun, column) =
                 (if cells == 1 { "cell" } else { "cells" }, census.title(cells.min(width)));
             let fault = if cells < width { "is missing" } else { "is one too many" };
+            let advice = if place == start { LATER } else { "" };
             return Err(error!(
                 Format,
-                "row {line}, column {column} {fault}: the row has {cells} {noun}, and {whose} {width}"
+                "row {line}, column {column} {fault}: the row has {cells} {noun}, and {whose} {width}{advice}"
             ));
         }
         if let Some(place) = unclosed {
             return Err(error!(Format, "row {}: a quote is never closed", text.line(place)?));
         }
-        let last =
-            shares.iter().map(|it| &it.last).max_by_key(|it| it.place).cloned().unwrap_or_default();
-        shares.into_iter().for_each(|share| census.merge(share.census));
-        Ok(Self { census, values: values.into_inner(), last })
-    }
-
-    /// The last row's place, and the word in it, if that marks a total.
-    pub(super) fn total(&self, verdicts: &[Verdict]) -> Option<(u64, String)> {
-        let words = self.last.cells.iter().zip(verdicts).filter(|it| *it.1 == Verdict::Text);
-        let mut words =
-            words.map(|(bytes, _)| trimmed(&decoded(bytes)).trim_end_matches(':').to_owned());
-        Some((
-            self.last.place,
-            words.find(|word| TOTALS.iter().any(|it| it.eq_ignore_ascii_case(word)))?,
-        ))
+        let mut oddities = Oddities::default();
+        for share in shares {
+            census.merge(share.census);
+            oddities.merge(share.oddities);
+        }
+        Ok(Self { census, values: values.into_inner(), oddities })
     }
 
     /// Each chunk is freed as it is copied, so that the values are never there twice.
@@ -122,7 +111,7 @@ impl<'a> Share<'a> {
         census: Census<'a>,
     ) -> Result<Self> {
         let (mut share, mut batch) =
-            (Self { census, last: Record::default(), ragged: None }, Vec::new());
+            (Self { census, oddities: Oddities::default(), ragged: None }, Vec::new());
         loop {
             let Some((number, count)) = feed.lock().fill(&mut batch)? else { return Ok(share) };
             match share.convert(&batch[..count], guesses) {
@@ -132,37 +121,50 @@ impl<'a> Share<'a> {
         }
     }
 
-    #[inline(never)]
     fn convert(&mut self, records: &[Record], guesses: &[Verdict]) -> Result<Vec<f64>, Ragged> {
-        let (width, options) = (guesses.len(), self.census.options);
-        let is_told = options.decimal.is_some() || !options.missing.is_empty();
+        let Census { ref mut columns, delimiter, options, .. } = self.census;
+        let (width, is_told) = (guesses.len(), !options.missing_values.is_empty());
         let least = guesses.iter().rposition(|it| *it != Verdict::Void).map_or(0, |it| it + 1);
         let is_empty = |bytes: &[u8]| {
             !bytes.last().is_some_and(u8::is_ascii_digit) && Cell::of(bytes, options) == Cell::Empty
         };
-        let (mut values, mut last) = (Vec::with_capacity((records.len() * width).min(BATCH)), None);
-        for record @ Record { cells, place } in records {
-            if cells.iter().all(is_empty) {
+        let mut values = Vec::with_capacity((records.len() * width).min(BATCH));
+        for record @ &Record { ref cells, place } in records {
+            if cells.iter().all(is_empty) && !(width == 1 && record.is_empty_cell()) {
+                (cells.len() > 1).then(|| self.oddities.note(Oddity::Blank, place));
+                continue;
+            }
+            if (delimiter == b' ' && &cells[0] == b"#")
+                || (cells.len() == 1 && cells[0].starts_with(b"# "))
+            {
+                self.oddities.note(Oddity::Comment, place);
                 continue;
             }
             if cells.len() < least
                 || (cells.len() > width && !cells.iter().skip(width).all(is_empty))
             {
-                return Err(Ragged(*place, cells.len()));
+                return Err(Ragged(place, cells.len()));
             }
-            for ((bytes, column), guess) in cells.iter().zip(&mut self.census.columns).zip(guesses)
-            {
-                // In two arms, so that a quick cell never passes through memory.
-                match if is_told { None } else { quick(bytes) } {
-                    Some(cell) => take(cell, (*place, bytes), column, *guess, &mut values),
-                    None => {
-                        take(Cell::of(bytes, options), (*place, bytes), column, *guess, &mut values)
-                    }
+            let mut others = 0;
+            for ((bytes, column), guess) in cells.iter().zip(&mut *columns).zip(guesses) {
+                // Apart from the rest, so that a quick cell never passes through memory.
+                if !is_told && let Some(cell) = quick(bytes) {
+                    take(cell, (place, bytes), column, *guess, &mut values);
+                    continue;
+                }
+                let cell = Cell::of(bytes, options);
+                take(cell, (place, bytes), column, *guess, &mut values);
+                others += usize::from(matches!(cell, Cell::Empty | Cell::Word));
+                if cell == Cell::Word {
+                    Oddity::of_word(bytes, delimiter, width)
+                        .inspect(|it| self.oddities.note(*it, place));
                 }
             }
-            last = Some(record);
+            if others == cells.len() && width > 1 {
+                self.oddities.note(Oddity::Wordy, place);
+            }
+            self.oddities.last = place;
         }
-        last.inspect(|last| self.last.clone_from(last));
         Ok(values)
     }
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::options::{Csv, Decimal};
 use super::text::{decoded, trimmed};
 
-/// In any letter case.
+/// In any letter case, but for sodium.
 const MISSING: [&str; 22] = [
     "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "#nv", "nan", "-nan", "+nan", "null", "none",
     "nil", "missing", "\\n", "nat", "-", "--", "\u{2013}", "\u{2014}", "?", ".",
@@ -31,15 +31,12 @@ pub(super) enum Cell {
 
 impl Cell {
     pub(super) fn of(bytes: &[u8], options: &Csv) -> Self {
-        let bare = bytes.trim_ascii();
-        let cell = match quick(bare).or_else(|| long(bare)) {
-            Some(cell) if options.missing.iter().all(|it| it.as_bytes() != bare) => cell,
-            _ => thorough(bytes, options),
+        let bare @ [_, ..] = bytes.trim_ascii() else { return Self::Empty };
+        let cell = quick(bare).or_else(|| long(bare)).unwrap_or_else(|| thorough(bytes, options));
+        let is_cell = |value: &f64| {
+            [Decimal::Point, Decimal::Comma].map(|mark| cell.value(mark)).contains(value)
         };
-        match (cell, options.decimal) {
-            (Self::Only(mark, _), Some(told)) if mark != told => Self::Word,
-            (cell, _) => cell,
-        }
+        if options.missing_values.iter().any(is_cell) { Self::Missing } else { cell }
     }
 
     /// One whose only mark is `mark`.
@@ -80,7 +77,7 @@ impl Decimal {
 pub(super) fn quick(bytes: &[u8]) -> Option<Cell> {
     const POWERS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
     const EACH: u64 = u64::MAX / 0xff;
-    let Some(&first) = bytes.first() else { return Some(Cell::Empty) };
+    let first = *bytes.first()?;
     let digits = &bytes[usize::from(first == b'-')..];
     if !(1..=8).contains(&digits.len()) {
         return None;
@@ -118,15 +115,14 @@ fn spelled(digits: u64) -> u32 {
 
 /// One that is not [`quick`]: with too many digits, or an exponent, for its mark to part thousands.
 fn long(bytes: &[u8]) -> Option<Cell> {
-    let mut copy = [0; 32];
-    let copy = copy.get_mut(..bytes.len()).filter(|_| !bytes.starts_with(b"+"))?;
+    let (mark, mut copy) = (bytes.iter().position(|byte| matches!(byte, b'.' | b',')), [0; 32]);
+    // Parsing would fail on those too, but takes longer.
+    let is_grouped = mark.is_some_and(|at| matches!(bytes.get(at + 4), Some(b'.' | b',')));
+    let copy = copy.get_mut(..bytes.len()).filter(|_| !is_grouped && !bytes.starts_with(b"+"))?;
     copy.copy_from_slice(bytes);
-    let mark = copy
-        .iter_mut()
-        .find(|byte| matches!(byte, b'.' | b','))
-        .map(|mark| std::mem::replace(mark, b'.'));
+    mark.inspect(|&at| copy[at] = b'.');
     let value = str::from_utf8(copy).ok()?.parse().ok().filter(|it: &f64| it.is_finite())?;
-    Some(mark.map_or(Cell::Plain(value), |mark| Cell::Only(Decimal::of(mark), value)))
+    Some(mark.map_or(Cell::Plain(value), |at| Cell::Only(Decimal::of(bytes[at]), value)))
 }
 
 fn thorough(bytes: &[u8], options: &Csv) -> Cell {
@@ -135,7 +131,7 @@ fn thorough(bytes: &[u8], options: &Csv) -> Cell {
         "" => Cell::Empty,
         text if options.missing.iter().any(|it| it == text) => Cell::Missing,
         text => number(text).unwrap_or_else(|| {
-            if MISSING.iter().any(|it| it.eq_ignore_ascii_case(text)) {
+            if text != "Na" && MISSING.iter().any(|it| it.eq_ignore_ascii_case(text)) {
                 Cell::Missing
             } else {
                 Cell::Word
@@ -174,16 +170,8 @@ fn number(text: &str) -> Option<Cell> {
                 && digits.first() != Some(&b'0')
                 && are_thousands(&marks[..gaps], whole)
         };
-        let mut plain = (gaps == 0 || is_grouped())
-            .then(|| SmallVec::<[u8; 32]>::from_slice(&digits[..whole]))?;
-        [b".", &digits[whole..], exponent.as_bytes()]
-            .iter()
-            .for_each(|part| plain.extend_from_slice(part));
-        str::from_utf8(&plain)
-            .ok()?
-            .parse::<f64>()
-            .ok()
-            .filter(|it| it.is_finite())
+        (gaps == 0 || is_grouped())
+            .then(|| nearest(digits.split_at(whole), exponent))?
             .map(|it| sign * it)
     };
     let integer = value(marks.len(), digits.len());
@@ -198,6 +186,17 @@ fn number(text: &str) -> Option<Cell> {
         (Some(fraction), None) => Some(Cell::Only(Decimal::of(last as u8), fraction)),
         (None, integer) => integer.map(|it| Cell::Only(Decimal::of(other), it)),
     }
+}
+
+/// The value of the digits before and after a point, if it is finite.
+fn nearest((whole, fraction): (&[u8], &[u8]), exponent: &str) -> Option<f64> {
+    if exponent.is_empty() && (1..16).contains(&(whole.len() + fraction.len())) {
+        let digits =
+            whole.iter().chain(fraction).fold(0, |sum, digit| 10 * sum + i64::from(digit - b'0'));
+        return Some(digits as f64 / 10i64.pow(fraction.len() as u32) as f64);
+    }
+    let text = [whole, b".", fraction, exponent.as_bytes()].concat();
+    str::from_utf8(&text).ok()?.parse().ok().filter(|it: &f64| it.is_finite())
 }
 
 /// Whether one kind of gap parts so many digits into threes or, as in India, commas into twos before the last three.

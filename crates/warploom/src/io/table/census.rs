@@ -7,10 +7,14 @@ use super::text::{decoded, trimmed};
 /// The most of a cell that a message shows.
 const SHOWN: usize = 40;
 
+/// For what is wrong in the first row.
+pub(super) const LATER: &str =
+    ". If the table starts elsewhere, set the option skip_rows or the option header";
+
 /// The cells of one kind in a column.
 #[derive(Clone, Default)]
 pub(super) struct Kind {
-    count: usize,
+    pub(super) count: usize,
     /// The first one's record, and its text.
     pub(super) place: u64,
     pub(super) text: String,
@@ -18,7 +22,7 @@ pub(super) struct Kind {
 
 impl Kind {
     #[inline(always)]
-    fn note(&mut self, place: u64, bytes: &[u8]) {
+    pub(super) fn note(&mut self, place: u64, bytes: &[u8]) {
         if self.count == 0 {
             self.keep(place, bytes);
         }
@@ -30,7 +34,7 @@ impl Kind {
         (self.place, self.text) = (place, trimmed(&decoded(bytes)).chars().take(SHOWN).collect());
     }
 
-    fn merge(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         let count = self.count + other.count;
         if other.exists() && (!self.exists() || other.place < self.place) {
             *self = other;
@@ -38,7 +42,7 @@ impl Kind {
         self.count = count;
     }
 
-    fn exists(&self) -> bool {
+    pub(super) fn exists(&self) -> bool {
         self.count > 0
     }
 }
@@ -156,18 +160,26 @@ impl<'a> Census<'a> {
         guesses.iter().zip(self.verdicts()).zip(&self.columns).all(holds)
     }
 
-    /// The earliest cell that keeps the table from being read.
-    pub(super) fn fault(&self) -> Option<Remark<'_>> {
+    /// The earliest cell that keeps the table, which starts at the place `first`, from being read.
+    pub(super) fn fault(&self, first: u64) -> Option<Remark<'_>> {
         let (marks, mut faults) = (self.marks(), Vec::new());
         for (at, column) in self.columns.iter().enumerate().filter(|it| it.1.is_numeric()) {
             let mut fault = |cell, what| faults.push(Remark { column: at, cell, what });
             if column.words.exists() {
+                let advice = if column.words.place == first { LATER } else { "" };
                 fault(
                     &column.words,
-                    "is not a number; mend it, or name it in the option missing".into(),
+                    format!("is not a number; mend it, or name it in the option missing{advice}"),
                 );
             }
-            if let Some(mark) = column.mark().filter(|_| column.only.iter().all(Kind::exists)) {
+            if let Some(told) = self.options.decimal {
+                let others = &column.only[1 - told as usize];
+                others.exists().then(|| {
+                    fault(others, "has another decimal mark than the option decimal says".into())
+                });
+            } else if let Some(mark) =
+                column.mark().filter(|_| column.only.iter().all(Kind::exists))
+            {
                 let what = format!(
                     "has another decimal mark than the column's {:?}",
                     column.only[mark as usize].text

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::cell::Cell;
-use super::options::Csv;
+use super::names::is_mistyped;
+use super::options::{Csv, Decimal};
 use super::text::{Record, Records, decoded, is_break, trimmed};
 use crate::error::{Result, ensure};
 
@@ -20,11 +21,27 @@ pub(super) struct Row {
     pub(super) place: u64,
     /// Whether a blank line comes before it.
     pub(super) is_apart: bool,
+    /// Whether each of its filled cells is in quotes, though some need none.
+    pub(super) is_quoted: bool,
 }
 
 impl Row {
     pub(super) fn has_number(&self) -> bool {
         self.cells.iter().any(|cell| cell.is_number())
+    }
+
+    pub(super) fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| **cell != Cell::Empty).count()
+    }
+
+    /// Whether it begins with a word.
+    pub(super) fn is_labelled(&self) -> bool {
+        self.cells[0] == Cell::Word && !is_mistyped(&self.texts[0])
+    }
+
+    pub(super) fn is_comment(&self) -> bool {
+        self.texts[0] == "#"
+            || (self.texts[0].starts_with("# ") && !self.texts[0].starts_with("# of "))
     }
 
     /// The digits of its numbers, if it has nothing else.
@@ -40,14 +57,20 @@ pub(super) struct Dialect {
     pub(super) rows: Vec<Row>,
     /// The cells of most rows that have a number.
     pub(super) width: usize,
+    pub(super) doubt: Option<Doubt>,
 }
 
-/// A row that is one number, or two cells.
-pub(super) struct Doubt(pub(super) Row);
+/// A row that is one number, or else several cells.
+pub(super) struct Doubt {
+    pub(super) place: u64,
+    pub(super) text: String,
+    /// Whether nothing speaks more for the cells than for the number.
+    pub(super) is_open: bool,
+}
 
 impl Dialect {
     /// `sample` starts at the place `start`.
-    pub(super) fn find(sample: &[u8], start: u64, options: &Csv) -> Result<Result<Self, Doubt>> {
+    pub(super) fn find(sample: &[u8], start: u64, options: &Csv) -> Result<Self> {
         // Excel takes a first line such as `sep=;` as the answer.
         let (stated, skipped) = match sample {
             [b's', b'e', b'p', b'=', stated, b'\r' | b'\n', ..] => (Some(char::from(*stated)), 5),
@@ -58,10 +81,10 @@ impl Dialect {
         if let Some(told) = options.delimiter.or(stated) {
             let is_fit = told.is_ascii() && !told.is_alphanumeric() && !"\"\r\n\0.-".contains(told);
             ensure!(is_fit, Argument, "{told:?} cannot be the delimiter");
-            return under(told as u8).map(Ok);
+            return under(told as u8);
         }
 
-        let (mut single, mut all) = (under(NONE)?, Vec::new());
+        let (single, mut all) = (under(NONE)?, Vec::new());
         for delimiter in DELIMITERS.into_iter().filter(|it| sample.contains(it)) {
             all.push(under(delimiter)?);
         }
@@ -75,27 +98,37 @@ impl Dialect {
             2 * numbered(it) > if it.delimiter == b' ' { most.max(whole) } else { most }
         });
         let best = all.into_iter().rev().max_by_key(Self::merit);
-        let Some(best) = best else { return Ok(Ok(single)) };
-
-        // Under one name, `1,5` may be one number.
-        let first = single.rows.iter().position(Row::has_number).unwrap_or(0);
-        let is_named = first > 0
-            && !single.rows[first].is_apart
-            && !single.rows[first - 1].texts[0].contains(char::from(best.delimiter));
-        let body = &single.rows[first..];
-        if !is_named
-            || !b", ".contains(&best.delimiter)
-            || body.iter().any(|row| row.cells[0] == Cell::Word)
-        {
-            return Ok(Ok(best));
-        }
-        let is_told = options.decimal == Some(super::Decimal::Comma) && best.delimiter == b',';
-        let is_uneven = body.iter().filter(|row| row.has_number()).count() > numbered(&best);
-        Ok(if is_told || is_uneven {
-            Ok(single)
-        } else {
-            Err(Doubt(single.rows.swap_remove(first)))
+        Ok(match best {
+            Some(best) => best.or_single(single, options),
+            None => single,
         })
+    }
+
+    /// Under one name, `1,5` may be one number. So may `1.234,5` under none.
+    fn or_single(self, single: Self, options: &Csv) -> Self {
+        let first = single.rows.iter().position(Row::has_number).unwrap_or(0);
+        let (before, body) = single.rows.split_at(first);
+        if !b", ".contains(&self.delimiter) || body.iter().any(|row| row.cells[0] == Cell::Word) {
+            return self;
+        }
+        let is_name = |row: &Row| !row.texts[0].contains(char::from(self.delimiter));
+        let is_named = before.last().is_some_and(is_name) && !body[0].is_apart;
+        let is_told = options.decimal == Some(Decimal::Comma) && self.delimiter == b',';
+        let is_uneven =
+            body.iter().filter(|row| row.has_number()).count() > self.split_rows().count();
+        if is_named && (is_told || is_uneven) {
+            return single;
+        }
+        let is_doubtful = |row: &&Row| {
+            is_named
+                || (first == 0 && row.texts[0].contains(',') && row.texts[0].contains(['.', ' ']))
+        };
+        let doubt = body.iter().find(is_doubtful).map(|row| Doubt {
+            place: row.place,
+            text: row.texts[0].clone(),
+            is_open: is_named,
+        });
+        Self { doubt, ..self }
     }
 
     fn under(delimiter: u8, sample: &[u8], start: u64, options: &Csv) -> Result<Self> {
@@ -103,15 +136,23 @@ impl Dialect {
         let (mut rows, mut follows_blank) = (Vec::new(), false);
         while records.read(&mut record)? {
             let cells: Vec<_> = record.cells.iter().map(|cell| Cell::of(cell, options)).collect();
-            if cells.iter().all(|cell| *cell == Cell::Empty) {
+            if cells.iter().all(|cell| *cell == Cell::Empty)
+                && !(delimiter == NONE && record.is_empty_cell())
+            {
                 follows_blank = true;
                 continue;
             }
-            let texts =
+            let texts: Vec<_> =
                 record.cells.iter().map(|cell| trimmed(&decoded(cell)).to_owned()).collect();
             let is_apart = std::mem::take(&mut follows_blank)
                 || has_blank_line(sample, (record.place - start) as usize);
-            rows.push(Row { texts, cells, place: record.place, is_apart });
+            let line = &sample[(record.place - start) as usize
+                ..sample.len().min((records.place() - start) as usize)];
+            let filled = || texts.iter().filter(|text| !text.is_empty());
+            let is_quoted = line.iter().filter(|&&byte| byte == b'"').count()
+                >= 2 * filled().count()
+                && filled().any(|text| !text.contains(char::from(delimiter)));
+            rows.push(Row { texts, cells, place: record.place, is_apart, is_quoted });
         }
         let mut widths = BTreeMap::<usize, usize>::new();
         for row in rows.iter().filter(|row| row.has_number()) {
@@ -119,7 +160,7 @@ impl Dialect {
         }
         let width =
             widths.into_iter().max_by_key(|&(width, rows)| (width > 1, rows)).map_or(1, |it| it.0);
-        Ok(Self { delimiter, rows, width })
+        Ok(Self { delimiter, rows, width, doubt: None })
     }
 
     /// The digits in rows that it makes nothing but numbers of, and whether any row before the first fits them.

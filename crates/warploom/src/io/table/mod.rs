@@ -9,6 +9,8 @@ mod census;
 mod dialect;
 mod display;
 mod heading;
+mod names;
+mod oddities;
 mod options;
 mod read;
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use super::Table;
+use super::cell::Cell;
 use super::read::read;
 use crate::device::Device;
 use crate::error::Result;
@@ -41,6 +42,8 @@ pub struct Csv {
     pub(super) header: Option<bool>,
     pub(super) skip_rows: Option<usize>,
     pub(super) missing: Vec<String>,
+    /// Those of them that are numbers.
+    pub(super) missing_values: Vec<f64>,
 }
 
 impl Csv {
@@ -69,9 +72,13 @@ impl Csv {
         Self { skip_rows: Some(lines), ..self }
     }
 
-    /// Cells that are NaN, besides empty ones and the usual spellings such as `NA`.
+    /// Cells that are NaN, besides empty ones and the usual spellings such as `NA`. A number stands for its value, however it is spelled.
     pub fn missing(self, cells: impl IntoIterator<Item = impl ToString>) -> Self {
-        Self { missing: cells.into_iter().map(|cell| cell.to_string()).collect(), ..self }
+        let missing: Vec<_> = cells.into_iter().map(|cell| cell.to_string()).collect();
+        let cells = missing.iter().map(|text| Cell::of(text.as_bytes(), &Self::new()));
+        let missing_values =
+            cells.filter(|cell| cell.is_number()).map(|cell| cell.value(Decimal::Point)).collect();
+        Self { missing, missing_values, ..self }
     }
 
     /// The table in a file, whatever its name.

@@ -23,17 +23,21 @@ pub(super) fn read(
     device.check_dtype(DType::F64)?;
     let mut text = Text::new(source)?;
     let start = text.after(options.skip_rows.unwrap_or(0))?;
-    let dialect = match Dialect::find(&text.sample(start)?, start, options)? {
-        Ok(dialect) => dialect,
-        Err(Doubt(row)) => {
-            let (line, cell) = (text.line(row.place)?, &row.texts[0]);
-            let advice = "set the option delimiter: to ';' for one column";
-            return Err(error!(
-                Format,
-                "row {line}, column 1: {cell:?} could be one number or several; {advice}"
-            ));
+    let dialect = Dialect::find(&text.sample(start)?, start, options)?;
+    if let Some(Doubt { place, text: cell, is_open }) = &dialect.doubt {
+        let doubt = if *is_open {
+            "could be one number or several"
+        } else {
+            "is read as several numbers, but could be one"
+        };
+        let advice = "set the option delimiter: to ';' for one column";
+        let remark =
+            error!(Format, "row {}, column 1: {cell:?} {doubt}; {advice}", text.line(*place)?);
+        if *is_open {
+            return Err(remark);
         }
-    };
+        notice(remark);
+    }
     let heading = Heading::find(&dialect, options);
     let first = heading.start.ok_or_else(|| error!(Format, "it has no column of numbers"))?;
     let mut census = Census::new(heading.width, &heading.names, dialect.delimiter, options);
@@ -44,7 +48,7 @@ pub(super) fn read(
     let body = loop {
         let guesses = census.verdicts();
         let body = Body::read(&mut text, first, &guesses, census.blank())?;
-        if let Some(fault) = body.census.fault() {
+        if let Some(fault) = body.census.fault(first) {
             return Err(said(&fault, &body.census, &mut text)?);
         }
         if body.census.bears_out(&guesses) {
@@ -57,18 +61,14 @@ pub(super) fn read(
     let kept: Vec<_> =
         (0..heading.width).filter(|&at| matches!(verdicts[at], Verdict::Numbers(_))).collect();
     ensure!(!kept.is_empty(), Format, "it has no column of numbers");
-    for (place, what) in &heading.notices {
-        notice(error!(Format, "row {} {what}", text.line(*place)?));
+    for (place, what) in heading.notices.iter().cloned().chain(body.oddities.notices()) {
+        notice(error!(Format, "row {} {what}", text.line(place)?));
     }
     if let Some(assumption) = body.census.assumption() {
         notice(said(&assumption, &body.census, &mut text)?);
     }
-    if let Some((place, word)) = body.total(&verdicts) {
-        let line = text.line(place)?;
-        notice(error!(
-            Format,
-            "row {line} is read like any other, though {word:?} suggests that it sums them up"
-        ));
+    if kept[0] == 0 && heading.names.first().is_some_and(String::is_empty) {
+        notice(error!(Format, "column 1 has no name, and may be an index; it is kept"));
     }
     left_out(&body.census, &verdicts, &kept).for_each(notice);
     let names = kept.iter().filter_map(|&at| heading.names.get(at));

@@ -10,10 +10,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::error::{Error, Result, ensure, error};
 use crate::io::failure;
 
-/// A sample has at least so many bytes and lines, unless it reaches the most bytes first.
+/// A sample has whole blocks of this size: enough for so many line ends, or for fewer once it has so many bytes.
 const SAMPLE: usize = 64 << 10;
-const SAMPLE_LINES: usize = 24;
-const MOST_SAMPLE: usize = 64 << 20;
+const ENOUGH: [(usize, usize); 3] = [(48, 0), (6, 1 << 20), (0, 64 << 20)];
 
 /// Follows the text. If it does not come out as a record of its own, a quote was left open.
 const END: &[u8] = b"\n\0end\0";
@@ -68,7 +67,7 @@ impl<'a> Text<'a> {
             if added < SAMPLE {
                 return Ok(sample);
             }
-            if lines >= 2 * SAMPLE_LINES || sample.len() >= MOST_SAMPLE {
+            if ENOUGH.iter().any(|&(ends, bytes)| lines >= ends && sample.len() >= bytes) {
                 sample.truncate(
                     sample.iter().rposition(|&byte| is_break(byte)).unwrap_or(sample.len()),
                 );
@@ -161,6 +160,13 @@ pub(super) struct Record {
     pub(super) place: u64,
 }
 
+impl Record {
+    /// Whether it is `""`, which in a table of one column is a cell and no blank line.
+    pub(super) fn is_empty_cell(&self) -> bool {
+        self.cells.len() == 1 && self.cells[0].is_empty()
+    }
+}
+
 impl<R: Read> Records<R> {
     pub(super) fn new(text: R, start: u64, delimiter: u8) -> Self {
         let mut builder = csv::ReaderBuilder::new();
@@ -169,10 +175,15 @@ impl<R: Read> Records<R> {
         Self { reader, delimiter, start, spare: ByteRecord::new(), unclosed: None }
     }
 
+    /// That of the next record.
+    pub(super) fn place(&self) -> u64 {
+        self.start + self.reader.position().byte()
+    }
+
     /// Whether there is one more.
     pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
         let Record { cells, place } = record;
-        *place = self.start + self.reader.position().byte();
+        *place = self.place();
         if !self.reader.read_byte_record(cells).map_err(refusal)? || cells.as_slice() == &END[1..] {
             return Ok(false);
         }

@@ -3,7 +3,10 @@
 use std::fmt::Write as _;
 use std::io::Write;
 
-use super::Table;
+use csv::{QuoteStyle, WriterBuilder};
+
+use super::cell::Cell;
+use super::{Csv, Table};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::io::{Format, failure};
@@ -29,14 +32,21 @@ pub(in crate::io) fn write(file: &mut impl Write, table: &Table, format: Format)
         file.write_all("\u{feff}".as_bytes()).map_err(failure)?;
     }
     let delimiter = if format == Format::Csv { b',' } else { b'\t' };
-    let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(file);
     let refusal = |cause: csv::Error| failure(cause.into());
     if !table.columns.is_empty() {
+        // Quotes tell names that are numbers from a first row.
+        let are_words =
+            table.columns.iter().all(|name| Cell::of(name.as_bytes(), &Csv::new()) == Cell::Word);
+        let style = if are_words { QuoteStyle::Necessary } else { QuoteStyle::Always };
+        let mut header =
+            WriterBuilder::new().delimiter(delimiter).quote_style(style).from_writer(&mut *file);
         let corner = table.rows.first().map(|_| String::new());
-        writer
+        header
             .write_record(corner.into_iter().chain(table.columns.iter().map(|name| as_text(name))))
             .map_err(refusal)?;
+        header.flush().map_err(failure)?;
     }
+    let mut writer = WriterBuilder::new().delimiter(delimiter).from_writer(file);
     let (height, mut cell) = (BAND.div_ceil(width.max(1)), String::new());
     for top in (0..rows).step_by(height) {
         let band = Band::of(&matrix.slice(top..rows.min(top + height))?)?;

@@ -32,7 +32,7 @@ fn dialects_and_numbers_are_told_from_the_file() {
         ("sep=;\na,b;c\n1,5;2\n", "a,b|c", &[1.5, 2.0]),
         ("\"a, in cm\", \"b, in kg\"\n1.5, \"6,000.5\"\n", "a, in cm|b, in kg", &[1.5, 6000.5]),
         ("\"two\nlines\",\"a \"\"b\"\"\"\n1,2\n", "two\nlines|a \"b\"", &[1.0, 2.0]),
-        ("a,b,\n1,2,\n,,\n3,4\n", "a|b", &[1.0, 2.0, 3.0, 4.0]),
+        ("a,b,\n1,2,\n3,4\n,,\n", "a|b", &[1.0, 2.0, 3.0, 4.0]),
         ("a,b\n1,2,\n3,4,\n", "a|b", &[1.0, 2.0, 3.0, 4.0]),
         (",a,b\n,1,2\n\u{1a}", "a|b", &[1.0, 2.0]),
         ("a;b\n1.234,5;1.250\n", "a|b", &[1234.5, 1250.0]),
@@ -45,6 +45,9 @@ fn dialects_and_numbers_are_told_from_the_file() {
         ("Height (cm)\n180\n165.5\n", "Height (cm)", &[180.0, 165.5]),
         ("a,b,c\n,n/a,#N/A\n+.5,-Inf,-0\n", "a|b|c", &[NAN, NAN, NAN, 0.5, f64::NEG_INFINITY, -0.0]),
         ("a,b\n1,\n2,\n", "a|b", &[1.0, NAN, 2.0, NAN]),
+        ("a\n\"\"\n1\n\n\"\"\n", "a", &[NAN, 1.0, NAN]),
+        ("# of cases,Na\n1,2\n", "# of cases|Na", &[1.0, 2.0]),
+        ("\"10\",\"5\"\n1,2\n", "10|5", &[1.0, 2.0]),
         ("NA,1\n2,3\n", "", &[NAN, 1.0, 2.0, 3.0]),
     ];
     cases.iter().for_each(|(text, names, values)| check(&Csv::new(), text, names, values, &[]));
@@ -71,6 +74,7 @@ fn what_is_left_out_or_assumed_is_said() {
         "row 1 is passed over as a title",
         "column 1 (\"id\") is left out, being mostly not numbers",
     );
+    let index = "column 1 has no name, and may be an index; it is kept";
     let numbered = "row 1 is taken for the columns' names, though it has numbers";
     #[rustfmt::skip]
     let cases: &[(&str, &str, &[f64], &[&str])] = &[
@@ -84,9 +88,23 @@ fn what_is_left_out_or_assumed_is_said() {
         ("ann,1\nbob,2\n", "", &[1.0, 2.0], &["column 1 is left out, being mostly not numbers"]),
         ("\"a\" \"b\"\n\"x\" 1 2\n\"y\" 3 4\n", "a|b", &[1.0, 2.0, 3.0, 4.0], &["column 1 is left out, being mostly not numbers"]),
         ("id,2019,2020\nPeru,1.5,2\n", "2019|2020", &[1.5, 2.0], &[numbered, named]),
-        (",0,1\n0,5,6\n1,7,8\n", "|0|1", &[0.0, 5.0, 6.0, 1.0, 7.0, 8.0], &[numbered]),
+        (",0,1\n0,5,6\n1,7,8\n", "|0|1", &[0.0, 5.0, 6.0, 1.0, 7.0, 8.0], &[numbered, index]),
+        (",0\n0,5\n", "|0", &[0.0, 5.0], &[numbered, index]),
+        ("2021,2020\n1,2\n", "2021|2020", &[1.0, 2.0], &[numbered]),
+        ("id,2020\nPeru,2\n", "2020", &[2.0], &[numbered, named]),
+        ("id,400,410\nA,0.5,1\nB,2,0.5\n", "400|410", &[0.5, 1.0, 2.0, 0.5], &[numbered, named]),
+        ("0,1,2\n0.5,1,1\n2,0.5,1\n", "0|1|2", &[0.5, 1.0, 1.0, 2.0, 0.5, 1.0], &[numbered]),
+        ("0,1\n7,3\n", "", &[0.0, 1.0, 7.0, 3.0], &["row 1 is read as numbers; if those are the columns' names, set the option header"]),
+        ("Rate,1000\nGain,2\n\nt,v\n0,1\n", "t|v", &[0.0, 1.0], &["row 1 is passed over as a title, with 1 more"]),
+        ("Report 2024\nx y\n1 2\n", "x|y", &[1.0, 2.0], &[title]),
+        ("# by Bob\n# x y\n1 2\n# end\n", "x|y", &[1.0, 2.0], &[title, "row 4 is passed over as a comment"]),
+        ("id,a,b\nUTC,m/s^2,[any]\nx,1,2\n", "a|b", &[1.0, 2.0], &["row 2 is passed over as the columns' units", named]),
+        ("a,b\n1,2\n,\n,\n3,4\n", "a|b", &[1.0, 2.0, 3.0, 4.0], &["row 3 has only empty cells, and is passed over (and 1 more such)"]),
+        ("id,a\nx,1\nSource: y,\n", "a", &[1.0, NAN], &["row 3 has words but no number, and is read as NaN", named]),
+        ("id,a\n\"x,1\ny,2\n\"z,3\n", "a", &[3.0], &["row 2 has a quoted cell that runs over what look like further rows; check its quotes", named]),
+        ("1.234,5\n2.345,25\n", "", &[1.234, 5.0, 2.345, 25.0], &["row 1, column 1: \"1.234,5\" is read as several numbers, but could be one; set the option delimiter: to ';' for one column"]),
         ("a,,b\n1,,2\n", "a|b", &[1.0, 2.0], &["column 2 is left out, being empty"]),
-        ("id,a\nx,1\nTotal,1\n", "a", &[1.0, 1.0], &["row 3 is read like any other, though \"Total\" suggests that it sums them up", named]),
+        ("id,a\nx,1\nTotal,1\n", "a", &[1.0, 1.0], &["row 3 is read like any other, though it looks like a total", named]),
         ("a\tb\n1.250\t3\n", "a|b", &[1.25, 3.0], &["row 2, column 1 (\"a\"): \"1.250\" is read with a decimal point; if the point parts thousands, set the option decimal"]),
     ];
     cases.iter().for_each(|(text, names, values, notices)| {
@@ -112,7 +130,7 @@ fn each_option_settles_its_question() {
     check(&new().skip_rows(2), "7,8\r\n\r\na,b\r\n1,2\r\n", "a|b", &[1.0, 2.0], &[]);
     check(
         &new().missing(["-999", "n.d."]),
-        "a,b\n-999,n.d.\n1,2\n",
+        "a,b\n-999.0,n.d.\n1,2\n",
         "a|b",
         &[NAN, NAN, 1.0, 2.0],
         &[],
@@ -137,18 +155,24 @@ fn a_late_cell_corrects_the_guess() {
 
 #[test]
 fn an_error_names_the_row_and_the_column() {
+    let later = ". If the table starts elsewhere, set the option skip_rows or the option header";
     let advice = "mend it, or name it in the option missing";
     #[rustfmt::skip]
     let cases = [
         ("a,width\r\n1,2\r\n\r\n5,6o\r\n7,8\r\n", format!("row 4, column 2 (\"width\"): \"6o\" is not a number; {advice}")),
-        ("1,6o\n2,3\n4,5\n", format!("row 1, column 2: \"6o\" is not a number; {advice}")),
-        ("id,a\nx,oops\ny,2\nz,3\n", format!("row 2, column 2 (\"a\"): \"oops\" is not a number; {advice}")),
+        ("1,6o\n2,3\n4,5\n", format!("row 1, column 2: \"6o\" is not a number; {advice}{later}")),
+        ("id,a\nx,oops\ny,2\nz,3\n", format!("row 2, column 2 (\"a\"): \"oops\" is not a number; {advice}{later}")),
         ("a,b\n1,2\n1e999,3\n", format!("row 3, column 1 (\"a\"): \"1e999\" is not a number; {advice}")),
         ("a,b\n1,2\na,b\n3,4\n", format!("row 3, column 1 (\"a\"): \"a\" is not a number; {advice}")),
         ("a,b\r1,2\r3\r4\r5\r", "row 3, column 2 (\"b\") is missing: the row has 1 cell, and the header has 2".into()),
-        ("a,b,c\n1,2\n3,4\n", "row 2, column 3 (\"c\") is missing: the row has 2 cells, and the header has 3".into()),
-        ("a,b\n1,2,3\n4,5,6\n", "row 2, column 3 is one too many: the row has 3 cells, and the header has 2".into()),
-        ("1,2\n3,4,5\n6,7,8\n", "row 1, column 3 is missing: the row has 2 cells, and other rows have 3".into()),
+        ("a,b,c\n1,2\n3,4\n", "row 2, column 3 (\"c\") is missing: the row has 2 cells, and the header has 3".to_owned() + later),
+        ("a,b\n1,2,3\n4,5,6\n", "row 2, column 3 is one too many: the row has 3 cells, and the header has 2".to_owned() + later),
+        ("1,2\n3,4,5\n6,7,8\n", "row 1, column 3 is missing: the row has 2 cells, and other rows have 3".to_owned() + later),
+        ("id,a,b\nx,1,250,3\n", "row 2, column 4 is one too many: the row has 4 cells, and the header has 3".to_owned() + later),
+        ("a,b,\n1,2,\n3,4,\n,,\nstat,mean,sd\n5,6,7\n", format!("row 5, column 1 (\"a\"): \"stat\" is not a number; {advice}")),
+        ("Weights, March\nx,y\n1,2\n3,4\n", format!("row 2, column 1 (\"Weights\"): \"x\" is not a number; {advice}{later}")),
+        ("a,b\n<0.1,<0.1\n1,2\n3,4\n", format!("row 2, column 1 (\"a\"): \"<0.1\" is not a number; {advice}{later}")),
+        ("t,a,b\n,ND,ND\n1,2,3\n", format!("row 2, column 2 (\"a\"): \"ND\" is not a number; {advice}{later}")),
         ("a;b\n1;1.250\n", "row 2, column 2 (\"b\"): \"1.250\" could be 1.250 or 1250; set the option decimal to say which".into()),
         ("a,b\n1,\"6,000\"\n", "row 2, column 2 (\"b\"): \"6,000\" could be 6.000 or 6000; set the option decimal to say which".into()),
         ("a;b\n1,5;1\n2,5;1\n3.5;1\n", "row 4, column 1 (\"a\"): \"3.5\" has another decimal mark than the column's \"1,5\"".into()),
@@ -166,4 +190,8 @@ fn an_error_names_the_row_and_the_column() {
             "{text:?}"
         );
     }
+    let error = read(&Csv::new().decimal(Decimal::Point), "a;b\n1,5;2\n").unwrap_err();
+    assert!(
+        error.message().ends_with("\"1,5\" has another decimal mark than the option decimal says")
+    );
 }

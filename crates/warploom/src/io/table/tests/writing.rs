@@ -22,6 +22,10 @@ fn names_stand_on_both_sides_and_are_never_formulas() -> Result<()> {
     assert_eq!(back.columns(), table.columns());
     assert_eq!(bits(&back.values().to_vec()?), bits(&table.values().to_vec()?));
 
+    let numbered = Table::from(table.values().clone()).with_columns(["0.5", "400"])?;
+    numbered.write(&path)?;
+    assert_eq!(Table::read(&path, &Device::cpu())?.columns(), numbered.columns());
+
     named(["@a", " -b"])?.write(path.with_extension("tsv"))?;
     assert!(
         fs::read_to_string(path.with_extension("tsv")).unwrap().starts_with("\t'@a\t' -b\n'@a\t")

@@ -76,9 +76,12 @@ impl Histogram {
             "the range must be finite and rise, not go from {low} to {high}{hint}"
         );
         let [low, high] = if low == high { [low - 0.5, high + 0.5] } else { [low, high] };
+        // NumPy rounds each step where the range is of `f32`, which decides the bin of a value on an edge.
+        let round = |it| rounded(it, if range.is_none() { x.dtype() } else { DType::F64 });
         // In halves, so that no difference overflows.
-        let half_step = (high / 2.0 - low / 2.0) / bins as f64;
-        Ok((0..bins).map(|bin| 2.0 * (bin as f64 * half_step + low / 2.0)).chain([high]).collect())
+        let half_step = round(round(high / 2.0 - low / 2.0) / bins as f64);
+        let half = |bin| round(bin as f64 * half_step).min(high / 2.0 - low / 2.0) + low / 2.0;
+        Ok((0..bins).map(|bin| 2.0 * half(bin)).chain([high]).collect())
     }
 }
 

@@ -118,6 +118,8 @@ fn a_value_on_an_edge_is_in_the_bin_above() {
             &x.histogram(Histogram::with_edges([-INF, 0.0, 1.0, 1.0, INF]))?.0,
             &[2.0, 1.0, 0.0, 4.0],
         )?;
+        let hundredths: Vec<_> = (0..=100).map(|it| f64::from(it) / 100.0).collect();
+        is(t, &line(t, &hundredths, F32)?.histogram(10)?.0.slice(7..)?, &[10.0, 11.0, 10.0])?;
         let (counts, edges) = line(t, &[7.0, 7.0], U8)?.histogram(2)?;
         is(t, &counts, &[0.0, 2.0])?;
         is(t, &edges, &[6.5, 7.0, 7.5])?;
