@@ -16,8 +16,8 @@ use crate::dtype::DType;
 use crate::error::{Result, error};
 use crate::tensor::Tensor;
 
-/// About the bytes of a batch, which stays in its thread's cache.
-const BATCH: usize = 256 << 10;
+/// About the bytes of a batch. It stays in its thread's cache, and takes much longer to split than a thread to wake.
+const BATCH: usize = 1 << 20;
 
 /// Splitting is a third of the work, so more threads than this would only wait.
 const MOST_THREADS: usize = 4;
@@ -91,7 +91,7 @@ impl<'a> Body<'a> {
         }
         let (mut tensor, mut start) = (device.empty([count], DType::F64)?, 0);
         for chunk in chunks {
-            for part in chunk.chunks(BATCH) {
+            for part in chunk.chunks(CHUNK / 16) {
                 tensor.assign(
                     start..start + part.len(),
                     Tensor::from_slice(part, [part.len()], device)?,

@@ -82,8 +82,20 @@ pub(super) fn quick(bytes: &[u8]) -> Option<Cell> {
     if !(1..=8).contains(&digits.len()) {
         return None;
     }
-    let text = u64::from_le_bytes(std::array::from_fn(|at| digits[at.min(digits.len() - 1)]));
-    let word = (text ^ (u64::from(b'0') * EACH)) << (64 - 8 * digits.len());
+    // Reads that overlap, with the last digit at the top and zeros before the first.
+    let (length, byte) = (digits.len(), |at: usize| u64::from(digits[at] ^ b'0'));
+    let word = match digits.first_chunk().zip(digits.last_chunk()) {
+        Some((head, tail)) => {
+            let four = |bytes: &[u8; 4]| {
+                u64::from(u32::from_le_bytes(*bytes) ^ u32::from_le_bytes(*b"0000"))
+            };
+            four(head) << (64 - 8 * length) | four(tail) << 32
+        }
+        None => {
+            (byte(0) | byte(length / 2) << (length / 2 * 8)) << (64 - 8 * length)
+                | byte(length - 1) << 56
+        }
+    };
     let others = (word.wrapping_add(0x76 * EACH) | word) & (0x80 * EACH);
     let signed =
         |word| f64::from_bits((spelled(word) as f64).to_bits() | u64::from(first == b'-') << 63);

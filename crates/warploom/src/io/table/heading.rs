@@ -225,7 +225,9 @@ impl<'a> Sample<'a> {
 
     fn has_units(&self, row: &Row) -> bool {
         let mut words = row.cells.iter().zip(&row.texts).filter(|it| *it.0 == Cell::Word);
-        let is_among_numbers = self.numeric_cells(&row.cells).any(|cell| cell == Cell::Word);
+        // A dash is the unit of a pure number.
+        let is_among_numbers = self.numeric_cells(&row.cells).any(|cell| cell == Cell::Word)
+            || (self.width > 1 && row.texts.iter().all(|text| text.is_empty() || text == "-"));
         row.cells.len() == self.width
             && !row.has_number()
             && is_among_numbers

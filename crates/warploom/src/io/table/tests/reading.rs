@@ -82,6 +82,7 @@ fn what_is_left_out_or_assumed_is_said() {
         ("Run,7\nSite,north\n\na,b,c\n1,2,3\n4,5,6\n", "a|b|c", &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], &["row 1 is passed over as a title, with 1 more"]),
         ("My readings\n\na b\n1 2\n", "a|b", &[1.0, 2.0], &[title]),
         ("Readings for May\n\n1,2\n3,4\n", "", &[1.0, 2.0, 3.0, 4.0], &[title]),
+        ("a,b\n-,-\n1,2\n", "a|b", &[1.0, 2.0], &["row 2 is passed over as the columns' units"]),
         ("a,b\ncm,kg\n1,2\n", "a|b", &[1.0, 2.0], &["row 2 is passed over as the columns' units"]),
         ("id,a\nRoom 101,5\n7,6\nRoom 103,7\n", "a", &[5.0, 6.0, 7.0], &[named]),
         ("a id b\n1,5 x 2,5\n", "a|b", &[1.5, 2.5], &["column 2 (\"id\") is left out, being mostly not numbers"]),
