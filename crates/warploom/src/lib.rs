@@ -31,6 +31,10 @@
 //! work side by side, a [`Pending`] result can be awaited, and [`Device::record`] turns a repeated
 //! step into one launch.
 //!
+//! # Other libraries
+//!
+//! On the CPU and on CUDA, [`Tensor::import`] and [`Tensor::export`] exchange memory without a copy.
+//!
 //! # Speed
 //!
 //! [`Device::profiler`] shows where the time goes, and [`Device::tune`] finds the fastest kernel for the
@@ -117,6 +121,7 @@ pub use crate::inventory::{Card, Inventory};
 pub use crate::jobs::{Job, StreamPool};
 pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
 pub use crate::measure::Ceilings;
+pub use crate::op::Reach;
 pub use crate::ops::{
     Affine, Attention, AvgPool, Axes, Boundary, Conv, Correlation, Covariance, Distance, Factor,
     Filter, Gaussian, Gelu, Histogram, Label, Matmul, MaxPool, Metric, Morphology, Norm, Operand,
@@ -133,5 +138,5 @@ pub use crate::runtime::{
 pub use crate::scalar::Scalar;
 pub use crate::search::{Choice, Space, Strategy};
 pub use crate::stream::Stream;
-pub use crate::tensor::{HostBuffer, Tensor};
+pub use crate::tensor::{Export, Foreign, HostBuffer, Tensor};
 pub use crate::tiles::Tiles;

@@ -127,19 +127,54 @@ impl Device {
         F: Fn(&[Tensor]) -> Result<Tensor, E>,
         E: From<Error>,
     {
-        let (shape, stand_ins) = self.stand_ins(images).map_err(|e| e.of("tiles"))?;
+        let (whole, result, locality) = self.rehearse("tiles", images, &work)?;
+        let cuts = self.cut(&whole, &locality, limit).map_err(|e| e.of("tiles"))?;
+        let (dtype, shape) = (result.dtype(), result.shape().into());
+        let images = images.iter().map(|&image| image.clone()).collect();
+        Ok(Tiles { device: self.clone(), images, work, cuts, dtype, shape, axes: locality.axes })
+    }
+
+    /// The halo that such work needs along each axis, for whoever cuts the images: `None` where they must stay whole.
+    /// The work must keep their axes as they are. Of the images, only the shapes and dtypes count.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let volume = device.zeros([], warploom::DType::U16)?.broadcast_to([10_000; 3])?;
+    /// let halo = device.halo(&[&volume], |x| x[0].median_filter(3)?.gaussian_filter(2.0))?;
+    /// assert_eq!(halo[0].map(|reach| reach.distance), Some(1 + 8));
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn halo<E: From<Error>>(
+        &self,
+        images: &[&Tensor],
+        work: impl FnOnce(&[Tensor]) -> Result<Tensor, E>,
+    ) -> Result<Vec<Option<Reach>>, E> {
+        let (whole, result, Locality { reach, axes, .. }) = self.rehearse("halo", images, work)?;
+        let stays = |(axis, along): (usize, &Option<usize>)| along.is_none_or(|it| it == axis);
+        if result.shape() != &whole[..] || !axes.iter().enumerate().all(stays) {
+            return Err(error!(Shape, "halo: the work does not keep the axes of {whole:?}").into());
+        }
+        Ok(reach)
+    }
+
+    /// The images' common shape, what `work` makes of tensors that only stand for them, and how local that is.
+    #[track_caller]
+    fn rehearse<E: From<Error>>(
+        &self,
+        name: &str,
+        images: &[&Tensor],
+        work: impl FnOnce(&[Tensor]) -> Result<Tensor, E>,
+    ) -> Result<(Dims, Tensor, Locality), E> {
+        let (shape, stand_ins) = self.stand_ins(images).map_err(|e| e.of(name))?;
         let views: Vec<_> = stand_ins.iter().map(|it| it.view.clone()).collect();
         let rehearsal = self.engine().rehearse(&views);
         let result = work(&stand_ins)?;
         drop(rehearsal);
-        let planned = stand_ins[0]
+        let locality = stand_ins[0]
             .check_device("the work", &result)
-            .and_then(|()| self.engine().locality(&views, &shape, &result.view))
-            .and_then(|it| Ok((self.cut(&shape, &it, limit)?, it.axes)));
-        let (cuts, axes) = planned.map_err(|e| e.of("tiles"))?;
-        let (dtype, shape) = (result.dtype(), result.shape().into());
-        let images = images.iter().map(|&image| image.clone()).collect();
-        Ok(Tiles { device: self.clone(), images, work, cuts, dtype, shape, axes })
+            .and_then(|()| self.engine().locality(&views, &shape, &result.view));
+        Ok((shape, result, locality.map_err(|e| e.of(name))?))
     }
 
     /// The images' common shape, and a pending tensor like each, which takes no memory.

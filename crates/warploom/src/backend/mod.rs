@@ -15,6 +15,7 @@ mod opencl;
 mod queue;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 pub(crate) mod rtc;
+mod sharing;
 mod source;
 mod tensor_map;
 #[cfg(feature = "wgpu")]
@@ -29,6 +30,7 @@ pub(crate) use limits::{Cooperative, Limits, TensorCores};
 pub(crate) use meter::{Meter, Reading, meter};
 pub use queue::Priority;
 pub(crate) use queue::{Bindings, Command, Pinned, Script};
+pub(crate) use sharing::Sharing;
 pub(crate) use source::{Code, Parameter, Signature, Source, Unit};
 pub(crate) use tensor_map::{TensorMap, Walk};
 
@@ -90,6 +92,10 @@ pub(crate) trait Memory: Send + Sync {
 
     /// A buffer, which can be dropped while queued work uses it.
     fn allocate(&self, bytes: usize) -> Result<Handle>;
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        None
+    }
 
     /// Memory that must not be dropped while queued work uses it. Its size is not zero.
     fn pin(&self, bytes: usize) -> Result<Pinned> {

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU32;
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::backend::{Handle, Memory, Region, own};
+use crate::backend::{Handle, Memory, Region, Sharing, own};
 use crate::error::{Bytes, Result, ensure, error};
 use crate::runtime::host_copy;
 
@@ -20,30 +20,27 @@ const LARGE: usize = 256 << 20;
 pub(crate) struct Heap;
 
 struct Buffer {
-    base: *mut u8,
-    layout: Layout,
+    start: *mut u8,
+    /// What was allocated, unless the memory is borrowed.
+    own: Option<(*mut u8, Layout)>,
 }
 
-// SAFETY: a buffer owns its memory, and the pool lends each range to one owner.
+// SAFETY: the pool lends each range to one owner, and borrowed memory is only read.
 unsafe impl Send for Buffer {}
 // SAFETY: as above.
 unsafe impl Sync for Buffer {}
 
-impl Buffer {
-    fn start(&self) -> *mut u8 {
-        self.base.wrapping_add(self.base.addr().wrapping_neg() % PAGE)
-    }
-}
-
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: `allocate` made it with this layout.
-        unsafe { dealloc(self.base, self.layout) }
+        if let Some((base, layout)) = self.own {
+            // SAFETY: `allocate` made it with this layout.
+            unsafe { dealloc(base, layout) }
+        }
     }
 }
 
 pub(super) fn address(region: Region) -> *mut u8 {
-    own::<Buffer>(region.buffer).start().wrapping_add(region.offset)
+    own::<Buffer>(region.buffer).start.wrapping_add(region.offset)
 }
 
 /// The machine's total and free memory, within the process's control group.
@@ -102,9 +99,13 @@ impl Memory for Heap {
         // SAFETY: the size is not zero.
         let base = unsafe { alloc_zeroed(layout) };
         ensure!(!base.is_null(), OutOfMemory, "the system refuses it");
-        let buffer = Buffer { base, layout };
-        prefer_huge_pages(buffer.start(), bytes);
-        Ok(Arc::new(buffer))
+        let start = base.wrapping_add(base.addr().wrapping_neg() % PAGE);
+        prefer_huge_pages(start, bytes);
+        Ok(Arc::new(Buffer { start, own: Some((base, layout)) }))
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(self)
     }
 
     unsafe fn upload(&self, _: &Handle, to: Region, from: *const u8) -> Result<()> {
@@ -134,5 +135,17 @@ impl Memory for Heap {
 
     fn has_passed(&self, _: &Handle, _: bool) -> Result<bool> {
         Ok(true)
+    }
+}
+
+impl Sharing for Heap {
+    /// The buffer is not padded. Only the interpreter would need that, and it is given a copy.
+    unsafe fn borrow(&self, address: usize, bytes: usize) -> Result<(Handle, usize, usize)> {
+        let start = std::ptr::with_exposed_provenance_mut(address);
+        Ok((Arc::new(Buffer { start, own: None }), 0, bytes))
+    }
+
+    fn address(&self, region: Region) -> usize {
+        address(region).expose_provenance()
     }
 }

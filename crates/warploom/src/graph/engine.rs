@@ -97,7 +97,7 @@ impl Engine {
         self.tape_for(scope.tape, recipe.views().chain(destination).map(|view| &view.node))
     }
 
-    /// A node for `recipe`, which runs when it is needed, or now if too much is waiting.
+    /// A node for `recipe`, which runs when it is needed, or now if too much is waiting or an input is shared.
     pub(crate) fn defer(&self, dtype: DType, mut recipe: Recipe) -> Result<Arc<Node>> {
         let (extent, memory) = (recipe.shape.iter().product(), self.runtime.pool.capacity());
         if extent == 0 {
@@ -109,7 +109,13 @@ impl Engine {
             recipe.backlog = Backlog::count(&recipe).unwrap_or(recipe.backlog);
         }
         let (overdue, hopeless) = (recipe.backlog.exceeds(memory), recipe.backlog.is_hopeless());
-        let node = Node::new(dtype, extent, State::Pending(Arc::new(recipe)), tape);
+        let recipe = Arc::new(recipe);
+        let node = Node::new(dtype, extent, State::Pending(recipe.clone()), tape);
+        let shared = recipe.views().filter(|view| view.node.is_shared_with(&node)).count();
+        drop(recipe);
+        if shared > 0 {
+            self.hasten(&node)?;
+        }
         // A failure is left for a read to meet again, by when there may be room.
         if overdue
             && let Err(error) = self.launch(&node)

@@ -39,14 +39,16 @@ pub(crate) struct Keeper<'a> {
     engine: &'a Engine,
     source: &'a View,
     form: Form,
-    /// Nothing is kept of a recorded step's own tensors, since they change, nor in a rehearsal, which computes nothing.
+    /// Nothing is kept of a recorded step's own tensors, or of shared ones, since they change; nor in a rehearsal, which
+    /// computes nothing.
     outside: Option<Entered<'a>>,
 }
 
 impl Engine {
     pub(crate) fn keeper<'a>(&'a self, source: &'a View, form: Form) -> Keeper<'a> {
         let scope = self.scope();
-        let keeps = !source.node.is_recorded() && scope.stand_ins.is_none();
+        let keeps =
+            !source.node.is_recorded() && !source.node.is_shared() && scope.stand_ins.is_none();
         let outside = keeps.then(|| self.begin(Scope { tape: None, ..scope }));
         Keeper { engine: self, source, form, outside }
     }

@@ -21,6 +21,7 @@ mod pass;
 mod replay;
 mod scope;
 mod settings;
+mod sharing;
 mod tape;
 mod tune;
 
@@ -31,5 +32,6 @@ pub(crate) use locality::Locality;
 pub(crate) use node::{Input, Node, Recipe, View, Work};
 pub(crate) use replay::Recorded;
 pub(crate) use settings::Settings;
+pub(crate) use sharing::Loan;
 pub(crate) use tune::{Built, Problem};
 pub use tune::{Progress, Trial, Tune, Tuned};

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::backlog::Backlog;
 use super::check::Checks;
 use super::kept::Copies;
+use super::sharing::Audience;
 use super::tape::Tape;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -30,6 +31,7 @@ pub(crate) struct Node {
     /// The recording that it was made in, outside which it means nothing.
     pub(super) tape: Option<Arc<Tape>>,
     pub(super) copies: Copies,
+    pub(super) audience: Mutex<Audience>,
     state: Mutex<State>,
 }
 
@@ -133,6 +135,7 @@ impl Node {
             was_fused: AtomicBool::new(false),
             tape,
             copies: Copies::default(),
+            audience: Mutex::default(),
             state: Mutex::new(state),
         })
     }

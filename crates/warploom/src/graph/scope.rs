@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::engine::Engine;
 use super::node::Node;
+use super::sharing::Postponed;
 use super::tape::Tape;
 use super::tune::Session;
 use crate::error::{Result, ensure};
@@ -20,6 +21,8 @@ pub(super) struct Scope {
     pub(super) session: Option<Arc<Session>>,
     /// While work is rehearsed: the nodes that only stand for images.
     pub(super) stand_ins: Option<Arc<[u64]>>,
+    /// While work on shared memory may stay pending.
+    pub(super) postponed: Option<Postponed>,
 }
 
 /// Each with its engine and the [`depth`] at which it holds, the innermost last.

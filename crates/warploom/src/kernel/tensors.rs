@@ -102,6 +102,10 @@ pub(super) fn settle(device: &Device, arguments: &mut [Argument]) -> Result<()> 
     // Inputs come first, since once they have run they let go of the outputs that they were made from.
     for argument in arguments.iter_mut() {
         if let Argument::Input(tensor) | Argument::Discarded(tensor) = argument {
+            // The interpreter reads whole words, which borrowed memory need not have.
+            if device.engine().settings.backend.is_none() {
+                *tensor = tensor.unshared()?;
+            }
             tensor.make_plain()?;
             device.engine().launch(&tensor.view.node)?;
         }

@@ -100,12 +100,14 @@ pub(crate) enum Loads {
     Nothing,
 }
 
-/// How far a result looks along an axis.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Reach {
-    pub(crate) distance: usize,
+/// How far a result looks along an axis. [`Device::halo`](crate::Device::halo) tells it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reach {
+    /// The most places that it looks to either side.
+    pub distance: usize,
     /// Whether it looks past one end to the other.
-    pub(crate) wraps: bool,
+    pub wraps: bool,
 }
 
 /// An op's operands and its store, with the elementwise work that fused into them.

@@ -88,8 +88,14 @@ impl Routine {
             if !copy.is_empty() {
                 backend.clear(queue, flags)?;
             }
-            if !self.script.commands.is_empty() {
-                backend.replay(queue, &self.script, &buffers)?;
+            let replay = || match self.script.commands.is_empty() {
+                true => Ok(()),
+                false => backend.replay(queue, &self.script, &buffers),
+            };
+            if self.fixed.iter().any(Held::is_shared) {
+                stream.compute.between_others(replay)?;
+            } else {
+                replay()?;
             }
             copy.iter()
                 .try_for_each(|copy| backend.copy(queue, flags, copy.region().part(0, flags.bytes)))

@@ -4,6 +4,7 @@ mod display;
 mod host;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod sharing;
 mod transfer;
 
 use std::fmt;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 pub use self::host::HostBuffer;
+pub use self::sharing::{Export, Foreign};
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};

@@ -115,14 +115,14 @@ impl Tensor {
     /// [`Tensor::to_vec`] as a future. The work starts as in [`Tensor::eval_async`].
     #[track_caller]
     pub fn to_vec_async<T: Element>(&self) -> Pending<Vec<T>> {
-        let checked = self.check_element::<T>("to_vec_async").and(self.packed());
+        let checked = self.check_element::<T>("to_vec_async").and(self.captured());
         checked.and_then(|packed| packed.later(Self::to_vec)).unwrap_or_else(Pending::failed)
     }
 
     /// [`Tensor::to_bytes`] as a future.
     #[track_caller]
     pub(crate) fn to_bytes_async(&self) -> Pending<Vec<u8>> {
-        self.packed()
+        self.captured()
             .and_then(|packed| packed.later(Self::to_bytes))
             .unwrap_or_else(Pending::failed)
     }
@@ -130,7 +130,7 @@ impl Tensor {
     /// [`Tensor::to_vec_async`] into a buffer of the tensor's size, which the future gives back.
     #[track_caller]
     pub fn to_host_async<T: Element>(&self, buffer: HostBuffer<T>) -> Pending<HostBuffer<T>> {
-        let checked = self.check_buffer("to_host_async", &buffer).and(self.packed());
+        let checked = self.check_buffer("to_host_async", &buffer).and(self.captured());
         checked.and_then(|packed| packed.fill(buffer)).unwrap_or_else(Pending::failed)
     }
 
@@ -179,6 +179,12 @@ impl Tensor {
         engine.check_can_read(&self.view.node)?;
         let _scope = engine.enter(&engine.stream_of(&self.view.node));
         self.contiguous()
+    }
+
+    /// [`Tensor::packed`], for a read that comes after the call.
+    #[track_caller]
+    fn captured(&self) -> Result<Self> {
+        self.packed()?.unshared()
     }
 
     /// Starts this tensor's work on a GPU, and has its stream's thread run `job` on it.

@@ -14,6 +14,7 @@ mod memory;
 mod property;
 mod replay;
 mod semantics;
+mod sharing;
 mod streams;
 mod table;
 mod threads;

@@ -80,7 +80,7 @@ impl Card {
 /// A device's primary context, which other libraries in the process share.
 pub(super) struct Context {
     card: Card,
-    raw: sys::CUcontext,
+    pub(super) raw: sys::CUcontext,
     queues: Mutex<Vec<Weak<Queue>>>,
     /// The first launch that failed on a launcher's thread. Work on any queue may have depended on
     /// it, so it is final.
@@ -177,18 +177,30 @@ impl<T: Copy> Drop for Owned<T> {
 
 pub(super) type Buffer = Owned<sys::CUdeviceptr>;
 
+impl Buffer {
+    /// One that another library frees.
+    pub(super) fn borrowed(context: &Arc<Context>, raw: sys::CUdeviceptr) -> Self {
+        let destroy = |_| sys::CUresult::CUDA_SUCCESS;
+        Self { raw, context: context.clone(), destroy, outlives_work: false }
+    }
+}
+
 pub(super) type Event = Owned<sys::CUevent>;
 
 impl Event {
-    /// An event behind the work that `queue` has so far. One that is `timed` costs more.
-    pub(super) fn record(queue: &Queue, timed: bool) -> Result<Self> {
+    /// One that is `timed` costs more.
+    pub(super) fn unrecorded(context: &Arc<Context>, timed: bool) -> Result<Self> {
         let flags = if timed { 0 } else { sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
-        // SAFETY: `detached` makes the context current, and the stream is of that context.
-        unsafe {
-            let create = |out| sys::cuEventCreate(out, flags);
-            let event = Self::detached(queue.context(), create, sys::cuEventDestroy_v2)?;
-            check(sys::cuEventRecord(event.raw, queue.enter()?)).map(|()| event)
-        }
+        // SAFETY: `detached` makes the context current.
+        let create = |out| unsafe { sys::cuEventCreate(out, flags) };
+        Self::detached(context, create, sys::cuEventDestroy_v2)
+    }
+
+    /// An event behind the work that `queue` has so far.
+    pub(super) fn record(queue: &Queue, timed: bool) -> Result<Self> {
+        let event = Self::unrecorded(queue.context(), timed)?;
+        // SAFETY: the context is current, and the stream is of that context.
+        check(unsafe { sys::cuEventRecord(event.raw, queue.enter()?) }).map(|()| event)
     }
 
     pub(super) fn has_passed(&self, waits: bool) -> Result<bool> {

@@ -8,6 +8,7 @@ mod launcher;
 pub(crate) mod nvrtc;
 mod queue;
 mod search;
+mod sharing;
 mod tensor_map;
 
 use std::sync::Arc;
@@ -22,8 +23,8 @@ use self::launcher::Launcher;
 use self::queue::Queue;
 use super::rtc::Compiler;
 use super::{
-    Backend, DeviceInfo, Handle, Limits, Memory, Pinned, Priority, Region, Script, Source, own,
-    pending_or,
+    Backend, DeviceInfo, Handle, Limits, Memory, Pinned, Priority, Region, Script, Sharing, Source,
+    own, pending_or,
 };
 use crate::error::Result;
 
@@ -56,6 +57,10 @@ impl Memory for Cuda {
         // SAFETY: `new` makes the context current.
         let allocate = |out| unsafe { sys::cuMemAlloc_v2(out, bytes) };
         Ok(Arc::new(Buffer::new(&self.context, allocate, sys::cuMemFree_v2)?))
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(self)
     }
 
     fn pin(&self, bytes: usize) -> Result<Pinned> {

@@ -125,7 +125,7 @@ impl Tensor {
             }
         }
         let is_outside = device.engine().is_outside_recording(&self.view.node);
-        if shared(self) || self.view.layout.repeats() || is_outside {
+        if shared(self) || self.is_shared() || self.view.layout.repeats() || is_outside {
             let copy = self.copy()?;
             device.engine().launch(&copy.view.node)?;
             *self = copy;

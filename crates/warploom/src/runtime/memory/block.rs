@@ -15,6 +15,8 @@ use crate::runtime::lane::{Lane, Point};
 pub(crate) struct Block {
     pub(super) pool: Arc<Pool>,
     pub(super) slot: Arc<Mutex<Slot>>,
+    /// If the memory is not the pool's, what keeps it alive.
+    pub(super) owner: Option<Handle>,
 }
 
 /// Where a block is. The pool's lock is taken before this one.
@@ -25,6 +27,8 @@ pub(super) struct Slot {
     /// Until the block is freed.
     pub(super) buffer: Option<Handle>,
     pub(super) holds: usize,
+    /// How many of those are other libraries'.
+    pub(super) outsiders: usize,
     pub(super) writer: Option<Point>,
     /// Each lane's last use since then, or of this memory before it was this block's.
     pub(super) readers: SmallVec<[Point; 1]>,
@@ -54,6 +58,8 @@ pub(crate) struct Held {
     buffer: Handle,
     span: Span,
     writes: bool,
+    /// Whether another library could reach the block when it was taken hold of.
+    pub(in crate::runtime) was_shared: bool,
     is_released: bool,
 }
 
@@ -69,8 +75,9 @@ impl Block {
         let mut slot = self.slot.lock();
         slot.holds += 1;
         let buffer = slot.buffer.clone().expect("a block has a buffer until it is dropped");
+        let (span, was_shared) = (slot.span, slot.outsiders > 0);
         let held =
-            Held { slot: self.slot.clone(), buffer, span: slot.span, writes, is_released: false };
+            Held { slot: self.slot.clone(), buffer, span, writes, was_shared, is_released: false };
         let before = slot.writer.iter().chain(slot.readers.iter().filter(|_| writes));
         let before: SmallVec<[Point; 2]> =
             before.filter(|point| !lane.is_after(&point.lane, point.count)).cloned().collect();
@@ -85,9 +92,26 @@ impl Block {
     pub(crate) fn writer(&self) -> Option<Point> {
         self.slot.lock().writer.clone()
     }
+
+    /// Holds it for another library.
+    pub(in crate::runtime) fn share(&self) {
+        let mut slot = self.slot.lock();
+        (slot.holds, slot.outsiders) = (slot.holds + 1, slot.outsiders + 1);
+    }
+
+    /// Undoes that. `end` is behind the library's work, and behind all other uses.
+    pub(in crate::runtime) fn unshare(&self, end: &Point) {
+        let mut slot = self.slot.lock();
+        (slot.holds, slot.outsiders) = (slot.holds - 1, slot.outsiders - 1);
+        slot.note(end, true);
+    }
 }
 
 impl Held {
+    pub(in crate::runtime) fn is_shared(&self) -> bool {
+        self.slot.lock().outsiders > 0
+    }
+
     pub(crate) fn region(&self) -> Region<'_> {
         Region { buffer: &self.buffer, offset: self.span.offset, bytes: self.span.bytes }
     }
@@ -110,6 +134,8 @@ impl Drop for Held {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        self.pool.free(&self.slot);
+        if self.owner.is_none() {
+            self.pool.free(&self.slot);
+        }
     }
 }

@@ -137,10 +137,31 @@ impl Pool {
         stats.peak = stats.peak.max(stats.in_use);
         state.peak_placed = state.peak_placed.max(state.placed);
         let (buffer, readers) = (Some(segment.buffer.clone()), segment.wake.over(span).collect());
-        let slot = Slot { span, asked, buffer, holds: 0, writer: None, readers };
+        let slot = Slot { span, asked, buffer, holds: 0, outsiders: 0, writer: None, readers };
         let slot = Arc::new(Mutex::new(slot));
         segment.blocks.insert(span.offset, slot.clone());
-        Block { pool: self.clone(), slot }
+        Block { pool: self.clone(), slot, owner: None }
+    }
+
+    /// A block that is all of another library's `buffer`. It is in no segment and in no statistic.
+    pub(in crate::runtime) fn borrowed(
+        self: &Arc<Self>,
+        buffer: Handle,
+        bytes: usize,
+        owner: Handle,
+    ) -> Block {
+        let (span, (writer, readers)) =
+            (Span { bytes, segment: usize::MAX, offset: 0 }, Default::default());
+        let slot = Slot {
+            span,
+            asked: bytes,
+            buffer: Some(buffer),
+            holds: 1,
+            outsiders: 1,
+            writer,
+            readers,
+        };
+        Block { pool: self.clone(), slot: Arc::new(Mutex::new(slot)), owner: Some(owner) }
     }
 
     pub(super) fn free(&self, slot: &Mutex<Slot>) {

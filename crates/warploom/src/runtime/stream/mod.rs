@@ -2,6 +2,7 @@
 
 mod pending;
 mod schedule;
+mod sharing;
 mod transfer;
 mod worker;
 
@@ -236,8 +237,10 @@ fn submit<'a>(
     for (block, writes) in blocks {
         held.push(block.hold(lane, writes, waits)?);
     }
+    let is_shared = held.iter().any(|held| held.was_shared);
+    let outcome = if is_shared { lane.between_others(|| work(&held)) } else { work(&held) };
     // Even after a failure, some of the commands may have been queued.
-    let (outcome, end) = (work(&held), lane.advanced());
+    let end = lane.advanced();
     held.iter_mut().for_each(|held| held.release(Some(&end)));
     outcome.map(|()| end)
 }
