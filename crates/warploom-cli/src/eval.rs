@@ -39,7 +39,8 @@ pub struct Options {
 }
 
 pub fn function_list() -> String {
-    warploom_expr::signatures()
+    warploom_expr::functions()
+        .map(warploom_expr::Function::signature)
         .fold("Functions:".into(), |list, signature| format!("{list}\n  {signature}"))
 }
 

@@ -16,7 +16,7 @@ pub struct Error {
 }
 
 impl Error {
-    /// That of the library's error behind it, if there is one.
+    /// That of the library's error behind it, if there is one, or `DType` for an argument of the wrong type.
     pub fn kind(&self) -> Option<ErrorKind> {
         self.kind
     }
@@ -37,8 +37,8 @@ pub(crate) type Span = Range<usize>;
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) message: String,
-    kind: Option<ErrorKind>,
-    span: Option<Span>,
+    pub(crate) kind: Option<ErrorKind>,
+    pub(crate) span: Option<Span>,
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Fault>;
@@ -62,6 +62,13 @@ impl Fault {
         let marks = " ".repeat(start - skipped)
             + &"^".repeat(width.clamp(1, 2 * CONTEXT - (start - skipped)));
         Error { message: format!("{}\n    {line}\n    {marks}", self.message), kind: self.kind }
+    }
+}
+
+/// For a call that no text made.
+impl From<Fault> for Error {
+    fn from(Fault { message, kind, .. }: Fault) -> Self {
+        Self { message, kind }
     }
 }
 

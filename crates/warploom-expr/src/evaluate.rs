@@ -6,10 +6,10 @@ use warploom::io::Table;
 use warploom::{Device, Slice, Tensor};
 
 use crate::error::{Fault, Result, suggestion};
-use crate::functions::{self, Call, Function, Run};
 use crate::labels::{self, Labels};
 use crate::operators;
 use crate::parser::{Argument, Kind, Link, Node, parse};
+use crate::table::{Call, Function, Run, functions};
 use crate::value::Value;
 use crate::{Input, Inputs};
 
@@ -156,27 +156,25 @@ impl Evaluator<'_> {
         let unknown = || {
             Fault::new(format!(
                 "unknown function {name:?}{}",
-                suggestion(name, functions::all().map(Function::name))
+                suggestion(name, functions().map(Function::name))
             ))
         };
-        let function =
-            functions::all().find(|function| function.name() == name).ok_or_else(unknown)?;
+        let function = functions().find(|function| function.name() == name).ok_or_else(unknown)?;
         let values = self.bind(function, arguments)?;
         let call = Call { function, values: &values, device: self.device };
+        let labelled = |result| {
+            let labels = labels::of_call(&call, &result);
+            Value::Tensor(result, labels)
+        };
         let result = match function.run {
             Run::Each(run) => operators::elementwise(&values, self.device, |values, device| {
                 run(&Call { function, values, device })
             }),
-            Run::Whole(run) => run(&call).map(|result| {
-                let labels = labels::of_call(&call, &result);
-                Value::Tensor(result, labels)
-            }),
+            Run::Whole(run) => run(&call).map(labelled),
+            Run::Pair(run) => run(&call).map(|pair| labelled(pair.0)),
             Run::Other(run) => run(&call),
         };
-        result.map_err(|fault| match fault.message.starts_with("expected") {
-            true => Fault::new(format!("{}: {}", function.signature(), fault.message)),
-            false => fault,
-        })
+        result.map_err(|fault| function.blame(fault))
     }
 
     /// A value for each of the function's parameters.

@@ -7,13 +7,14 @@ use warploom::io::Table;
 use warploom::{Device, Slice, Tensor};
 
 use crate::error::{Fault, Result, suggestion};
-use crate::functions::Call;
+use crate::table::Call;
 use crate::value::Value;
 
 type Names = Option<Arc<[String]>>;
 
+/// The names along each axis of a tensor that came of a table.
 #[derive(Clone, Default)]
-pub(crate) struct Labels {
+pub struct Labels {
     /// Those of each axis, or nothing at all.
     axes: Vec<Names>,
     /// Its own, if it is a column that was picked by name.

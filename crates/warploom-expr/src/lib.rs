@@ -1,4 +1,5 @@
-//! The expression language of `warploom eval`: Python's syntax for expressions, over tensors.
+//! The expression language of `warploom eval`: Python's syntax for expressions, over tensors. Its table of
+//! [`functions`] serves the Python package too.
 //!
 //! ```
 //! use warploom_expr::{Expression, Inputs};
@@ -11,7 +12,6 @@
 
 mod error;
 mod evaluate;
-mod functions;
 mod image;
 mod labels;
 mod lexer;
@@ -20,6 +20,8 @@ mod operators;
 mod options;
 mod parser;
 mod stats;
+mod table;
+mod tensors;
 mod value;
 
 #[cfg(test)]
@@ -32,8 +34,11 @@ use warploom::io::Table;
 use warploom::{Device, Tensor};
 
 pub use crate::error::Error;
-pub use crate::functions::signatures;
+pub use crate::labels::Labels;
 use crate::lexer::Token;
+pub use crate::operators::operate;
+pub use crate::table::{Function, functions};
+pub use crate::value::Value;
 
 /// For each name, a file. The name alone stands for the file's only tensor, and `name['key']` for any of them, or for
 /// a table's column.

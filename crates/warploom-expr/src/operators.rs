@@ -1,12 +1,10 @@
 //! Operators, and arithmetic on bare numbers.
 
-use std::sync::LazyLock;
-
 use warploom::{DType, Device, Scalar, Tensor};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::labels::Labels;
-use crate::value::{Value, real};
+use crate::value::{HOST, Value, real};
 
 /// Applies elementwise `work` to `values`. If all are bare numbers the result is one too, computed
 /// in 64 bits, so that `x * sqrt(2)` keeps both the dtype and the precision of `x`.
@@ -15,13 +13,12 @@ pub(crate) fn elementwise(
     device: &Device,
     work: impl Fn(&[Value], &Device) -> Result<Tensor>,
 ) -> Result<Value> {
-    static HOST: LazyLock<Device> = LazyLock::new(Device::cpu);
     if values.iter().any(|value| matches!(value, Value::Tensor(..) | Value::Sequence(_))) {
         let result = work(values, device)?;
         let labels = Labels::of(&result, Labels::broadcast(values));
         return Ok(Value::Tensor(result, labels));
     }
-    let compute = |integers: DType| {
+    let computed = |integers: DType| {
         let widened = |value: &Value| match *value {
             Value::Scalar(Scalar::Int(_)) => {
                 value.tensor_as(Some(integers), &HOST).map(Value::from)
@@ -33,28 +30,21 @@ pub(crate) fn elementwise(
         };
         work(&values.iter().map(widened).collect::<Result<Vec<_>>>()?, &HOST)
     };
-    let result = compute(DType::I64)?;
+    let result = computed(DType::I64)?;
     Ok(Value::Scalar(match result.dtype() {
         DType::Bool => Scalar::Bool(result.item()?),
         // What would wrap becomes a float.
-        DType::I64 => match compute(DType::F64).and_then(|wide| Ok(wide.item::<f64>()?)) {
+        DType::I64 => match computed(DType::F64).and_then(|wide| Ok(wide.item::<f64>()?)) {
             Ok(wide) if wide.is_finite() && wide.abs() > i64::MAX as f64 => Scalar::Float(wide),
             _ => Scalar::Int(result.item()?),
         },
         DType::F64 => Scalar::Float(result.item()?),
-        _ => Scalar::Float(compute(DType::F64)?.astype(DType::F64)?.item()?),
+        _ => Scalar::Float(computed(DType::F64)?.astype(DType::F64)?.item()?),
     }))
 }
 
 pub(crate) fn unary(operator: &str, value: Value, device: &Device) -> Result<Value> {
-    elementwise(&[value], device, |values, device| {
-        let x = values[0].tensor(device)?;
-        Ok(match operator {
-            "-" => x.try_neg()?,
-            "~" => x.try_not()?,
-            _ => x,
-        })
-    })
+    elementwise(&[value], device, |values, device| compute(operator, values, device))
 }
 
 pub(crate) fn binary(
@@ -64,7 +54,7 @@ pub(crate) fn binary(
     device: &Device,
 ) -> Result<Value> {
     if operator == "@" {
-        return Ok(Value::from(left.tensor(device)?.matmul(right.factor(device)?)?));
+        return compute(operator, &[left, right], device).map(Value::from);
     }
     // As in Python, 2 ** -1 is a half, and a huge power does not wrap.
     if let ("**", Value::Scalar(base), Value::Scalar(Scalar::Int(power))) =
@@ -73,9 +63,27 @@ pub(crate) fn binary(
     {
         right = Value::Scalar(Scalar::Float(*power as f64));
     }
-    elementwise(&[left, right], device, |values, device| match values[0] {
-        Value::Scalar(number) => Ok(from_the_left(operator, number, &values[1].tensor(device)?)?),
-        _ => Ok(apply(operator, &values[0].tensor(device)?, values[1].operand(device)?)?),
+    elementwise(&[left, right], device, |values, device| compute(operator, values, device))
+}
+
+/// One of Python's operators, on one operand or two. Numbers and the host's arrays go to `device`.
+pub fn operate(
+    operator: &str,
+    operands: &[Value],
+    device: &Device,
+) -> std::result::Result<Tensor, Error> {
+    Ok(compute(operator, operands, device)?)
+}
+
+fn compute(operator: &str, operands: &[Value], device: &Device) -> Result<Tensor> {
+    let tensor = |at: usize| operands[at].tensor(device);
+    Ok(match (operator, operands) {
+        ("-", [_]) => tensor(0)?.try_neg()?,
+        ("~", [_]) => tensor(0)?.try_not()?,
+        (_, [_]) => tensor(0)?,
+        ("@", _) => tensor(0)?.matmul(operands[1].factor(device)?)?,
+        (_, [Value::Scalar(number), _]) => from_the_left(operator, *number, &tensor(1)?)?,
+        _ => apply(operator, &tensor(0)?, operands[1].operand(device)?)?,
     })
 }
 

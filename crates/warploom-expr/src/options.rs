@@ -21,15 +21,15 @@ pub(crate) use set;
 /// Has a value's refusal name its parameter.
 pub(crate) fn about(parameter: &str) -> impl Fn(Fault) -> Fault {
     move |fault| match fault.message.strip_prefix("expected") {
-        Some(rest) => Fault::new(format!("expected {parameter} to be{rest}")),
+        Some(rest) => Fault { message: format!("expected {parameter} to be{rest}"), ..fault },
         None => fault,
     }
 }
 
 /// Reads one value for all axes, or a sequence of them.
 pub(crate) fn per_axis<T>(read: fn(&Value) -> Result<T>) -> impl Fn(&Value) -> Result<PerAxis<T>> {
-    move |value| match value {
-        Value::Sequence(items) => Ok(items.iter().map(read).collect::<Result<Vec<_>>>()?.into()),
-        one => read(one).map(PerAxis::from),
+    move |value| match value.is_list() {
+        true => Ok(value.each(read)?.into()),
+        false => read(value).map(PerAxis::from),
     }
 }

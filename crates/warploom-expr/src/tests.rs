@@ -1,9 +1,8 @@
 use warploom::io::{Csv, Table};
 use warploom::{DType, Device, Tensor};
 
-use crate::functions::all;
 use crate::parser::{MOST_NESTING, parse};
-use crate::{Error, Expression, Inputs, is_name};
+use crate::{Error, Expression, Inputs, functions, is_name};
 
 fn run(text: &str) -> Result<Tensor, Error> {
     tabulate(text).map(|table| table.values().clone())
@@ -172,7 +171,7 @@ fn nesting_is_limited_and_length_is_not() {
 
 #[test]
 fn every_default_parses() {
-    for (name, default) in all().flat_map(|function| function.parameters()) {
+    for (name, default) in functions().flat_map(|function| function.parameters()) {
         assert!(
             is_name(name.trim_start_matches('*')) && default.is_none_or(|text| parse(text).is_ok()),
             "{name}"

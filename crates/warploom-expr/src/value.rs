@@ -1,18 +1,36 @@
 //! What an expression's parts evaluate to, and their conversions to the library's arguments.
 
-use warploom::{Axes, DType, Device, Factor, Operand, Precision, Quantized, Scalar, Slice, Tensor};
+use std::sync::LazyLock;
 
-use crate::error::{Fault, Result};
+use warploom::{
+    Axes, DType, Device, Element, ErrorKind, Factor, Operand, Precision, Quantized, Scalar, Slice,
+    Tensor,
+};
+
+use crate::error::{Error, Fault, Result};
 use crate::labels::Labels;
 
+/// For what only the host computes or reads.
+pub(crate) static HOST: LazyLock<Device> = LazyLock::new(Device::cpu);
+
+/// An argument or a result.
 #[derive(Clone)]
-pub(crate) enum Value {
+pub enum Value {
+    /// A tensor, which stays on its device.
     Tensor(Tensor, Labels),
+    /// An array of the host's. As an operand it goes to the call's device, and as an option it is its numbers.
+    Array(Tensor),
+    /// What `quantize` gives.
     Quantized(Box<Quantized>),
+    /// A number, `True` or `False`.
     Scalar(Scalar),
+    /// A string.
     Text(String),
+    /// Python's `None`.
     None,
+    /// A list or a tuple.
     Sequence(Vec<Value>),
+    /// A range or an ellipsis in an index.
     Slice(Slice),
 }
 
@@ -30,6 +48,19 @@ pub(crate) fn real(scalar: Scalar) -> f64 {
     }
 }
 
+/// A tensor's elements, in row-major order.
+fn numbers(tensor: &Tensor) -> Result<Vec<Scalar>> {
+    fn read<T: Element + Into<Scalar>>(tensor: &Tensor) -> Result<Vec<Scalar>> {
+        let values = tensor.to_device(&HOST)?.astype(T::DTYPE)?.to_vec::<T>()?;
+        Ok(values.into_iter().map(Into::into).collect())
+    }
+    match tensor.dtype() {
+        DType::Bool => read::<bool>(tensor),
+        dtype if dtype.is_float() => read::<f64>(tensor),
+        _ => read::<i64>(tensor),
+    }
+}
+
 /// The dtype of a tensor that is written out as these numbers.
 fn natural_dtype(numbers: &[Scalar]) -> DType {
     if numbers.is_empty() || numbers.iter().any(|number| matches!(number, Scalar::Float(_))) {
@@ -42,9 +73,15 @@ fn natural_dtype(numbers: &[Scalar]) -> DType {
 }
 
 impl Value {
+    /// For a value of the wrong type.
     pub(crate) fn refusal(&self, wanted: &str) -> Fault {
+        Fault { kind: Some(ErrorKind::DType), ..self.unfit(wanted) }
+    }
+
+    pub(crate) fn unfit(&self, wanted: &str) -> Fault {
         let found = match self {
             Self::Tensor(..) => "a tensor".into(),
+            Self::Array(_) => "an array".into(),
             Self::Quantized(_) => {
                 "quantized weights, which can only be the right operand of matmul or linear, or be dequantized".into()
             }
@@ -59,6 +96,15 @@ impl Value {
         Fault::new(format!("expected {wanted}, not {found}"))
     }
 
+    /// It as a tensor of `dtype`, if there is one. What is not a tensor yet goes to `device`.
+    pub fn to_tensor(
+        &self,
+        dtype: Option<DType>,
+        device: &Device,
+    ) -> std::result::Result<Tensor, Error> {
+        Ok(self.tensor_as(dtype, device)?)
+    }
+
     /// Numbers, and sequences of them, become `f32`, `i64` or `bool`.
     pub(crate) fn tensor(&self, device: &Device) -> Result<Tensor> {
         self.tensor_as(None, device)
@@ -66,8 +112,18 @@ impl Value {
 
     /// With a `dtype`, written numbers go to it without passing through `f32`.
     pub(crate) fn tensor_as(&self, dtype: Option<DType>, device: &Device) -> Result<Tensor> {
-        if let Self::Tensor(tensor, _) = self {
-            return Ok(tensor.astype(dtype.unwrap_or(tensor.dtype()))?);
+        let cast = |tensor: &Tensor| tensor.astype(dtype.unwrap_or(tensor.dtype()));
+        match self {
+            Self::Tensor(tensor, _) => return Ok(cast(tensor)?),
+            Self::Array(array) => return Ok(cast(array)?.to_device(device)?),
+            Self::Sequence(items) if self.has_tensor() => {
+                let row = |item: &Self| Ok(item.tensor_as(dtype, device)?.slice(Slice::NewAxis)?);
+                return Ok(Tensor::concatenate(
+                    &items.iter().map(row).collect::<Result<Vec<_>>>()?,
+                    0,
+                )?);
+            }
+            _ => {}
         }
         let mut numbers = Vec::new();
         let shape = self.flatten(&mut numbers)?;
@@ -91,6 +147,14 @@ impl Value {
         Ok(written?.astype(dtype.unwrap_or(natural))?)
     }
 
+    /// Whether it is a tensor or an array, or has one at any depth.
+    fn has_tensor(&self) -> bool {
+        match self {
+            Self::Sequence(items) => items.iter().any(Self::has_tensor),
+            other => matches!(other, Self::Tensor(..) | Self::Array(_)),
+        }
+    }
+
     /// Appends the numbers in row-major order, and gives their shape.
     fn flatten(&self, numbers: &mut Vec<Scalar>) -> Result<Vec<usize>> {
         match self {
@@ -108,9 +172,6 @@ impl Value {
                     .into_iter()
                     .chain(shapes.into_iter().next().unwrap_or_default())
                     .collect())
-            }
-            Self::Tensor(..) => {
-                Err(Fault::new("a sequence of tensors is not a tensor; join them with concatenate"))
             }
             _ => Err(self.refusal("a tensor or a number")),
         }
@@ -132,28 +193,34 @@ impl Value {
         })
     }
 
+    fn number(&self) -> Option<Scalar> {
+        match self {
+            Self::Scalar(scalar) => Some(*scalar),
+            Self::Array(array) if array.ndim() == 0 => numbers(array).ok()?.pop(),
+            _ => None,
+        }
+    }
+
     pub(crate) fn scalar(&self) -> Result<Scalar> {
-        if let Self::Scalar(scalar) = *self { Ok(scalar) } else { Err(self.refusal("a number")) }
+        self.number().ok_or_else(|| self.refusal("a number"))
     }
 
     pub(crate) fn integer(&self) -> Result<isize> {
-        if let Self::Scalar(Scalar::Int(value)) = *self {
-            Ok(value as isize)
-        } else {
-            Err(self.refusal("an integer"))
+        match self.number() {
+            Some(Scalar::Int(value)) => Ok(value as isize),
+            _ => Err(self.refusal("an integer")),
         }
     }
 
     pub(crate) fn size(&self) -> Result<usize> {
-        usize::try_from(self.integer()?)
-            .map_err(|_| self.refusal("an integer that is not negative"))
+        usize::try_from(self.integer()?).map_err(|_| self.unfit("an integer that is not negative"))
     }
 
     pub(crate) fn flag(&self) -> Result<bool> {
-        if let Self::Scalar(Scalar::Bool(value)) = *self {
-            Ok(value)
-        } else {
-            Err(self.refusal("True or False"))
+        match self.number() {
+            Some(Scalar::Bool(value)) => Ok(value),
+            Some(Scalar::Int(value @ (0 | 1))) => Ok(value == 1),
+            _ => Err(self.refusal("True or False")),
         }
     }
 
@@ -173,7 +240,7 @@ impl Value {
             Self::Scalar(error @ (Scalar::Int(_) | Scalar::Float(_))) => {
                 Ok(Precision::Within(real(*error)))
             }
-            other => Err(other.refusal("'exact', 'tf32', 'bf16' or a relative error")),
+            other => Err(other.unfit("'exact', 'tf32', 'bf16' or a relative error")),
         }
     }
 
@@ -182,28 +249,32 @@ impl Value {
         if let Self::Sequence(items) = self { items } else { std::slice::from_ref(self) }
     }
 
+    /// What `read` makes of each item of a list, for which it may wait, or of any other value alone.
+    pub(crate) fn each<T>(&self, read: impl Fn(&Self) -> Result<T>) -> Result<Vec<T>> {
+        match self {
+            Self::Tensor(tensor, _) | Self::Array(tensor) if tensor.ndim() <= 1 => {
+                numbers(tensor)?.into_iter().map(|it| read(&Self::Scalar(it))).collect()
+            }
+            _ => self.items().iter().map(read).collect(),
+        }
+    }
+
     pub(crate) fn integers(&self) -> Result<Vec<isize>> {
-        self.items().iter().map(Self::integer).collect()
+        self.each(Self::integer)
     }
 
     /// Whether it is a sequence or a vector.
     pub(crate) fn is_list(&self) -> bool {
         matches!(self, Self::Sequence(_))
-            || matches!(self, Self::Tensor(tensor, _) if tensor.ndim() == 1)
+            || matches!(self, Self::Tensor(tensor, _) | Self::Array(tensor) if tensor.ndim() == 1)
     }
 
-    /// The numbers of a list, for which it may wait, or one number alone.
     pub(crate) fn reals(&self) -> Result<Vec<f64>> {
-        match self {
-            Self::Tensor(tensor, _) if tensor.ndim() <= 1 => {
-                Ok(tensor.to_device(&Device::cpu())?.astype(DType::F64)?.to_vec()?)
-            }
-            _ => self.items().iter().map(|it| it.scalar().map(real)).collect(),
-        }
+        self.each(|it| it.scalar().map(real))
     }
 
     pub(crate) fn shape(&self) -> Result<Vec<usize>> {
-        self.items().iter().map(Self::size).collect()
+        self.each(Self::size)
     }
 
     /// `None` is all of them.
