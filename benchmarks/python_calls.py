@@ -53,7 +53,7 @@ def small_ops(place: str) -> None:
 def gaussian(program: str) -> None:
     import cupy
 
-    rust = 1e3 * bench(program, "cuda", "image/gaussian-2")["image/gaussian-2"]
+    rust = bench(program, "cuda", "image/gaussian-2")
     image, flushed = cupy.random.rand(8192, 8192, dtype="f4"), cupy.empty(1 << 30, "u1")
     wait = cupy.cuda.Device().synchronize
 
@@ -71,14 +71,16 @@ def gaussian(program: str) -> None:
         del result
         return float(1e3 * cupy.cuda.get_elapsed_time(start, end))
 
-    times = {
-        "In a burst, by the clock": host_time(run, wait, 300),
-        "Between CuPy's events": statistics.median(device_time() for _ in range(200)),
-        "Alone with a wait, by the clock": host_time(lambda: (run(), wait()), wait, 100),
-    }
-    print(f"| Gaussian, microseconds | Python | over Rust's {rust:.1f} |\n|---|--:|--:|")
-    for name, own in times.items():
-        print(f"| {name} | {own:.1f} | {own / rust:.3f} |")
+    alone = host_time(lambda: (run(), wait()), wait, 100)
+    cases = [
+        ("Between two events", "", statistics.median(device_time() for _ in range(200))),
+        ("In a burst, by the clock", "", host_time(run, wait, 300)),
+        ("Alone with a wait, by the clock", "-alone", alone),
+    ]
+    print("| Gaussian, microseconds | Rust | Python | over Rust |\n|---|--:|--:|--:|")
+    for name, form, own in cases:
+        baseline = 1e3 * rust[f"image/gaussian-2{form}"]
+        print(f"| {name} | {baseline:.1f} | {own:.1f} | {own / baseline:.3f} |")
 
 
 if __name__ == "__main__":

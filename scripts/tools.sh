@@ -97,6 +97,13 @@ provide_hip_headers() {
   export WARPLOOM_TEST_HIP_HEADERS=$state/usr/include
 }
 
+# maturin and Python's linters, with the packages whose types mypy needs.
+provide_python() {
+  [ ! -x "$tools/python/bin/dask" ] || return 0
+  python3 -m venv "$tools/python" || return 1
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-compile maturin mypy ruff 'dask[array,distributed]'
+}
+
 # Checks the workspace for another system, with rustup's standard library or else conda-forge's Rust.
 check_for() {
   local path=$PATH

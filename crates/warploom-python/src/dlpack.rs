@@ -126,8 +126,10 @@ pub(crate) fn import(capsule: &Bound<'_, PyCapsule>, device: Option<Device>) -> 
         entries(array.shape).map(|size| size as usize).collect::<Vec<_>>(),
     );
     if !array.strides.is_null() {
-        foreign = foreign
-            .strides(entries(array.strides).map(|stride| stride as isize).collect::<Vec<_>>());
+        // CuPy divides a negative step in bytes as if it were unsigned. Multiplying again brings its sign back.
+        let size = dtype.size() as isize;
+        let signed = |stride: i64| (stride as isize).wrapping_mul(size) / size;
+        foreign = foreign.strides(entries(array.strides).map(signed).collect::<Vec<_>>());
     }
     let foreign =
         foreign.read_only(flags.contains(DlpackFlags::READ_ONLY)).owner(capsule.clone().unbind());

@@ -10,7 +10,7 @@ use pyo3::basic::CompareOp;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyCapsule, PyDict, PyTuple};
-use warploom::{DType, Device, Driver, Operand, Tensor};
+use warploom::{DType, Device, Driver, Operand, Scalar, Tensor};
 use warploom_expr::{Value, operate};
 
 use crate::device::{self, PyDevice};
@@ -286,6 +286,19 @@ methods! {
     /// How reading it would compute it: what fuses into each pass and, on a GPU, the kernels' source.
     fn explain(&self, py: Python<'_>) -> Result<String> {
         released(py, || Ok(self.get()?.explain()?))
+    }
+
+    /// The one element of a tensor of any shape, as one of Python's numbers. It waits for that.
+    fn item(&self, py: Python<'_>) -> Result<Py<PyAny>> {
+        let number = self.evaluated(py, true, |tensor| {
+            Ok(match tensor.dtype() {
+                DType::Bool => Scalar::Bool(tensor.item()?),
+                DType::F64 => Scalar::Float(tensor.item()?),
+                dtype if dtype.is_float() => tensor.astype(DType::F32)?.item::<f32>()?.into(),
+                _ => Scalar::Int(tensor.astype(DType::I64)?.item()?),
+            })
+        })?;
+        Ok(Arguments::default().result(py, Value::Scalar(number))?)
     }
 
     fn _bytes(&self, py: Python<'_>) -> Result<Bytes> {

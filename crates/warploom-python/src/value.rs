@@ -131,7 +131,9 @@ impl Arguments {
         match value {
             Value::Tensor(tensor, _) => PyTensor::new(tensor, self.weight).into_py_any(py),
             Value::Quantized(weights) => PyQuantized::from(*weights).into_py_any(py),
-            Value::Scalar(Scalar::Int(count)) => count.into_py_any(py),
+            Value::Scalar(Scalar::Bool(flag)) => flag.into_py_any(py),
+            Value::Scalar(Scalar::Int(number)) => number.into_py_any(py),
+            Value::Scalar(Scalar::Float(number)) => number.into_py_any(py),
             Value::Sequence(items) => {
                 let items = items.into_iter().map(|item| self.result(py, item));
                 PyTuple::new(py, items.collect::<PyResult<Vec<_>>>()?)?.into_py_any(py)

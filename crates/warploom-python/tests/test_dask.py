@@ -57,6 +57,16 @@ def test_a_chain_mixes_modes_and_images(device, first):
     )
 
 
+def test_a_filter_of_ones_own_and_a_mask_in_other_chunks():
+    image, body = values((9, 8), "float32"), "return values[0] - values[8];"
+    got = wd.generic_filter(da.from_array(image, 4), body, 3).compute()
+    assert_close(got, wl.ndimage.generic_filter(image, body, 3))
+    got = wd.binary_dilation(
+        da.from_array(image > 1, 4), mask=da.from_array(image > 0, 3)
+    ).compute()
+    assert_close(got, wl.ndimage.binary_dilation(image > 1, mask=image > 0))
+
+
 def test_the_halo_is_what_the_parameters_ask_for():
     def halo(work):
         return wl._native.halo(work, [((10**5, 10**5, 10**3), "uint8")])[0]

@@ -70,6 +70,9 @@ pub const CASES: [&[Case]; 3] = [
             let photo = bytes(d, &[4000, 6000, 3])?;
             local(photo, |x| x[0].gaussian_filter([2.0, 2.0, 0.0]))
         }),
+        case("image/gaussian-2-alone", |d| {
+            Ok(Work { repeats: Some(1), ..local(noise(d, PLANE)?, |x| x[0].gaussian_filter(2.0))? })
+        }),
         case("image/gaussian-2-odd", |d| {
             local(noise(d, &[8191, 8191])?, |x| x[0].gaussian_filter(2.0))
         }),

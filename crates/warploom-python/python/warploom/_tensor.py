@@ -53,12 +53,6 @@ class Conversions:
         """The values as nested lists of Python's numbers."""
         return _widened(self).numpy().tolist()
 
-    def item(self: Tensor) -> Any:
-        """The one element of a tensor of any shape, as one of Python's numbers."""
-        if self.size != 1:
-            raise ValueError(f"the shape {self.shape} does not have one element")
-        return _widened(self).numpy().item()
-
     def reshape(self: Tensor, *shape: Integers) -> Tensor:
         """The same elements under another shape, in which one size may be -1."""
         return _functions.reshape(self, shape[0] if len(shape) == 1 else shape)  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 //! Evaluates a program a block of positions at a time. Each step is one SIMD loop over registers
 //! that stay in the first-level cache, so a chain of any length passes through memory once.
 
+use std::cell::RefCell;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use smallvec::SmallVec;
@@ -19,27 +20,60 @@ pub(crate) const BLOCK: usize = 1024;
 #[repr(align(64))]
 struct Line(#[expect(dead_code, reason = "it is reached through pointers")] [u8; 64]);
 
+/// One for each step.
+type PerStep<T> = SmallVec<[T; 8]>;
+
+/// The registers' memory. Taking and clearing it would cost a small op more than its arithmetic, so a thread keeps some.
+struct Storage(Vec<Line>);
+
+thread_local! {
+    static SPARE: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Storage {
+    const MOST_SPARE: usize = 8;
+
+    /// With any content.
+    fn new(lines: usize) -> Self {
+        let mut storage =
+            SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
+        storage.resize(lines.max(storage.len()), Line([0; 64]));
+        Self(storage)
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        // It fails only while the thread is ending.
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            spare.truncate(Self::MOST_SPARE - 1);
+            spare.push(std::mem::take(&mut self.0));
+        });
+    }
+}
+
 pub(super) struct Evaluator<'a> {
     program: Program,
     buffers: &'a [*mut u8],
-    _storage: Vec<Line>,
+    _storage: Storage,
     /// For each step, the register that it may write.
-    registers: Vec<*mut u8>,
+    registers: PerStep<*mut u8>,
     /// For each step, where its values are: in its register, or in place in a buffer.
-    values: Vec<*const u8>,
+    values: PerStep<*const u8>,
     count: usize,
     /// The most positions that one call can take.
     pub(super) block: usize,
 }
 
 /// Gives each step a register that no live value is in, and tells how many that takes.
-fn assign_registers(steps: &[Step]) -> (Vec<usize>, usize) {
-    let mut last_use: Vec<usize> = (0..steps.len()).collect();
+fn assign_registers(steps: &[Step]) -> (PerStep<usize>, usize) {
+    let mut last_use: PerStep<usize> = (0..steps.len()).collect();
     for (index, step) in steps.iter().enumerate() {
         step.action.operands().iter().for_each(|&operand| last_use[operand as usize] = index);
     }
     // For each register, the last step that reads it.
-    let mut busy_until: Vec<usize> = Vec::new();
+    let mut busy_until = PerStep::<usize>::new();
     let mut assign = |(index, step): (usize, &Step)| {
         // A scalar is spread once, so its register is never shared.
         let pinned = matches!(step.action, Action::Scalar(_));
@@ -61,9 +95,9 @@ impl<'a> Evaluator<'a> {
         let (assigned, registers) = assign_registers(&program.steps);
         let widest = program.steps.iter().map(|step| step.lane.size()).max().unwrap_or(0);
         let lines = (count.min(BLOCK) * widest).div_ceil(size_of::<Line>());
-        let mut storage = vec![Line([0; 64]); registers * lines];
-        let start = storage.as_mut_ptr();
-        let registers: Vec<*mut u8> =
+        let mut storage = Storage::new(registers * lines);
+        let start = storage.0.as_mut_ptr();
+        let registers: PerStep<*mut u8> =
             assigned.iter().map(|&at| start.wrapping_add(at * lines).cast()).collect();
         for (step, &register) in program.steps.iter().zip(&registers) {
             if let Action::Scalar(slot) = step.action {

@@ -12,6 +12,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 pub(crate) use self::describe::{WORKGROUP_BYTES, describe};
 pub(crate) use self::evaluator::BLOCK;
@@ -29,7 +30,7 @@ pub(crate) const GRAIN: usize = 64 * BLOCK;
 
 /// The buffers of one task. Those that its store writes are the task's alone.
 pub(crate) struct Host<'a> {
-    buffers: Vec<*mut u8>,
+    buffers: SmallVec<[*mut u8; 4]>,
     _blocks: std::marker::PhantomData<&'a Held>,
 }
 

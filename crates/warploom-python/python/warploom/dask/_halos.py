@@ -63,7 +63,7 @@ def map_local(work: Callable[..., wl.Tensor], *images: Chunked) -> da.Array:
 
 
 def map_filter(
-    function: Callable[..., wl.Tensor], image: Chunked, mask: Chunked = None, **options: Any
+    function: Callable[..., wl.Tensor], image: Chunked, /, mask: Chunked = None, **options: Any
 ) -> da.Array:
     """One of warploom.ndimage. A mask is cut as the image is, and any other array goes to the workers whole."""
     options = {
