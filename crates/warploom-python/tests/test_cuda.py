@@ -143,6 +143,8 @@ def test_memory_that_a_borrower_frees_is_not_reused_under_its_work():
 
 
 def test_the_host_does_not_wait_for_an_exchange(stream):
+    if cupy.cuda.runtime.driverGetVersion() < 12050:
+        pytest.skip("before CUDA 12.5 it does")
     theirs = torch.ones(SIZE, device="cuda")
     torch.from_dlpack(wl.abs(theirs))
     for _ in range(5):
