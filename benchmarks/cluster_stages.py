@@ -46,8 +46,8 @@ def main(folder: Path, workers: int) -> None:
     values = np.asarray(result)
     stages: dict[str, Callable[[], Any]] = {
         "Read and decompress": lambda: source[part],
-        "Upload": lambda: (wl.tensor(chunk), device.synchronize()),
-        "Kernels": lambda: (example["clean"](tensor).eval(), device.synchronize()),
+        "Upload": lambda: wl.tensor(chunk).device.synchronize(),
+        "Kernels": lambda: example["clean"](tensor).eval().device.synchronize(),
         "Download": lambda: np.asarray(result),
         "Compress and write": lambda: destination.__setitem__(part, values),
     }

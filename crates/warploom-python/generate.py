@@ -41,6 +41,9 @@ RESULTS = {
     "top_k": "tuple[Tensor, Tensor]",
 }
 
+# As in NumPy and PyTorch these follow the numbers given, where an expression has float32.
+INFERRED = {"arange.dtype", "full.dtype"}
+
 # These take a device, since no operand tells one.
 CREATORS = {"arange", "empty", "full", "ones", "rand", "randn", "zeros"}
 
@@ -72,11 +75,12 @@ def declared(name: str, row: Row, types: dict[str, str]) -> list[str]:
     """Its parameters with their annotations. SciPy has `output` before `mode`, so from there on they go by name."""
     parameters = []
     for parameter, default in row.parameters:
+        default = "None" if f"{name}.{parameter}" in INFERRED else default
         annotation = types.get(f"{name}.{parameter}") or types[parameter]
         parameters.append(
             f"{parameter}: {annotation}{' | None' * (default == 'None')}{f' = {default}' * bool(default)}"
         )
-    if is_image(row):
+    if row.is_for_images:
         names = [parameter for parameter, _ in row.parameters]
         after = {
             "affine_transform": "order",
@@ -91,10 +95,6 @@ def declared(name: str, row: Row, types: dict[str, str]) -> list[str]:
         )
         parameters.insert(min(names.index(it) for it in keywords if it in names), "*")
     return parameters + ["*"] * (name in CREATORS and not parameters[0].startswith("*"))
-
-
-def is_image(row: Row) -> bool:
-    return row.parameters[0][0] == "input"
 
 
 def function(name: str, row: Row) -> str:
@@ -155,8 +155,8 @@ _ROWS = dict(rows())"""
 from warploom import ndimage
 from warploom.dask._halos import Chunked, map_filter
 {types}"""
-    general = {name: function(name, row) for name, row in rows() if not is_image(row)}
-    images = {name: row for name, row in rows() if is_image(row)}
+    general = {name: function(name, row) for name, row in rows() if not row.is_for_images}
+    images = {name: row for name, row in rows() if row.is_for_images}
     methods = "\nclass Methods:\n" + "".join(
         f"    {name} = {name}\n" for name in general if name not in NO_METHODS
     )

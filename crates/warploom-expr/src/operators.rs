@@ -80,7 +80,7 @@ fn compute(operator: &str, operands: &[Value], device: &Device) -> Result<Tensor
     Ok(match (operator, operands) {
         ("-", [_]) => tensor(0)?.try_neg()?,
         ("~", [_]) => tensor(0)?.try_not()?,
-        (_, [_]) => tensor(0)?,
+        (_, [_]) => tensor(0)?.copy()?,
         ("@", _) => tensor(0)?.matmul(operands[1].factor(device)?)?,
         (_, [Value::Scalar(number), _]) => from_the_left(operator, *number, &tensor(1)?)?,
         _ => apply(operator, &tensor(0)?, operands[1].operand(device)?)?,

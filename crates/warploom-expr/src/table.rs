@@ -75,6 +75,11 @@ impl Function {
         self.summary
     }
 
+    /// Whether it is one of `scipy.ndimage`.
+    pub fn is_for_images(&self) -> bool {
+        image::FUNCTIONS.iter().any(|it| it.signature == self.signature)
+    }
+
     /// Whether a call may wait for the device.
     pub fn may_wait(&self) -> bool {
         self.may_wait

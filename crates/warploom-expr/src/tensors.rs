@@ -3,13 +3,13 @@
 use std::hash::{BuildHasher, RandomState};
 
 use warploom::{
-    Attention, Gelu, Matmul, Norm, Operand, Quantization, Quantized, Random, Reduce, Rotary,
+    Attention, DType, Gelu, Matmul, Norm, Operand, Quantization, Quantized, Random, Reduce, Rotary,
     Scalar, Slice, Tensor, Variance,
 };
 
 use crate::error::{Fault, Result};
 use crate::table::{Call, Function, each, other, whole};
-use crate::value::{Value, real};
+use crate::value::{Value, natural_dtype, real};
 
 macro_rules! unary {
     ($name:ident, $doc:literal) => {
@@ -105,16 +105,20 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         Ok(c.tensor(0)?.flip(c.values[1].axes()?)?)
     }),
     whole("empty(shape, dtype='float32')", "A tensor of whatever its memory held.", |c| {
-        Ok(c.device.empty(c.values[0].shape()?, c.values[1].dtype()?)?)
+        Ok(c.device.empty(c.values[0].shape()?, c.dtype(&[])?)?)
     }),
     whole("zeros(shape, dtype='float32')", "A tensor of zeros.", |c| {
-        Ok(c.device.zeros(c.values[0].shape()?, c.values[1].dtype()?)?)
+        Ok(c.device.zeros(c.values[0].shape()?, c.dtype(&[])?)?)
     }),
     whole("ones(shape, dtype='float32')", "A tensor of ones.", |c| {
-        Ok(c.device.ones(c.values[0].shape()?, c.values[1].dtype()?)?)
+        Ok(c.device.ones(c.values[0].shape()?, c.dtype(&[])?)?)
     }),
     whole("full(shape, fill_value, dtype='float32')", "A tensor of one value.", |c| {
-        Ok(c.device.full(c.values[0].shape()?, c.values[1].scalar()?, c.values[2].dtype()?)?)
+        Ok(c.device.full(
+            c.values[0].shape()?,
+            c.values[1].scalar()?,
+            c.dtype(&[c.values[1].scalar()?])?,
+        )?)
     }),
     whole(
         "arange(start, stop=None, step=1, dtype='float32')",
@@ -241,6 +245,11 @@ impl Call<'_> {
         Ok(self.values[first + 3].optional(Value::dtype)?.into_iter().fold(options, Matmul::dtype))
     }
 
+    /// Without one, that of these numbers.
+    fn dtype(&self, numbers: &[Scalar]) -> Result<DType> {
+        self.named("dtype").map_or(Ok(natural_dtype(numbers)), Value::dtype)
+    }
+
     /// `rand(2, 3)` and `rand((2, 3))` alike.
     fn sizes(&self) -> Result<Vec<usize>> {
         if let [only] = self.values[0].items() { only.shape() } else { self.values[0].shape() }
@@ -253,7 +262,7 @@ impl Call<'_> {
     }
 
     fn random(&self) -> Result<Random> {
-        Ok(Random::seed(self.seed()?).dtype(self.values[2].dtype()?))
+        Ok(Random::seed(self.seed()?).dtype(self.dtype(&[])?))
     }
 
     fn optional_tensor(&self, index: usize) -> Result<Option<Tensor>> {
@@ -322,7 +331,7 @@ fn clip(call: &Call) -> Result<Tensor> {
             x = limit(&x, bound)?;
         }
     }
-    Ok(x)
+    Ok(if call.named("min").or(call.named("max")).is_some() { x } else { x.copy()? })
 }
 
 fn concatenate(call: &Call) -> Result<Tensor> {
@@ -365,5 +374,6 @@ fn arange(call: &Call) -> Result<Tensor> {
         (stop, None) => (Scalar::Int(0), stop),
         (start, Some(stop)) => (start, stop),
     };
-    Ok(call.device.arange(start, stop, call.values[2].scalar()?, call.values[3].dtype()?)?)
+    let step = call.values[2].scalar()?;
+    Ok(call.device.arange(start, stop, step, call.dtype(&[start, stop, step])?)?)
 }

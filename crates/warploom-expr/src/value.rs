@@ -62,7 +62,7 @@ fn numbers(tensor: &Tensor) -> Result<Vec<Scalar>> {
 }
 
 /// The dtype of a tensor that is written out as these numbers.
-fn natural_dtype(numbers: &[Scalar]) -> DType {
+pub(crate) fn natural_dtype(numbers: &[Scalar]) -> DType {
     if numbers.is_empty() || numbers.iter().any(|number| matches!(number, Scalar::Float(_))) {
         DType::F32
     } else if numbers.iter().all(|number| matches!(number, Scalar::Bool(_))) {

@@ -33,7 +33,12 @@ macro_rules! dict {
 /// A GPU or the CPU, with its memory pool and its kernel cache.
 ///
 /// The name is 'auto' or a driver's, with an optional number: 'cuda:1', 'vulkan', 'cpu'. A name always gives the
-/// same device. With options it gives a new one, whose tensors mix with no other's. Sizes are in bytes.
+/// same device. With options it gives a new one, whose tensors mix with no other's. Those are:
+///
+/// - memory_limit, reserve, pooled_sizes (the least and the most), kernel_cache_limit and disk_cache_limit, in bytes;
+/// - pooling, idle_timeout in seconds, placement, defragment_above and eviction;
+/// - fusion and max_fused_ops;
+/// - tuning ('saved', 'off', or the seconds for each kernel on first use), tuning_file and shipped_tuning.
 #[pyclass(frozen, name = "Device", module = "warploom")]
 pub(crate) struct PyDevice(Unforked<Device>);
 

@@ -206,7 +206,7 @@ pub(crate) fn export<'py>(
     destination: Option<(u32, usize)>,
     copy: Option<bool>,
 ) -> Result<Bound<'py, PyCapsule>> {
-    let own = source.lock()?.device().clone();
+    let own = source.lock(py)?.device().clone();
     let host = match destination.filter(|&asked| asked != place(&own)) {
         None if matches!(own.info().driver, Driver::Cpu | Driver::Cuda) => None,
         Some((1, 0)) if copy != Some(false) => Some(device::holding(py, Driver::Cpu, 0)?),

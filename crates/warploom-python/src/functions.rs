@@ -2,8 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warploom::Driver;
-use warploom_expr::Function;
+use warploom_expr::{Function, Value};
 
 use crate::failure::{Result, failure};
 use crate::tensor::PyTensor;
@@ -15,7 +14,15 @@ use crate::{device, work};
 pub(crate) struct Row {
     function: &'static Function,
     arity: usize,
+    /// Which parameter is a dtype.
+    dtype: Option<usize>,
+    /// Whether it is one of scipy.ndimage.
+    #[pyo3(get)]
+    is_for_images: bool,
 }
+
+/// How many elements' work a pixel may be, in a large window.
+const WINDOW: usize = 32;
 
 #[pymethods]
 impl Row {
@@ -41,6 +48,9 @@ impl Row {
             return Err(failure!(DType, "{} takes {} values", function.signature(), self.arity));
         }
         let read = |(place, value): (usize, Bound<'_, PyAny>)| {
+            if self.dtype == Some(place) && !value.is_none() {
+                return Ok(Value::Text(value::dtype(&value)?.name().into()));
+            }
             arguments.try_read(&value, 0)?.ok_or_else(|| {
                 let parameter = function.parameters().nth(place).map_or("", |it| it.0);
                 failure!(
@@ -53,6 +63,9 @@ impl Row {
         };
         let values = values.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
         let device = arguments.device(py, device)?;
+        if self.is_for_images {
+            arguments.weight = arguments.weight.saturating_mul(WINDOW);
+        }
         let result = arguments.call(py, device, function.may_wait(), move |device| {
             Ok(function.call(&values, device)?)
         })?;
@@ -63,7 +76,12 @@ impl Row {
 /// The rows by name, in the table's order.
 #[pyfunction]
 pub(crate) fn rows() -> Vec<(&'static str, Row)> {
-    let row = |function: &'static Function| Row { function, arity: function.parameters().count() };
+    let row = |function: &'static Function| Row {
+        function,
+        arity: function.parameters().count(),
+        dtype: function.parameters().position(|it| it.0.ends_with("dtype")),
+        is_for_images: function.is_for_images(),
+    };
     warploom_expr::functions().map(|function| (function.name(), row(function))).collect()
 }
 
@@ -75,15 +93,16 @@ type Reach = Option<(usize, bool)>;
 pub(crate) fn halo(
     work: &Bound<'_, PyAny>,
     images: Vec<(Vec<usize>, Bound<'_, PyAny>)>,
+    device: &Bound<'_, PyAny>,
 ) -> Result<(Vec<Reach>, &'static str)> {
     let (py, mut dtype) = (work.py(), "");
-    let host = device::holding(py, Driver::Cpu, 0)?;
+    let device = device::resolve(py, Some(device))?;
     let images = images
         .iter()
-        .map(|(shape, dtype)| Ok(host.zeros([], value::dtype(dtype)?)?.broadcast_to(shape)?));
+        .map(|(shape, dtype)| Ok(device.zeros([], value::dtype(dtype)?)?.broadcast_to(shape)?));
     let images = images.collect::<Result<Vec<_>>>()?;
     let reach = work::bound(|| {
-        host.halo(&images.iter().collect::<Vec<_>>(), |stand_ins| {
+        device.halo(&images.iter().collect::<Vec<_>>(), |stand_ins| {
             let stand_ins = stand_ins.iter().map(|it| PyTensor::new(it.clone(), 0));
             let result = work.call1(PyTuple::new(py, stand_ins)?)?;
             let refusal =
@@ -92,7 +111,7 @@ pub(crate) fn halo(
                 .cast::<PyTensor>()
                 .map_err(refusal)?
                 .get()
-                .get()
+                .get(py)
                 .inspect(|it| dtype = it.dtype().name())
         })
     })?;

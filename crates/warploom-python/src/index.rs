@@ -55,7 +55,7 @@ impl Index {
         let Some((picks, at)) = self.picks else { return Ok(view) };
         let picks = picks.to_tensor(None, device)?;
         let picks = if picks.size() == 0 { picks.astype(DType::I64)? } else { picks };
-        if picks.dtype() == DType::Bool || picks.dtype().is_float() {
+        if !is_integer(picks.dtype()) {
             return Err(failure!(
                 Index,
                 "an array in an index is of integers, not {}; for a mask, use where",
@@ -81,15 +81,24 @@ impl Index {
         Ok(taken.transpose(order)?)
     }
 
-    pub(crate) fn slices(self) -> Result<Vec<Slice>> {
-        match self.picks {
-            None => Ok(self.slices),
-            Some(_) => Err(failure!(
-                Index,
-                "an assignment's index has integers and slices; use where or assign_at"
-            )),
+    /// For an assignment, which takes an array only if that has no axes, and waits for it.
+    pub(crate) fn slices(mut self, device: &Device) -> Result<Vec<Slice>> {
+        if let Some((picks, at)) = self.picks {
+            let place = picks.to_tensor(None, device)?;
+            if place.ndim() > 0 || !is_integer(place.dtype()) {
+                return Err(failure!(
+                    Index,
+                    "an assignment's index has integers and slices; use where or assign_at"
+                ));
+            }
+            self.slices[at] = Slice::At(place.astype(DType::I64)?.item::<i64>()? as isize);
         }
+        Ok(self.slices)
     }
+}
+
+fn is_integer(dtype: DType) -> bool {
+    dtype != DType::Bool && !dtype.is_float()
 }
 
 /// As in Python, an end of a range may be of any size.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{IntoPyDict, PyDict};
 use warploom::{DType, Device, Driver, Grid, Kernel, Scalar, Space, Tensor};
 use warploom_expr::Value;
 use warploom_wgsl::Program;
@@ -24,6 +25,8 @@ use crate::work::caught;
 pub(crate) struct PyKernel {
     kernel: Kernel,
     program: Arc<Program>,
+    /// What it was made with, to be pickled.
+    arguments: Py<PyAny>,
 }
 
 #[pymethods]
@@ -31,11 +34,17 @@ impl PyKernel {
     #[new]
     #[pyo3(signature = (source, entry=None, *, space=None, tolerance=None))]
     fn new(
+        py: Python<'_>,
         source: &str,
         entry: Option<&str>,
         space: Option<&Bound<'_, PyDict>>,
         tolerance: Option<f64>,
     ) -> Result<Self> {
+        let keywords = [
+            ("space", space.map(|it| it.copy()).transpose()?.into_py_any(py)?),
+            ("tolerance", tolerance.into_py_any(py)?),
+        ];
+        let arguments = ((source, entry), keywords.into_py_dict(py)?).into_py_any(py)?;
         let add = |space: Space, (name, values): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
             Ok::<_, PyErr>(
                 space.parameter(&name.extract::<String>()?, values.extract::<Vec<u32>>()?),
@@ -53,7 +62,7 @@ impl PyKernel {
             }
             let program =
                 Program::parse(source, entry).map_err(|error| failure!(Source, "{error}"))?;
-            Ok(Self { kernel, program: Arc::new(program) })
+            Ok(Self { kernel, program: Arc::new(program), arguments })
         })
     }
 
@@ -80,6 +89,10 @@ impl PyKernel {
         variables: Option<&Bound<'_, PyDict>>,
     ) -> Result<()> {
         self.run(workgroups.py(), Grid::workgroups(grid(workgroups)?), variables)
+    }
+
+    fn __getnewargs_ex__(&self) -> &Py<PyAny> {
+        &self.arguments
     }
 
     fn __repr__(&self) -> String {
@@ -150,7 +163,7 @@ impl PyKernel {
         arguments.call(py, device, is_cpu, move |device: &Device| {
             let mut locked = outputs
                 .iter()
-                .map(|(tensor, _)| tensor.get().lock())
+                .map(|(tensor, _)| tensor.get().lock_released())
                 .collect::<Result<Vec<_>>>()?;
             let (mut call, interface) = (kernel.call(), program.interface());
             for (tensor, (_, name)) in locked.iter_mut().zip(&outputs) {

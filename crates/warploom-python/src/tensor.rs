@@ -19,7 +19,7 @@ use crate::failure::Result;
 use crate::fork::Unforked;
 use crate::index::Index;
 use crate::value::{self, Arguments};
-use crate::work::{awaited, may_last, released};
+use crate::work::{GLANCE, awaited, may_last, released};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -41,12 +41,25 @@ impl PyTensor {
         Self { weight: weight.max(tensor.size()).into(), tensor: Unforked::new(Mutex::new(tensor)) }
     }
 
-    pub(crate) fn lock(&self) -> Result<MutexGuard<'_, Tensor>> {
+    /// For work that has released the GIL.
+    pub(crate) fn lock_released(&self) -> Result<MutexGuard<'_, Tensor>> {
         Ok(self.tensor.get()?.lock())
     }
 
-    pub(crate) fn get(&self) -> Result<Tensor> {
-        Ok(self.lock()?.clone())
+    /// An update on another thread may hold it for long.
+    pub(crate) fn lock(&self, py: Python<'_>) -> Result<MutexGuard<'_, Tensor>> {
+        let tensor = self.tensor.get()?;
+        loop {
+            if let Some(locked) = tensor.try_lock() {
+                return Ok(locked);
+            }
+            py.detach(|| drop(tensor.try_lock_for(GLANCE)));
+            py.check_signals()?;
+        }
+    }
+
+    pub(crate) fn get(&self, py: Python<'_>) -> Result<Tensor> {
+        Ok(self.lock(py)?.clone())
     }
 
     pub(crate) fn weight(&self) -> usize {
@@ -60,7 +73,7 @@ impl PyTensor {
         waits: bool,
         work: impl FnOnce(Tensor) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let tensor = self.get()?;
+        let tensor = self.get(py)?;
         let (device, size) = (tensor.device(), tensor.size());
         let is_long =
             (waits || device.info().driver == Driver::Cpu) && may_last(device, self.weight());
@@ -88,10 +101,10 @@ impl PyTensor {
         work: impl FnOnce(&mut Tensor) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let (py, target) = (this.py(), this.clone().unbind());
-        let device = this.get().lock()?.device().clone();
+        let device = this.get().lock(py)?.device().clone();
         arguments.weight = arguments.weight.max(this.get().weight());
         let is_cpu = device.info().driver == Driver::Cpu;
-        arguments.call(py, device, is_cpu, move |_| work(&mut *target.get().lock()?))
+        arguments.call(py, device, is_cpu, move |_| work(&mut *target.get().lock_released()?))
     }
 }
 
@@ -195,12 +208,12 @@ methods! {
 
     fn __setitem__(this: &Bound<'_, Self>, key: Object, value: Object) -> Result<()> {
         let mut arguments = Arguments::default();
-        let (slices, value) = (Index::read(key, &mut arguments)?.slices()?, arguments.read(value)?);
+        let (index, value) = (Index::read(key, &mut arguments)?, arguments.read(value)?);
         Self::update(this, arguments, move |tensor| {
             let operand = operand(&value, tensor, true)?;
             // It may share the buffer, which would then be copied.
             drop(value);
-            Ok(tensor.assign(slices, operand)?)
+            Ok(tensor.assign(index.slices(tensor.device())?, operand)?)
         })
     }
 
@@ -218,45 +231,45 @@ methods! {
     /// The size along each axis.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyTuple>> {
-        Ok(PyTuple::new(py, self.get()?.shape())?)
+        Ok(PyTuple::new(py, self.get(py)?.shape())?)
     }
 
     /// The number of axes.
     #[getter]
-    fn ndim(&self) -> Result<usize> {
-        Ok(self.lock()?.ndim())
+    fn ndim(&self, py: Python<'_>) -> Result<usize> {
+        Ok(self.lock(py)?.ndim())
     }
 
     /// The number of elements.
     #[getter]
-    fn size(&self) -> Result<usize> {
-        Ok(self.lock()?.size())
+    fn size(&self, py: Python<'_>) -> Result<usize> {
+        Ok(self.lock(py)?.size())
     }
 
     /// The type of the elements.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         static DTYPE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let name = self.lock()?.dtype().name();
+        let name = self.lock(py)?.dtype().name();
         Ok(DTYPE.import(py, "warploom._dtypes", "DType")?.call1((name,))?)
     }
 
     /// The device that holds it.
     #[getter]
-    fn device(&self) -> Result<PyDevice> {
-        Ok(self.lock()?.device().clone().into())
+    fn device(&self, py: Python<'_>) -> Result<PyDevice> {
+        Ok(self.lock(py)?.device().clone().into())
     }
 
     /// Whether another library can reach its memory. Ops on it are then launched at the call.
     #[getter]
-    fn is_shared(&self) -> Result<bool> {
-        Ok(self.lock()?.is_shared())
+    fn is_shared(&self, py: Python<'_>) -> Result<bool> {
+        Ok(self.lock(py)?.is_shared())
     }
 
     /// A view with the axes reversed.
     #[getter(T)]
-    fn t(&self) -> Result<Self> {
-        Ok(Self::new(self.lock()?.t(), self.weight()))
+    fn t(&self, py: Python<'_>) -> Result<Self> {
+        Ok(Self::new(self.lock(py)?.t(), self.weight()))
     }
 
     /// Queues the work that computes it, keeps the result, and gives it back. On a GPU it does not wait.
@@ -277,15 +290,16 @@ methods! {
     /// The same values on a device, by way of the host.
     fn to_device(&self, py: Python<'_>, device: Object) -> Result<Self> {
         let device = device::resolve(py, Some(device))?;
-        if device == *self.lock()?.device() {
-            return Ok(Self::new(self.get()?, self.weight()));
+        if device == *self.lock(py)?.device() {
+            return Ok(Self::new(self.get(py)?, self.weight()));
         }
         Ok(Self::new(self.evaluated(py, true, move |tensor| Ok(tensor.to_device(&device)?))?, 0))
     }
 
     /// How reading it would compute it: what fuses into each pass and, on a GPU, the kernels' source.
     fn explain(&self, py: Python<'_>) -> Result<String> {
-        released(py, || Ok(self.get()?.explain()?))
+        let tensor = self.get(py)?;
+        released(py, || Ok(tensor.explain()?))
     }
 
     /// The one element of a tensor of any shape, as one of Python's numbers. It waits for that.
@@ -320,8 +334,8 @@ methods! {
     }
 
     /// DLPack's type and number for its device.
-    fn __dlpack_device__(&self) -> Result<(u32, usize)> {
-        Ok(dlpack::place(self.lock()?.device()))
+    fn __dlpack_device__(&self, py: Python<'_>) -> Result<(u32, usize)> {
+        Ok(dlpack::place(self.lock(py)?.device()))
     }
 }
 
@@ -363,8 +377,9 @@ pub(crate) fn tensor(
     Ok(PyTensor::new(tensor, arguments.weight))
 }
 
-/// A tensor on `device` that no other library can change.
+/// A tensor on `device` with memory of its own.
 pub(crate) fn owned(value: &Value, dtype: Option<DType>, device: &Device) -> Result<Tensor> {
     let tensor = value.to_tensor(dtype, device)?.to_device(device)?;
-    Ok(if tensor.is_shared() { tensor.copy()? } else { tensor })
+    let is_same = matches!(value, Value::Tensor(it, _) if it.device() == device && it.dtype() == tensor.dtype());
+    Ok(if is_same || tensor.is_shared() { tensor.copy()? } else { tensor })
 }

@@ -42,7 +42,7 @@ impl Arguments {
     ) -> Result<Option<Value>> {
         if let Ok(tensor) = object.cast_exact::<PyTensor>() {
             self.weight = self.weight.max(tensor.get().weight());
-            return Ok(Some(self.note(tensor.get().get()?).into()));
+            return Ok(Some(self.note(tensor.get().get(object.py())?).into()));
         }
         if depth > DEEPEST {
             return Err(failure!(Argument, "a sequence is nested more than {DEEPEST} deep"));
@@ -74,7 +74,7 @@ impl Arguments {
         }))
     }
 
-    /// Another library's array, scalar or dtype.
+    /// Another library's array or scalar.
     fn adapt(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> Result<Option<Value>> {
         static ADAPT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let adapted = ADAPT.import(object.py(), "warploom._foreign", "adapt")?.call1((object,))?;
@@ -143,10 +143,12 @@ impl Arguments {
     }
 }
 
-/// The dtype that a name stands for, or one of NumPy's or PyTorch's.
+/// The dtype that NumPy would take this for, or one of PyTorch's or of ours.
 pub(crate) fn dtype(object: &Bound<'_, PyAny>) -> Result<DType> {
-    match Arguments::default().try_read(object, 0)? {
-        Some(Value::Text(name)) => Ok(name.parse()?),
-        _ => Err(failure!(DType, "{object} is not a dtype")),
+    let name = object.extract::<&str>().ok();
+    if let Some(&dtype) = DType::ALL.iter().find(|dtype| Some(dtype.name()) == name) {
+        return Ok(dtype);
     }
+    let name = object.py().import("warploom._dtypes")?.call_method1("full_name", (object,))?;
+    Ok(name.extract::<&str>()?.parse()?)
 }

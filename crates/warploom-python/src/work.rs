@@ -12,7 +12,7 @@ use crate::failure::{Result, failure};
 use crate::fork;
 
 /// How often a wait looks for a signal.
-const GLANCE: Duration = Duration::from_millis(20);
+pub(crate) const GLANCE: Duration = Duration::from_millis(20);
 
 thread_local! {
     /// Whether the library has a scope on this thread, which work must not leave.

@@ -69,7 +69,7 @@ def test_a_filter_of_ones_own_and_a_mask_in_other_chunks():
 
 def test_the_halo_is_what_the_parameters_ask_for():
     def halo(work):
-        return wl._native.halo(work, [((10**5, 10**5, 10**3), "uint8")])[0]
+        return wl._native.halo(work, [((10**5, 10**5, 10**3), "uint8")], "cpu")[0]
 
     assert halo(lambda x: wl.ndimage.gaussian_filter(x, (2, 1), axes=(0, 2), mode=["wrap", "mirror"])) == [
         (8, True), (0, False), (4, False),
@@ -174,3 +174,30 @@ def test_constants_nans_and_empty_chunks():
     assert_close(
         wd.sobel(da.from_array(table, ((6, 0, 1, 5), 4))).compute(), wl.ndimage.sobel(table)
     )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_timestamps_and_the_ends_of_a_dtype(dtype):
+    rising = da.arange(100, chunks=10, dtype=dtype)
+    stamps = da.arange(100, chunks=10) + 1_700_000_000_000_000_000
+    ends = da.from_array(np.float32([3e38, -3e38, 1, 2, 3e38, 3e38]), 3)
+    assert_close(wd.pearsonr(stamps, rising).compute(), 1.0)
+    assert_close(wd.pearsonr(ends, ends.astype(dtype)).compute(), 1.0)
+
+
+def test_work_may_make_and_capture_tensors(device):
+    image, scale = values((8, 8), "float32"), wl.tensor(2.0)
+
+    def work(x):
+        return wl.ndimage.correlate(x, wl.ones((3, 3))) * scale - wl.sqrt(np.float32([2]))
+
+    np.testing.assert_array_equal(
+        wd.map_local(work, da.from_array(image, 4)).compute(), work(wl.tensor(image))
+    )
+
+
+def test_weights_are_those_of_the_call():
+    weights = np.ones(3)
+    sums = wd.correlate(da.ones(6, chunks=3), weights)
+    weights[:] = 0
+    assert (sums.compute() == 3).all()

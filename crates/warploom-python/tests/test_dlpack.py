@@ -119,7 +119,7 @@ def test_read_only_memory_stays_so():
 
 
 def test_the_copy_argument():
-    x = wl.arange(4)
+    x = wl.arange(4.0)
     assert (
         address(np.from_dlpack(x, copy=True))
         != address(np.from_dlpack(x))
@@ -151,3 +151,19 @@ def test_a_gpus_tensor_reaches_the_host_only_as_a_copy(gpu):
             call()
     with pytest.raises(ValueError, match="without a copy"):
         np.asarray(x, copy=False)
+
+
+def test_an_op_that_changes_nothing_still_gives_memory_of_its_own():
+    x = wl.from_dlpack(np.ones((3, 3), "f4"))
+    filters = wl.ndimage
+    results = (
+        filters.gaussian_filter(x, 0),
+        filters.median_filter(x, 1),
+        filters.rotate(x, 0),
+        x.clip(),
+        +x,
+    )
+    assert not any(it.is_shared for it in results) and x.T.is_shared
+    x = wl.ones(2)
+    np.from_dlpack(wl.tensor(x))[0] = 7
+    assert x.tolist() == [1, 1]

@@ -1,6 +1,7 @@
 """Users' own WGSL, and the profiler."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ SAXPY = """
 
 
 def test_a_kernel_takes_its_variables_by_name(device):
-    saxpy, y = wl.Kernel(SAXPY), wl.ones(3)
+    saxpy, y = pickle.loads(pickle.dumps(wl.Kernel(SAXPY))), wl.ones(3)
     kept = y[:]
     saxpy(3, a=2, shift=(0, 10), x=np.arange(3, dtype="f4"), y=y)
     assert (saxpy.name, y.tolist(), kept.tolist()) == ("saxpy", [1, 13, 5], [1, 1, 1])

@@ -50,6 +50,22 @@ def test_ctrl_c_ends_a_wait_for_the_cpu(work):
 
 
 @posix
+def test_ctrl_c_ends_a_wait_for_a_tensor_that_a_kernel_is_writing():
+    script = """
+        spin = wl.Kernel('''var<storage, read_write> x: array<u32>;
+            @compute @workgroup_size(1) fn spin() { for (var i = 0u; i < 4000000000u; i++) { x[0] += 1u; } }''')
+        x = wl.zeros(1, "uint32")
+        for wait in lambda: spin(1, x=x), lambda: x.shape:
+            threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+            try:
+                wait()
+            except KeyboardInterrupt:
+                print("interrupted")
+    """
+    assert run(script) == ["interrupted"] * 2
+
+
+@posix
 @pytest.mark.parametrize("wait", ["x.item()", "x.device.synchronize()", "wl.ndimage.label(x)"])
 def test_ctrl_c_ends_a_wait_for_a_gpu(gpu, wait):
     script = f"""

@@ -31,6 +31,16 @@ def test_numbers_and_sequences_take_pytorchs_dtypes():
         "bool",
         "int64",
     ]
+    made = (
+        wl.arange(2),
+        wl.arange(2.0),
+        wl.full(1, True),
+        wl.zeros(1, None),
+        wl.zeros(1, "i8"),
+        wl.ones(1, "f2"),
+    )
+    assert [it.dtype for it in made] == ["int64", "float32", "bool", "float32", "int64", "float16"]
+    assert [it.itemsize for it in (wl.bfloat16, wl.int32)] == [2, 4]
     assert wl.tensor([0.1], dtype=float).item() == 0.1
     assert wl.tensor([np.arange(2), wl.ones(2, wl.int64)]).tolist() == [[0, 1], [1, 1]]
     assert (wl.ones(1, np.uint8) + np.int64(2)).dtype == np.uint8
@@ -51,7 +61,8 @@ def test_an_assignment_changes_no_other_tensor(device):
     view, pending = x[:2], x + 1
     x[1:] = x[:-1] * 10
     view[0] = 7
-    x.assign_at(0, wl.tensor(3), [5])
+    x.assign_at(0, wl.tensor(3), [99])
+    x[x.argmax()] = 5
     assert (x.tolist(), view.tolist(), pending.tolist()) == ([0, 0, 10, 5], [7, 1], [1, 2, 3, 4])
 
 
@@ -142,3 +153,19 @@ def test_a_name_gives_one_device_and_options_give_another(cpu):
     ] == before + 2
     del x
     assert small != cpu and small.trim() > 0 and small.memory_stats()["reserved"] == 0
+
+
+def test_numpy_writes_to_its_own_arrays_and_not_to_a_tensor():
+    x = wl.ones((2, 2))
+    array = same = np.ones((2, 2), "f4")
+    array += x
+    assert array is same and (array == 2).all() and 1 in x and 2 not in x
+    for write in lambda: np.copyto(x, array), lambda: np.add(array, 1, out=x):
+        with pytest.raises(ValueError, match="read-only"):
+            write()
+    assert (np.float32(3) - x).tolist() == ((np.int8(0) < x) * 2).tolist()
+
+
+def test_any_byte_but_zero_is_true(device):
+    mask = np.uint8([0, 1, 2, 255]).view(bool)
+    assert wl.sum(mask).item() == 3 and wl.ndimage.label(mask)[1] == 1

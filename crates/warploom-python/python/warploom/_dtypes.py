@@ -34,12 +34,24 @@ def name_of(dtype: Any) -> str | None:
     return None
 
 
+def full_name(dtype: Any) -> str:
+    """The same, also of NumPy's codes. Those are not Rust's: "i8" has eight bytes."""
+    return name_of(dtype) or str(np.dtype(dtype).name)
+
+
 class DType(str):
     """A dtype. It is its own name, which NumPy takes too, and it equals NumPy's and PyTorch's of that name."""
 
     __module__ = "warploom"
     __slots__ = ()
     __hash__ = str.__hash__
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of an element."""
+        return {"bfloat16": 2, "float8_e4m3fn": 1, "float8_e5m2": 1}.get(self) or np.dtype(
+            self
+        ).itemsize
 
     def __eq__(self, other: object) -> bool:
         return str(self) == (str(other) if isinstance(other, str) else name_of(other))

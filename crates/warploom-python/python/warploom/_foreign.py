@@ -1,12 +1,10 @@
-"""Other libraries' arrays, scalars and dtypes, in the forms that the native module reads."""
+"""Other libraries' arrays and scalars, in the forms that the native module reads."""
 
 import sys
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-
-from warploom._dtypes import name_of
 
 _DTYPES = frozenset(np.dtype(code) for code in "? u1 i1 u2 i2 u4 i4 i8 f2 f4 f8".split())
 _VERSION = (1, 1)
@@ -20,8 +18,8 @@ def adapt(value: Any) -> Any:
         return float(value) if isinstance(value, np.floating) else value.item()
     if isinstance(value, np.ndarray):
         return capsule(_plain(value))
-    if isinstance(value, type | np.dtype):
-        return name_of(value)
+    if isinstance(value, type):
+        return None
     if hasattr(value, "__dlpack__"):
         return capsule(value)
     if isinstance(value, range):
@@ -32,7 +30,7 @@ def adapt(value: Any) -> Any:
         or isinstance(value, memoryview)
     ):
         return capsule(_plain(np.asanyarray(value)))
-    return name_of(value)
+    return None
 
 
 def capsule(array: Any) -> Any:

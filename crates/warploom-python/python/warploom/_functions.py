@@ -306,7 +306,7 @@ def ones(
 def full(
     shape: Integers,
     fill_value: Real,
-    dtype: DTypeLike = "float32",
+    dtype: DTypeLike | None = None,
     *,
     device: DeviceLike | None = None,
 ) -> Tensor:
@@ -318,7 +318,7 @@ def arange(
     start: Real,
     stop: Real | None = None,
     step: Real = 1,
-    dtype: DTypeLike = "float32",
+    dtype: DTypeLike | None = None,
     *,
     device: DeviceLike | None = None,
 ) -> Tensor:

@@ -19,12 +19,23 @@ if TYPE_CHECKING:
 _SHOWN = 1000
 _EDGE = 3
 
+# For the function that an array's operator calls, the method of the tensor on its right.
+_REFLECTED = {
+    getattr(np, function): f"__{method}__"
+    for function, method in zip(
+        """add subtract multiply divide floor_divide remainder power matmul bitwise_and bitwise_or bitwise_xor
+        less less_equal greater greater_equal equal not_equal""".split(),
+        "radd rsub rmul rtruediv rfloordiv rmod rpow rmatmul rand ror rxor gt ge lt le eq ne".split(),
+        strict=True,
+    )
+}
+
 
 def extend(native: type, *classes: type) -> None:
     """Gives a native class the members of Python's, from which it cannot inherit."""
     for source in classes:
         for name, member in vars(source).items():
-            if callable(member) or name == "__array_priority__":
+            if callable(member):
                 setattr(native, name, member)
 
 
@@ -35,14 +46,16 @@ def _widened(tensor: Tensor) -> Tensor:
 def _on_host(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_on_host, value))
-    return value.numpy() if isinstance(value, _native.Tensor) else value
+    if not isinstance(value, _native.Tensor):
+        return value
+    # A write to the copy would be lost.
+    array = value.numpy()
+    array.flags.writeable = False
+    return array
 
 
 # mypy: disable-error-code="misc"
 class Conversions:
-    # So that `array + tensor` is the tensor's to compute.
-    __array_priority__ = 1000
-
     def numpy(self: Tensor) -> npt.NDArray[Any]:
         """A copy of the values. It waits for them."""
         if self.dtype in NOT_IN_NUMPY:
@@ -82,6 +95,17 @@ class Conversions:
         return implementation(
             *map(_on_host, args), **{name: _on_host(value) for name, value in kwargs.items()}
         )
+
+    def __array_ufunc__(self, function: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        """Likewise, but `array + tensor` is the tensor's to compute."""
+        if function in _REFLECTED and method == "__call__" and not kwargs and inputs[0] is not self:
+            return getattr(self, _REFLECTED[function])(inputs[0])
+        return getattr(function, method)(
+            *map(_on_host, inputs), **{name: _on_host(value) for name, value in kwargs.items()}
+        )
+
+    def __contains__(self: Tensor, value: Any) -> bool:
+        return self.size > 0 and bool(_functions.max(self == value))
 
     def __bool__(self: Tensor) -> bool:
         return bool(self.item())

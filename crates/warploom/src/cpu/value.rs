@@ -109,7 +109,7 @@ macro_rules! stored {
 }
 
 stored! {
-    Flag: u32, |x| x.0.into(), |x| Flag((!x.is_zero()).into());
+    Flag: u32, |x| x.0.min(1).into(), |x| Flag((!x.is_zero()).into());
     u8: u32, |x| x.into(), |x| i32::nearest(x) as u8;
     i8: i32, |x| x.into(), |x| i32::nearest(x) as i8;
     u16: u32, |x| x.into(), |x| i32::nearest(x) as u16;

@@ -108,11 +108,15 @@ impl Engine {
         let stream = self.stream_of(node);
         stream.sharing()?;
         self.check_can_read(node).and_then(|()| self.evaluate(node))?;
-        let readers = std::mem::take(&mut node.audience.lock().readers);
+        // Under one lock, so that another thread's new reader is either among these or is launched at its call.
+        let mut audience = node.audience.lock();
+        audience.outsiders += 1;
+        let readers = std::mem::take(&mut audience.readers);
+        drop(audience);
         self.flush(readers.into_vec());
         node.forget_copies();
-        let address = stream.lend(&node.stored()?.block)?;
-        node.audience.lock().outsiders += 1;
+        let lent = node.stored().and_then(|stored| stream.lend(&stored.block));
+        let address = lent.inspect_err(|_| node.audience.lock().outsiders -= 1)?;
         Ok(Loan { address, node: node.clone(), stream })
     }
 

@@ -175,7 +175,8 @@ impl Tensor {
 
     /// Whether another library can reach its memory, since that was imported or is exported.
     ///
-    /// An op on such a tensor is launched at the call, and sees the values of that moment. On CUDA it runs after all
+    /// Its views are shared too, as is the tensor itself where `astype` or `contiguous` gives it back. Any other
+    /// op on it is launched at the call, and sees the values of that moment. On CUDA it runs after all
     /// that any stream of the process has been given, and before all that any is given later.
     pub fn is_shared(&self) -> bool {
         self.view.node.is_shared()

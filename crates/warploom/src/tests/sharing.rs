@@ -69,10 +69,25 @@ fn any_view_is_read_where_it_lies() -> Result<()> {
 fn a_later_write_changes_no_result() -> Result<()> {
     let (cells, x) = owned_outside(&[4]);
     let results = [&x * 1, x.device().fuse(|| (&x + 1) / 2), x.max(..)?.broadcast_to([4])?];
+    let unchanged = [x.gaussian_filter(0.0)?, x.median_filter(1)?, x.zoom(1.0)?];
+    let results = [results, unchanged].concat();
     let read = x.to_vec_async::<f32>();
     fill(&cells, 9.0);
     results.iter().for_each(|it| assert_eq!(it.to_vec::<f32>().unwrap(), [1.0; 4]));
     assert_eq!((read.wait()?, x.to_vec::<f32>()?), (vec![1.0; 4], vec![9.0; 4]));
+    Ok(())
+}
+
+#[test]
+fn any_byte_but_zero_is_true() -> Result<()> {
+    for [owner, borrower] in pairs() {
+        let bytes = export(&Tensor::from_slice(&[0u8, 1, 2, 255], [4], &owner)?)?;
+        // SAFETY: the export keeps those bytes.
+        let flags = unsafe {
+            Tensor::import(Foreign::new(bytes.address(), DType::Bool, [4]).owner(bytes), &borrower)
+        }?;
+        assert_eq!((flags.sum(..)?.item::<i64>()?, flags.label(())?.1), (3, 1));
+    }
     Ok(())
 }
 

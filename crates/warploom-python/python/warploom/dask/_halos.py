@@ -20,7 +20,7 @@ Chunked: TypeAlias = Any
 
 
 def chunked(array: Chunked) -> da.Array:
-    array = da.asarray(array)
+    array = da.asarray(array if hasattr(array, "dtype") else np.asarray(array))
     if np.isnan(array.shape).any():
         raise ValueError("the array's chunks are of unknown sizes; call its compute_chunk_sizes")
     return array  # type: ignore[no-any-return]
@@ -56,25 +56,19 @@ def map_local(work: Callable[..., wl.Tensor], *images: Chunked) -> da.Array:
     """What `work` would make of the whole images, computed chunk by chunk. They broadcast together.
 
     `work` is given a Tensor for each, and may use elementwise ops and filters with a window, which fuse. It is called
-    once here, computing nothing, to learn its halo. Anything in it that is not local is an error, and it must not
-    depend on a chunk's shape. The result has the chunks of the first image.
+    once here on the default device, computing nothing, to learn its halo. Anything in it that is not local is an
+    error, and it must not depend on a chunk's shape. The result has the chunks of the first image.
     """
-    return _map(work, images, funcname(work))
+    return _map(work, images, funcname(work), wl.default_device())
 
 
 def map_filter(
     function: Callable[..., wl.Tensor], image: Chunked, /, mask: Chunked = None, **options: Any
 ) -> da.Array:
     """One of warploom.ndimage. A mask is cut as the image is, and any other array goes to the workers whole."""
-    options = {
-        name: np.asarray(it) if isinstance(it, wl.Tensor | da.Array) else it
-        for name, it in options.items()
-    }
-    return _map(
-        partial(_filter, function, options),
-        (image,) if mask is None else (image, mask),
-        function.__name__,
-    )
+    options |= {name: np.array(it) for name, it in options.items() if hasattr(it, "__array__")}
+    images = (image,) if mask is None else (image, mask)
+    return _map(partial(_filter, function, options), images, function.__name__, wl.Device("cpu"))
 
 
 def _filter(
@@ -83,14 +77,16 @@ def _filter(
     return function(image, **options, **dict(zip(["mask"], mask, strict=False)))
 
 
-def _map(work: Callable[..., wl.Tensor], images: tuple[Chunked, ...], name: str) -> da.Array:
+def _map(
+    work: Callable[..., wl.Tensor], images: tuple[Chunked, ...], name: str, stage: wl.Device
+) -> da.Array:
     if not images:
         raise TypeError("map_local needs an image")
     arrays = [chunked(image) for image in images]
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     arrays = [da.broadcast_to(array, shape) for array in arrays]
     reaches, dtype = halo(
-        work, [([max(size, 1) for size in shape], array.dtype) for array in arrays]
+        work, [([max(size, 1) for size in shape], array.dtype) for array in arrays], stage
     )
     meta, chunks = np.empty((0,) * len(shape), dtype), arrays[0].chunks
     if 0 in shape:

@@ -1,6 +1,6 @@
 // Narrow types, integer limits and random bits.
 
-fn wl_from_bool(word: u32) -> u32 { return word & 1; }
+fn wl_from_bool(word: u32) -> u32 { return min(word & 255, 1u); }
 
 fn wl_from_u8(word: u32) -> u32 { return word & 0xff; }
 

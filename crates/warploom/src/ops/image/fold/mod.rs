@@ -77,6 +77,9 @@ impl Fold {
         dtype: DType,
     ) -> Result<Tensor> {
         passes.retain(|pass| pass.span.size > 1 || pass.weights.iter().any(|&it| it != 1.0));
+        if passes.is_empty() {
+            return image.converted(name, dtype);
+        }
         // Each pass sees `cval` itself past the edges, so a sum of any but zero is taken as it is written.
         let commute = self != Self::Sum
             || cval == 0.0

@@ -102,7 +102,7 @@ impl Spline {
             moves = map.is_chosen;
         }
         if !moves.contains(&true) {
-            return image.astype(dtype);
+            return image.converted(name, dtype);
         }
         if order == 3 && self.prefilter && image.size() > 0 {
             image = self.coefficients(name, &image, &mut map, moves)?;
