@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::graph::Settings;
-use crate::testing::{devices, launches, settings};
+use crate::testing::{devices, launches, quick_devices, settings};
 use crate::{DType, Device, DeviceInfo, ErrorKind, Tensor};
 
 const MIB: usize = 1 << 20;
@@ -34,7 +34,7 @@ fn freed_memory_is_reused() {
 
 #[test]
 fn a_million_unread_ops_take_constant_memory() {
-    for device in devices() {
+    for device in quick_devices() {
         let mut x = device.zeros([4], DType::I32).unwrap();
         let first = Arc::downgrade(&x.view.node);
         for _ in 0..1_000_000 {

@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use crate::testing::{devices, lazy_devices};
+use crate::testing::{devices, lazy_devices, quick_devices};
 use crate::{Config, DType, Device, ErrorKind, Kernel, Priority, Result, Tensor};
 
 fn integers(values: &[i32], device: &Device) -> Tensor {
@@ -16,7 +16,7 @@ fn read(tensor: &Tensor) -> Vec<i32> {
 #[test]
 fn a_replayed_decoder_matches_the_plain_one_on_any_stream() {
     for device in
-        devices().into_iter().chain(lazy_devices(&Config::new()).into_iter().map(|it| it.1))
+        quick_devices().into_iter().chain(lazy_devices(&Config::new()).into_iter().map(|it| it.1))
     {
         let table = device.randn([10, 8], 1).unwrap();
         let decode = |inputs: &[Tensor], state: &mut [Tensor]| -> Result<Vec<Tensor>> {

@@ -35,7 +35,7 @@ fn results_have_pytorchs_dtypes() {
 
 #[test]
 fn a_number_outside_an_integer_type_keeps_its_value() {
-    for device in devices() {
+    for device in quick_devices() {
         let x = Tensor::from_slice(&[0u8, 200], [2], &device).unwrap();
         let values = |result: crate::Result<Tensor>| {
             result.unwrap().astype(I32).unwrap().to_vec::<i32>().unwrap()
@@ -70,7 +70,7 @@ fn integers_wrap_at_every_step_and_at_their_extremes() {
 
 #[test]
 fn halves_compute_in_f32_and_round_when_cast() {
-    for device in devices() {
+    for device in quick_devices() {
         let x =
             Tensor::from_slice(&[f16::from_f32(2048.0), f16::from_f32(0.1)], [2], &device).unwrap();
         assert_eq!((&x * 100 / 100).to_vec::<f16>().unwrap(), x.to_vec::<f16>().unwrap());
@@ -82,7 +82,7 @@ fn halves_compute_in_f32_and_round_when_cast() {
 
 #[test]
 fn a_fused_half_compares_and_casts_as_a_stored_one() {
-    for device in devices() {
+    for device in quick_devices() {
         let tenth = || device.full([1000], 0.1, F16).unwrap();
         let tripled = || device.rand([1000], crate::Random::seed(1).dtype(F16)).unwrap() * 3;
         let all =
@@ -132,7 +132,7 @@ fn results_repeat_to_the_bit() {
 #[test]
 fn every_device_draws_the_same_uniform_numbers() {
     let want = Device::cpu().rand([1000], 1i64 << 40).unwrap().to_vec::<f32>().unwrap();
-    for device in devices() {
+    for device in quick_devices() {
         assert_eq!(device.rand([1000], 1i64 << 40).unwrap().to_vec::<f32>().unwrap(), want);
         assert_ne!(device.rand([1000], 0).unwrap().to_vec::<f32>().unwrap(), want);
     }

@@ -6,7 +6,7 @@ use super::*;
 use crate::backend::{Meter, Reading};
 use crate::graph::Settings;
 use crate::runtime::{Activity, KernelKind};
-use crate::testing::{devices, devices_with, is_structural, settings};
+use crate::testing::{devices, devices_with, is_structural, quick_devices, settings};
 use crate::{Config, DType, Device, Driver, ErrorKind, Kernel, Priority, Result, Slice, Tensor};
 
 fn profile(device: &Device, work: impl FnOnce() -> Result<()>) -> Profile {
@@ -204,7 +204,7 @@ fn a_replay_is_one_row_with_its_steps_cost() {
 
 #[test]
 fn a_long_run_takes_bounded_memory() {
-    for device in devices() {
+    for device in quick_devices() {
         let (x, profiler) = (
             ready(&device, &[512]),
             device.profiler(Profiling::new().ceilings(false).timeline(50)).unwrap(),

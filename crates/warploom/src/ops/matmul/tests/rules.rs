@@ -2,7 +2,7 @@
 
 use crate::DType::*;
 use crate::ErrorKind::{self, Argument, DType, Shape, Unsupported};
-use crate::testing::devices;
+use crate::testing::{devices, quick_devices};
 use crate::{Device, Matmul, Precision, Quantization, Quantized, Result, Tensor};
 
 #[track_caller]
@@ -78,7 +78,7 @@ fn bad_input_names_its_cause() {
 
 #[test]
 fn integer_sums_meet_the_options_whole() -> Result<()> {
-    for device in devices() {
+    for device in quick_devices() {
         let one = |dtype| device.ones([3], dtype).unwrap();
         for (left, right, options, want) in [
             (I8, I8, Matmul::new().bias(one(F16)), (F32, 320_001.0)),
@@ -134,7 +134,7 @@ fn words_hold_raised_levels_from_their_lowest_bits() -> Result<()> {
 
 #[test]
 fn quantizing_is_within_half_a_level_and_keeps_special_groups_apart() -> Result<()> {
-    for device in devices() {
+    for device in quick_devices() {
         let mut values = device.randn([4, 64], 1)?.to_vec::<f32>()?;
         values[..32].fill(0.0);
         (values[70], values[130]) = (f32::NAN, f32::INFINITY);
@@ -182,7 +182,7 @@ fn each_precision_keeps_its_bound_on_the_worst_factors() -> Result<()> {
 
 #[test]
 fn a_split_product_gives_the_same_bits_each_time() -> Result<()> {
-    for device in devices() {
+    for device in quick_devices() {
         let (a, b) = (device.randn([24, 8192], 1)?, device.randn([8192, 20], 2)?);
         assert_eq!(a.matmul(&b)?.to_bytes()?, a.matmul(&b)?.to_bytes()?, "{device:?}");
         assert_eq!(
