@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -131,3 +132,18 @@ def test_threads_share_a_tensor(device):
 
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(work, range(8))) == pytest.approx([19 * 64] * 8)
+
+
+@pytest.mark.skipif(
+    "/nvidia/cu" not in os.environ.get("WARPLOOM_NVRTC", ""), reason="scripts/test installs it"
+)
+def test_nvrtc_as_pip_installs_it_is_found_by_its_name():
+    library = Path(os.environ["WARPLOOM_NVRTC"])
+    script = f"""
+        import ctypes
+        del os.environ["WARPLOOM_NVRTC"]
+        sys.path.append({str(library.parents[3])!r})
+        wl.devices()
+        print(ctypes.CDLL({library.name!r}, os.RTLD_NOLOAD).nvrtcVersion.__name__)
+    """
+    assert run(script) == ["nvrtcVersion"]

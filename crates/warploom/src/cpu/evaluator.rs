@@ -256,15 +256,15 @@ unsafe fn gather<S: Stored>(
                             from_raw_parts_mut(out.add(range.start), range.len()),
                         );
                         match step {
-                            0 => out.fill((*from).widen()),
+                            0 => out.fill((*from).widened()),
                             1 => convert(
                                 from_raw_parts(from, range.len()),
                                 out,
                                 #[inline(always)]
-                                |x| x.widen(),
+                                |x| x.widened(),
                             ),
                             _ => (0..).zip(out).for_each(|(index, out)| {
-                                *out = (*from.offset(index * step)).widen()
+                                *out = (*from.offset(index * step)).widened()
                             }),
                         }
                     }
@@ -330,7 +330,7 @@ unsafe fn cast<T: Value>(values: &[T], dtype: DType, out: *mut u8) {
     with_stored!(dtype, S => {
         // SAFETY: the caller vouches that the register holds that many of the dtype's lane.
         let out = unsafe { from_raw_parts_mut(out.cast(), values.len()) };
-        vectorized(#[inline(always)] || convert(values, out, #[inline(always)] |x| S::narrow(x).widen()));
+        vectorized(#[inline(always)] || convert(values, out, #[inline(always)] |x| S::narrow(x).widened()));
     })
 }
 

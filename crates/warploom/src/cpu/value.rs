@@ -80,7 +80,7 @@ values! {
 pub(super) trait Stored: Copy {
     type Lane: Value;
 
-    fn widen(self) -> Self::Lane;
+    fn widened(self) -> Self::Lane;
     /// Rounds or wraps a value of any lane.
     fn narrow(value: impl Value) -> Self;
 }
@@ -95,7 +95,7 @@ macro_rules! stored {
             type Lane = $lane;
 
             #[inline(always)]
-            fn widen(self) -> $lane {
+            fn widened(self) -> $lane {
                 let $stored = self;
                 $widen
             }
@@ -189,7 +189,7 @@ mod tests {
     fn half_conversions_agree_with_the_half_crate() {
         let same = |a: f32, b: f32| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
         for bits in 0..=u16::MAX {
-            assert!(same(f16::from_bits(bits).widen(), f16::from_bits(bits).to_f32()));
+            assert!(same(f16::from_bits(bits).widened(), f16::from_bits(bits).to_f32()));
         }
         for x in
             (0..=u32::MAX).step_by(0x1000).flat_map(|bits| [bits, bits + 1]).map(f32::from_bits)
