@@ -17,7 +17,12 @@ import warploom.dask as wd
 from drawn import assert_close, values
 from warploom.dask import _workers
 
-OPTIONS = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+OPTIONS = {
+    "n_workers": 2,
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+}
 PLACE = os.environ.get("WARPLOOM_TEST_DEVICES", "cpu").split(",")[0]
 VOLUME = values((40, 36, 32), "float32")
 
