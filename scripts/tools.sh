@@ -67,16 +67,24 @@ provide_pocl() {
   add_libraries "$(echo "$root"/usr/lib/*-linux-gnu)"
 }
 
+from_pip() {
+  local python=python3
+  if ! python3 -m pip --version >/dev/null 2>&1; then
+    python3 -m venv "$tools/venv" || return 1
+    python=$tools/venv/bin/python
+  fi
+  "$python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$tools/$1" "$2"
+}
+
+# The header of the oldest CUDA driver that is supported.
+provide_cuda_headers() {
+  [ -d "$tools/cuda-headers/nvidia" ] || from_pip cuda-headers 'nvidia-cuda-runtime-cu12==12.0.*' || return 1
+  export WARPLOOM_TEST_CUDA_HEADERS=$tools/cuda-headers/nvidia/cuda_runtime/include
+}
+
 # NVIDIA's compiler.
 provide_nvrtc() {
-  local python=python3
-  if [ ! -d "$tools/nvrtc/nvidia" ]; then
-    if ! python3 -m pip --version >/dev/null 2>&1; then
-      python3 -m venv "$tools/venv" || return 1
-      python=$tools/venv/bin/python
-    fi
-    "$python" -m pip install --quiet --disable-pip-version-check --target "$tools/nvrtc" 'nvidia-cuda-nvrtc==13.*' || return 1
-  fi
+  [ -d "$tools/nvrtc/nvidia" ] || from_pip nvrtc 'nvidia-cuda-nvrtc==13.*' || return 1
   WARPLOOM_NVRTC=$(find "$tools/nvrtc" -name 'libnvrtc.so.*' | sed -n 1p)
   export WARPLOOM_NVRTC
 }

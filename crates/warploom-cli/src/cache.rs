@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use warploom::{DiskCache, TuningFile};
+use warploom::DiskCache;
+use warploom::tune::TuningFile;
 
 use crate::{Failure, Outcome};
 

@@ -16,7 +16,7 @@ use std::ops::Deref;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use warploom::{Device, ErrorKind};
+use warploom::{Config, Device, ErrorKind};
 
 /// Fused tensor expressions on any GPU, or the CPU.
 #[derive(Parser)]
@@ -112,20 +112,14 @@ impl Opened {
             .iter()
             .for_each(|notice| eprintln!("note: {}", tables::flagged(notice.message())));
     }
-
-    fn by(name: &str, open: impl FnOnce(&str) -> warploom::Result<Device>) -> Outcome<Self> {
-        open(if name.is_empty() { "auto" } else { name }).map(Self).map_err(|error| {
-            match error.kind() {
-                ErrorKind::Argument => Failure::usage(error),
-                _ => error.into(),
-            }
-        })
-    }
 }
 
-/// Opens a device, or with `auto` the best that supports `dtypes`.
-fn open(name: &str, dtypes: &[warploom::DType]) -> Outcome<Opened> {
-    Opened::by(name, |name| Device::open_for(name, dtypes))
+fn open(name: &str, config: Config) -> Outcome<Opened> {
+    let opened = Device::open_with(if name.is_empty() { "auto" } else { name }, config);
+    opened.map(Opened).map_err(|error| match error.kind() {
+        ErrorKind::Argument => Failure::usage(error),
+        _ => error.into(),
+    })
 }
 
 fn main() -> ExitCode {

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
-use warploom::{Device, Profile, Profiler, Profiling};
+use warploom::Device;
+use warploom::profile::{Profile, Profiler, Profiling};
 
 use crate::{Failure, Outcome};
 

@@ -2,6 +2,8 @@
 
 use std::io::{IsTerminal, Write};
 
+use warploom::Config;
+
 use crate::{Failure, Outcome, open};
 
 #[derive(clap::Args)]
@@ -21,7 +23,7 @@ pub fn run(Options { prefixes }: &Options, device: &str, out: &mut impl Write) -
     cases.retain(|case| {
         prefixes.is_empty() || prefixes.iter().any(|prefix| case.name().starts_with(prefix))
     });
-    let device = open(device, &[])?;
+    let device = open(device, Config::new())?;
     let (id, watched) = (device.info().id(), std::io::stderr().is_terminal());
     eprintln!("testing {id}: {}", device.info().name);
     let (mut passed, mut failed) = (0, 0);

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use warploom::{Device, Driver, Objective, Profiling, Progress, Strategy, Tune, Tuned, TuningFile};
+use warploom::profile::Profiling;
+use warploom::tune::{Objective, Progress, Strategy, Tune, Tuned, TuningFile};
+use warploom::{Device, Driver};
 
 use crate::bench::{self, Case};
 use crate::workload::{Workload, binding};
@@ -139,7 +141,7 @@ impl Run<'_> {
     fn cases(&mut self, device: &str) -> Outcome {
         let prefixes = &self.options.subjects;
         bench::check_prefixes(prefixes, bench::cases().map(|case| case.name))?;
-        let device = open(device, &[])?;
+        let device = open(device, warploom::Config::new())?;
         if !has_candidates(&device)? {
             return Ok(());
         }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use warploom::image::Tiles;
 use warploom::io::{self, Format, Table};
-use warploom::{Config, DType, Device, Driver, Tensor, Tiles};
+use warploom::{Config, Device, Driver, Tensor};
 use warploom_expr::{Expression, Inputs};
 
 use crate::{Failure, Opened, Outcome, open, tables};
@@ -73,13 +74,8 @@ impl Workload {
             }
         }
         host.tell_notices();
-        let dtypes: Vec<DType> =
-            inputs.values().flat_map(|it| &it.tensors).map(|(_, tensor)| tensor.dtype()).collect();
-        let mut chosen = open(device, &dtypes)?;
-        if let Some(bytes) = limit {
-            let config = Config::new().memory_limit(bytes);
-            chosen = Opened::by(&chosen.info().id(), |name| Device::open_with(name, config))?;
-        }
+        let config = Config::new().dtypes(expression.uses(&inputs).iter().map(|it| it.2.dtype()));
+        let chosen = open(device, limit.into_iter().fold(config, Config::memory_limit))?;
         Ok(Self { expression, inputs, host, chosen, is_limited: limit.is_some(), obstacle: None })
     }
 

@@ -1,9 +1,9 @@
 //! The rows of the table for images. The signatures are those of `scipy.ndimage`, less `output`.
 
-use warploom::{
-    Affine, Axes, Boundary, DType, Distance, Filter, Gaussian, Label, Morphology, Rotate, Shift,
-    Tensor, Window, Zoom,
+use warploom::image::{
+    Affine, Boundary, Distance, Filter, Gaussian, Label, Morphology, Rotate, Shift, Window, Zoom,
 };
+use warploom::{Axes, DType, Tensor};
 
 use crate::error::{Fault, Result};
 use crate::options::{about, per_axis, set};

@@ -1,6 +1,6 @@
 //! The rows of the table for convolutional networks. The signatures are close to those of `torch.nn.functional`.
 
-use warploom::{AvgPool, Conv, MaxPool, Norm};
+use warploom::nn::{AvgPool, Conv, MaxPool, Norm};
 
 use crate::error::Result;
 use crate::options::{about, per_axis, set};

@@ -1,8 +1,7 @@
 //! The rows of the table for statistics. The signatures are those of NumPy, SciPy and scikit-learn.
 
-use warploom::{
-    Correlation, Covariance, Histogram, Metric, Paired, Rank, Slice, Sort, Tensor, TopK,
-};
+use warploom::stats::{Correlation, Covariance, Histogram, Metric, Paired, Rank, Sort, TopK};
+use warploom::{Slice, Tensor};
 
 use crate::error::{Fault, Result};
 use crate::labels;
@@ -127,11 +126,11 @@ fn bins(call: &Call) -> Result<Histogram> {
         &call.values[1],
         call.values[2].optional(Value::reals).map_err(about("range"))?.as_deref(),
     ) {
-        (edges, None) if edges.is_list() => Ok(Histogram::with_edges(edges.reals()?)),
+        (edges, None) if edges.is_list() => Ok(Histogram::edges(edges.reals()?)),
         (edges, _) if edges.is_list() => {
             Err(Fault::new("histogram: it takes edges or a range, not both"))
         }
-        (bins, None) => Ok(Histogram::new(bins.size().map_err(about("bins"))?)),
+        (bins, None) => Ok(Histogram::bins(bins.size().map_err(about("bins"))?)),
         (bins, Some(&[low, high])) => {
             Ok(Histogram::between(bins.size().map_err(about("bins"))?, low, high))
         }

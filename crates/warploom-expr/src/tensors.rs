@@ -2,9 +2,10 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use warploom::nn::{Attention, Gelu, Norm, Rotary};
 use warploom::{
-    Attention, DType, Gelu, Matmul, Norm, Operand, Quantization, Quantized, Random, Reduce, Rotary,
-    Scalar, Slice, Tensor, Variance,
+    DType, Matmul, Operand, Quantization, Quantized, Random, Reduce, Scalar, Slice, Tensor,
+    Variance,
 };
 
 use crate::error::{Fault, Result};

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
-use warploom::{Config, Device, DeviceInfo, Driver, Eviction, Placement, Tuning};
+use warploom::tune::Tuning;
+use warploom::{Config, Device, DeviceInfo, Driver, Eviction, Placement};
 
 use crate::failure::{Result, failure};
 use crate::fork::{self, Unforked};
@@ -35,6 +36,7 @@ macro_rules! dict {
 /// The name is 'auto' or a driver's, with an optional number: 'cuda:1', 'vulkan', 'cpu'. A name always gives the
 /// same device. With options it gives a new one, whose tensors mix with no other's. Those are:
 ///
+/// - dtypes, which it must support;
 /// - memory_limit, reserve, pooled_sizes (the least and the most), kernel_cache_limit and disk_cache_limit, in bytes;
 /// - pooling, idle_timeout in seconds, placement, defragment_above and eviction;
 /// - fusion and max_fused_ops;
@@ -150,6 +152,10 @@ fn configure(
             .map_err(|_| failure!(Argument, "{key} is in seconds, not {value}"))
     };
     Ok(match key.as_str() {
+        "dtypes" => {
+            let each = value.try_iter()?.map(|dtype| Ok(crate::value::dtype(&dtype?)?));
+            config.dtypes(each.collect::<PyResult<Vec<_>>>()?)
+        }
         "memory_limit" => config.memory_limit(value.extract()?),
         "reserve" => config.reserve(value.extract()?),
         "pooled_sizes" => value

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
-use warploom::{DType, Device, Driver, Grid, Kernel, Scalar, Space, Tensor};
+use warploom::tune::Space;
+use warploom::{DType, Device, Driver, Grid, Kernel, Scalar, Tensor};
 use warploom_expr::Value;
 use warploom_wgsl::Program;
 

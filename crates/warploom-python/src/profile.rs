@@ -3,7 +3,8 @@
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warploom::{Device, Profile, Profiler, Profiling};
+use warploom::Device;
+use warploom::profile::{Profile, Profiler, Profiling};
 
 use crate::device;
 use crate::failure::{Result, failure};

@@ -4,10 +4,11 @@ use std::ops::{Bound, RangeBounds};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::dtype::DType;
 use crate::error::{Bytes, Result, ensure};
 use crate::runtime::{CacheConfig, Eviction, Placement, PoolConfig, Tuning, TuningConfig};
 
-/// How a device manages its memory, its kernels, fusion and tuning. `docs/runtime.md` tells more.
+/// What a device must support, and how it manages its memory, its kernels, fusion and tuning. `docs/runtime.md` tells more.
 ///
 /// ```
 /// use std::time::Duration;
@@ -20,6 +21,7 @@ use crate::runtime::{CacheConfig, Eviction, Placement, PoolConfig, Tuning, Tunin
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Config {
+    pub(crate) dtypes: Vec<DType>,
     pub(crate) pool: PoolConfig,
     pub(crate) cache: CacheConfig,
     pub(crate) tuning: TuningConfig,
@@ -29,8 +31,8 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let (pool, cache, tuning) = Default::default();
-        Self { pool, cache, tuning, fusion: true, most_fused: usize::MAX }
+        let (dtypes, pool, cache, tuning) = Default::default();
+        Self { dtypes, pool, cache, tuning, fusion: true, most_fused: usize::MAX }
     }
 }
 
@@ -38,6 +40,12 @@ impl Config {
     /// The defaults.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// The dtypes that the device must support. The best device is chosen among those that do, and a named
+    /// one that lacks any is an error.
+    pub fn dtypes(self, dtypes: impl IntoIterator<Item = DType>) -> Self {
+        Self { dtypes: dtypes.into_iter().collect(), ..self }
     }
 
     /// The most bytes that the pool takes from the driver. By default that is the device's memory.
@@ -130,13 +138,13 @@ impl Config {
         self
     }
 
-    /// Where the tuner's results are read and saved, instead of the [usual file](crate::TuningFile::locate).
+    /// Where the tuner's results are read and saved, instead of the [usual file](crate::tune::TuningFile::locate).
     pub fn tuning_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.tuning.file = Some(path.into());
         self
     }
 
-    /// Adds the results in this text of a [`TuningFile`](crate::TuningFile), as from `include_str!`. Those
+    /// Adds the results in this text of a [`TuningFile`](crate::tune::TuningFile), as from `include_str!`. Those
     /// for other devices and drivers are passed over.
     pub fn shipped_tuning(mut self, text: &str) -> Self {
         self.tuning.shipped.push(text.into());

@@ -47,55 +47,42 @@ impl Device {
     /// Drivers are tried in the order of [`Driver::ALL`]. The environment variable
     /// `WARPLOOM_DEVICE` overrides the choice with a name for [`Device::open`].
     pub fn best() -> Result<Self> {
-        Self::best_for(&[])
-    }
-
-    /// [`Device::best`] among the devices that support these dtypes.
-    pub fn best_for(dtypes: &[DType]) -> Result<Self> {
-        Self::choose(dtypes, Config::new())
+        Self::best_with(Config::new())
     }
 
     /// [`Device::best`], configured.
     pub fn best_with(config: Config) -> Result<Self> {
         config.check()?;
-        Self::choose(&[], config)
-    }
-
-    fn choose(dtypes: &[DType], config: Config) -> Result<Self> {
         match std::env::var("WARPLOOM_DEVICE") {
             Ok(name) if !name.is_empty() => {
-                Self::start(&name, dtypes, config).map_err(|e| e.of("WARPLOOM_DEVICE"))
+                Self::start(&name, config).map_err(|e| e.of("WARPLOOM_DEVICE"))
             }
-            _ => Self::start("auto", dtypes, config),
+            _ => Self::start("auto", config),
         }
     }
 
     /// The device with this name: a [`Driver`]'s, such as `vulkan`, with an optional number, as in
     /// `cuda:1`; or `auto` for the best. A device that is missing is an error.
     pub fn open(name: &str) -> Result<Self> {
-        Self::open_for(name, &[])
-    }
-
-    /// [`Device::open`], where `auto` is the best among the devices that support these dtypes.
-    pub fn open_for(name: &str, dtypes: &[DType]) -> Result<Self> {
-        Self::start(name, dtypes, Config::new())
+        Self::open_with(name, Config::new())
     }
 
     /// [`Device::open`], configured.
     pub fn open_with(name: &str, config: Config) -> Result<Self> {
         config.check()?;
-        Self::start(name, &[], config)
+        Self::start(name, config)
     }
 
-    fn start(name: &str, dtypes: &[DType], config: Config) -> Result<Self> {
+    fn start(name: &str, config: Config) -> Result<Self> {
         let mut passed_over = Vec::new();
         let settings = if name.eq_ignore_ascii_case("auto") {
-            let mut opened = gpus().map(|found| open(suitable(found?, dtypes)?));
+            let mut opened = gpus().map(|found| open(suitable(found?, &config.dtypes)?));
             let first = opened.find_map(|it| it.map_err(|reason| passed_over.push(reason)).ok());
             first.unwrap_or_else(Settings::cpu)
         } else {
             named(name)?
         };
+        check_dtypes(&settings.info, &config.dtypes)?;
         let id = settings.info.id();
         let engine = Engine::new(Settings { config, ..settings }).map_err(|error| error.of(id))?;
         Ok(Self(Arc::new(Opened {
@@ -203,14 +190,14 @@ impl Device {
     }
 
     pub(crate) fn check_dtype(&self, dtype: DType) -> Result<()> {
-        let info = self.info();
-        ensure!(
-            info.dtypes.contains(&dtype),
-            Unsupported,
-            "{} does not support {dtype}",
-            info.id()
-        );
-        Ok(())
+        check_dtypes(self.info(), &[dtype])
+    }
+}
+
+fn check_dtypes(info: &DeviceInfo, dtypes: &[DType]) -> Result<()> {
+    match dtypes.iter().find(|dtype| !info.dtypes.contains(dtype)) {
+        Some(dtype) => Err(error!(Unsupported, "{} does not support {dtype}", info.id())),
+        None => Ok(()),
     }
 }
 
@@ -223,10 +210,7 @@ fn gpus() -> impl Iterator<Item = Result<Found>> {
 fn suitable(found: Found, dtypes: &[DType]) -> Result<Found> {
     let (id, name) = (found.info.id(), &found.info.name);
     ensure!(found.info.kind != DeviceKind::Software, Unavailable, "{id}: {name} runs in software");
-    match dtypes.iter().find(|dtype| !found.info.dtypes.contains(dtype)) {
-        Some(dtype) => Err(error!(Unsupported, "{id}: {name} does not support {dtype}")),
-        None => Ok(found),
-    }
+    check_dtypes(&found.info, dtypes).map(|()| found)
 }
 
 fn open(found: Found) -> Result<Settings> {

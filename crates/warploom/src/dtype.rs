@@ -228,6 +228,7 @@ pub trait Element: Copy + Send + Sync + 'static + sealed::Stored {
 
 pub(crate) mod sealed {
     /// How an element lies in memory.
+    #[expect(unnameable_types, reason = "it seals `Element`")]
     pub trait Stored: bytemuck::NoUninit {
         /// A type of the same size for which any bits are valid.
         type Bits: bytemuck::Pod;

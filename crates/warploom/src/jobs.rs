@@ -14,6 +14,7 @@ use rustc_hash::FxBuildHasher;
 use crate::backend::Priority;
 use crate::device::Device;
 use crate::error::{Result, ensure, error};
+use crate::options::conversions;
 use crate::runtime::{Pending, Schedule, Scheduler, Ticket, promise};
 use crate::stream::Stream;
 
@@ -68,6 +69,8 @@ impl Job {
         Self { size, ..self }
     }
 }
+
+conversions!(Job, ());
 
 impl From<Priority> for Job {
     fn from(priority: Priority) -> Self {

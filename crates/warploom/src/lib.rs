@@ -2,7 +2,8 @@
 //! [`Kernel`], on CUDA, HIP, Vulkan, Metal, DX12, OpenCL or the CPU, whichever it finds.
 //!
 //! ```
-//! use warploom::{Device, Gelu};
+//! use warploom::nn::Gelu;
+//! use warploom::Device;
 //!
 //! let device = Device::best()?;
 //! let (x, y) = (device.randn([64, 1000], 1)?, device.randn([64, 1000], 2)?);
@@ -25,6 +26,24 @@
 //!   same device and tuning give the same bits on every run. Nothing is silently narrowed or moved to
 //!   the CPU.
 //!
+//! # Ops and their options
+//!
+//! An op is a method of [`Tensor`], named as in NumPy, SciPy or PyTorch, and a [`Device`] creates tensors. Required
+//! operands come first, and then one value of options. That is built with setters, or converted from its
+//! usual part, from a reference or, where all have defaults, from `()`:
+//!
+//! ```
+//! use warploom::Reduce;
+//! # let x = warploom::Device::cpu().randn([4, 3], 1)?;
+//!
+//! assert_eq!(x.sum(-1)?.shape(), [4]);
+//! assert_eq!(x.sum(Reduce::over(-1).keepdims(true))?.shape(), [4, 1]);
+//! assert_eq!(x.layer_norm(())?.shape(), [4, 3]);
+//! # Ok::<(), warploom::Error>(())
+//! ```
+//!
+//! [`nn`], [`image`] and [`stats`] list the ops of their fields, and hold their options.
+//!
 //! # Long-running programs
 //!
 //! A [`Config`] caps a device's memory and its kernel cache. A [`Stream`] or a [`StreamPool`] runs
@@ -44,7 +63,8 @@
 //!
 //! None needs anything installed to build. `cuda`, `hip`, `opencl` and `wgpu` are the drivers, `nvml`
 //! reads NVIDIA's sensors, and `npy`, `npz`, `safetensors`, `png`, `jpeg`, `tiff` and `csv` are the formats
-//! of [`io`]; all of those are on by default. `ndarray` adds `Tensor::from_ndarray` and `Tensor::to_ndarray`.
+//! of [`io`]; all of those are on by default. `ndarray` adds `Tensor::from_ndarray` and `Tensor::to_ndarray`,
+//! for ndarray 0.17, and `selftest` the checks that `warploom selftest` runs on a device.
 
 // With a driver or a format left out, some of what they share has no user.
 #![cfg_attr(
@@ -57,16 +77,19 @@
     )),
     allow(unused)
 )]
+#![warn(missing_debug_implementations, unnameable_types, unreachable_pub)]
 
 #[cfg(target_endian = "big")]
 compile_error!("warploom needs a little-endian target");
 
-// Each group imports only from those above it; docs/architecture.md tells what each is for.
+// Each group imports only from itself and those above it, as tests/layers.rs checks. docs/architecture.md
+// tells what each is for.
 
 mod dtype;
 mod error;
 mod fp8;
 mod layout;
+mod options;
 mod scalar;
 
 mod expr;
@@ -97,10 +120,15 @@ mod jobs;
 mod kernel;
 mod replay;
 mod tiles;
-mod tuner;
 
 mod measure;
-mod profile;
+
+pub mod image;
+pub mod nn;
+pub mod profile;
+pub mod stats;
+pub mod tune;
+
 #[cfg(any(test, feature = "selftest"))]
 pub mod selftest;
 
@@ -116,27 +144,18 @@ pub use crate::config::Config;
 pub use crate::device::Device;
 pub use crate::dtype::{DType, Element};
 pub use crate::error::{Error, ErrorKind, Result};
-pub use crate::graph::{Progress, Trial, Tune, Tuned};
 pub use crate::inventory::{Card, Inventory};
 pub use crate::jobs::{Job, StreamPool};
 pub use crate::kernel::{Call, Grid, Kernel, NativeCall, NativeKernel};
-pub use crate::measure::Ceilings;
-pub use crate::op::Reach;
 pub use crate::ops::{
-    Affine, Attention, AvgPool, Axes, Boundary, Conv, Correlation, Covariance, Distance, Factor,
-    Filter, Gaussian, Gelu, Histogram, Label, Matmul, MaxPool, Metric, Morphology, Norm, Operand,
-    Paired, PerAxis, Precision, Quantization, Quantized, Random, Rank, Reduce, Rotary, Rotate,
-    Shift, Sizes, Slice, Slices, Sort, TopK, Variance, Window, Zoom,
+    Axes, Factor, Matmul, Operand, PerAxis, Precision, Quantization, Quantized, Random, Reduce,
+    Sizes, Slice, Slices, Variance,
 };
-pub use crate::profile::{Advice, AdviceKind, CacheProfile, Profile, Profiler, Profiling};
 pub use crate::replay::Replay;
 pub use crate::runtime::{
-    Activity, DiskCache, Eviction, FusedOp, KernelKind, KernelProfile, KernelStats, MemorySample,
-    MemoryStats, Objective, Pending, Placement, Schedule, SensorSample, Sensors, Span, StreamState,
-    StreamStats, Transfers, Tuning, TuningFile,
+    DiskCache, Eviction, KernelStats, MemoryStats, Pending, Placement, Schedule, StreamState,
+    StreamStats,
 };
 pub use crate::scalar::Scalar;
-pub use crate::search::{Choice, Space, Strategy};
 pub use crate::stream::Stream;
 pub use crate::tensor::{Export, Foreign, HostBuffer, Tensor};
-pub use crate::tiles::Tiles;

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use warploom::{DType, Device, Morphology, Result, Slice, Tensor, io};
+use warploom::image::Morphology;
+use warploom::{DType, Device, Result, Slice, Tensor, io};
 
 /// Counts the bright objects in a picture
 #[derive(Parser)]

@@ -7,7 +7,8 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use warploom::{Config, Device, Result, Strategy, Tensor, Tune, Tuned};
+use warploom::tune::{Strategy, Tune, Tuned};
+use warploom::{Config, Device, Result, Tensor};
 
 type Work = fn(&Device, &[usize]) -> Result<Tensor>;
 

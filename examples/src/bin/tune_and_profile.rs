@@ -4,7 +4,9 @@
 use std::error::Error;
 use std::time::Duration;
 
-use warploom::{Device, Kernel, Profile, Result, Space, Tensor, Tune};
+use warploom::profile::Profile;
+use warploom::tune::{Space, Tune};
+use warploom::{Device, Kernel, Result, Tensor};
 
 /// A thread averages `EACH` elements with their neighbours. They are a workgroup apart, so that
 /// neighbouring threads read neighbouring elements.

@@ -1,6 +1,7 @@
 //! The cases of attention.
 
-use warploom::{Attention, DType, Device, Driver, Result, Slice, Tensor};
+use warploom::nn::Attention;
+use warploom::{DType, Device, Driver, Result, Slice, Tensor};
 
 use super::cases::{Case, Work, case, random};
 

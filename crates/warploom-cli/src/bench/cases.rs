@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use warploom::{DType, Device, Gelu, Kernel, Norm, Random, Result, Slice, Tensor};
+use warploom::nn::{Gelu, Norm};
+use warploom::{DType, Device, Kernel, Random, Result, Slice, Tensor};
 
 pub struct Case {
     pub name: &'static str,

@@ -1,6 +1,7 @@
 //! The cases of convolution.
 
-use warploom::{Conv, DType, Device, Result, Slice, Tensor};
+use warploom::nn::Conv;
+use warploom::{DType, Device, Result, Slice, Tensor};
 
 use super::cases::{Case, Work, case, random};
 

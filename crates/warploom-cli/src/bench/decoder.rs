@@ -1,6 +1,7 @@
 //! One step of GPT-2 small with random weights: the model of the `gpt2` example, with the argmax.
 
-use warploom::{Attention, DType, Device, Gelu, Norm, Result, Tensor};
+use warploom::nn::{Attention, Gelu, Norm};
+use warploom::{DType, Device, Result, Tensor};
 
 use super::cases::{Case, Work, case, random};
 

@@ -1,6 +1,7 @@
 //! The cases of image processing.
 
-use warploom::{DType, Device, Result, Rotate, Slice, Tensor};
+use warploom::image::Rotate;
+use warploom::{DType, Device, Result, Slice, Tensor};
 
 use super::cases::{Case, Work, case};
 

@@ -15,11 +15,12 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use warploom::{Config, DType, Device, DeviceKind, Driver, Result, Tuning};
+use warploom::tune::Tuning;
+use warploom::{Config, DType, Device, DeviceKind, Driver, Result};
 
 pub use self::cases::Case;
 use self::cases::Work;
-use crate::{Failure, Opened, Outcome};
+use crate::{Failure, Outcome, open};
 
 const WARM_UP: Duration = Duration::from_millis(500);
 const MEASURE: Duration = Duration::from_millis(100);
@@ -86,7 +87,7 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     let names = cases().map(|case| case.name).chain(runtime::CASES.iter().map(|case| case.0));
     check_prefixes(&options.prefixes, names)?;
     let config = Config::new().tuning(if options.tuned { Tuning::Saved } else { Tuning::Off });
-    let open = || Opened::by(device, |name| Device::open_with(name, config.clone()));
+    let open = || open(device, config.clone());
     let device = open()?;
     let info = device.info();
 

@@ -1,8 +1,7 @@
 //! The cases of `matmul/` and `sweep/`.
 
-use warploom::{
-    DType, Device, Factor, Gelu, Precision, Quantization, Quantized, Result, Slice, Tensor,
-};
+use warploom::nn::Gelu;
+use warploom::{DType, Device, Factor, Precision, Quantization, Quantized, Result, Slice, Tensor};
 
 use super::cases::{Case, Work, case, random};
 

@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use sysinfo::{ProcessesToUpdate, System, get_current_pid};
-use warploom::{DType, Device, Profiling, Result};
+use warploom::profile::Profiling;
+use warploom::{DType, Device, Result};
 
 use super::cases::Work;
 use super::runtime::Figures;

@@ -1,6 +1,7 @@
 //! ResNet-18 with random weights: the model of the `resnet` example.
 
-use warploom::{Conv, DType, Device, MaxPool, Norm, Result, Tensor};
+use warploom::nn::{Conv, MaxPool, Norm};
+use warploom::{DType, Device, Result, Tensor};
 
 use super::cases::{Case, Work, case, random};
 

@@ -1,6 +1,7 @@
 //! The cases of statistics.
 
-use warploom::{Correlation, DType, Device, Histogram, Result, Slice, Tensor};
+use warploom::stats::{Correlation, Histogram};
+use warploom::{DType, Device, Result, Slice, Tensor};
 
 use super::cases::{Case, Work, case, random};
 

@@ -30,6 +30,7 @@ __version__: str
 
 @type_check_only
 class Options(TypedDict, total=False):
+    dtypes: Sequence[DTypeLike]
     memory_limit: int
     reserve: int
     pooled_sizes: tuple[int, int]

@@ -19,7 +19,7 @@ _LIBRARIES = [
 @functools.cache
 def load() -> None:
     """Loads each version that this environment has, so that the library finds it by its name."""
-    spec = None if "WARPLOOM_NVRTC" in os.environ else importlib.util.find_spec("nvidia")
+    spec = None if os.environ.get("WARPLOOM_NVRTC") else importlib.util.find_spec("nvidia")
     for folder in spec.submodule_search_locations or [] if spec else []:
         for pattern in _LIBRARIES:
             for library in Path(folder).glob(f"cu*/{pattern}"):

@@ -8,7 +8,7 @@ use super::DeviceInfo;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Reading {
     /// The share of recent time in which some kernel ran.
-    pub(crate) utilisation: Option<f64>,
+    pub(crate) utilization: Option<f64>,
     pub(crate) celsius: Option<f64>,
     /// It may be the mean of the last second.
     pub(crate) watts: Option<f64>,
@@ -53,7 +53,7 @@ mod nvml {
     impl Meter for Device<'static> {
         fn read(&self) -> Reading {
             Reading {
-                utilisation: self.utilization_rates().ok().map(|it| f64::from(it.gpu) / 100.0),
+                utilization: self.utilization_rates().ok().map(|it| f64::from(it.gpu) / 100.0),
                 celsius: self.temperature(TemperatureSensor::Gpu).ok().map(f64::from),
                 watts: self.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
                 joules: self.total_energy_consumption().ok().map(|milli| milli as f64 / 1e3),

@@ -8,6 +8,8 @@ pub(crate) mod cuda;
 #[cfg(feature = "hip")]
 mod hip;
 mod info;
+#[cfg(any(feature = "cuda", feature = "hip"))]
+mod library;
 mod limits;
 mod meter;
 #[cfg(feature = "opencl")]

@@ -1,16 +1,16 @@
 //! The run-time compilers of CUDA and HIP, which have one interface. Both work without a GPU.
 
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
 use warploom_wgsl::Dialect;
 
+use super::library::{Object, Status};
 use super::{Source, Unit};
 use crate::error::{Result, ensure, error};
 
-pub(super) type Status = c_int;
-type Program = *mut c_void;
+type Program = Object;
 type Strings = *const *const c_char;
 
 /// The two calls that fetch one of a program's outputs: its size, then its bytes.
@@ -49,8 +49,8 @@ impl Compiler {
     pub(super) fn unit(&self, source: &Source) -> Result<Unit> {
         let mut unit = source.unit(self.dialect)?;
         let is_target = |option: &String| {
-            option.starts_with('-')
-                && option.split('=').next().is_some_and(|name| name.contains("arch"))
+            let name = option.split(['=', ' ']).next().unwrap_or_default();
+            ["-arch", "--gpu-architecture", "--offload-arch"].contains(&name)
         };
         let targeted = unit.options.iter().any(is_target);
         let own = self.options.iter().filter(|option| !(targeted && is_target(option)));
@@ -85,6 +85,12 @@ impl Compiler {
             });
             (self.destroy)(&mut program);
             let log = String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n']).to_owned();
+            ensure!(
+                status != 0 || !image.is_empty(),
+                Argument,
+                "{} made no binary; name a real architecture, such as sm_80",
+                self.name
+            );
             if status == 0 { Ok((image, log)) } else { Err(source.refusal(self.name, &log)) }
         }
     }

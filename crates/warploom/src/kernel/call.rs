@@ -27,6 +27,12 @@ pub struct Call<'a> {
     flops: Option<u64>,
 }
 
+impl std::fmt::Debug for Call<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Call({:?})", self.kernel)
+    }
+}
+
 impl<'a> Call<'a> {
     pub(super) fn new(kernel: &'a Kernel) -> Self {
         Self {
@@ -74,7 +80,7 @@ impl<'a> Call<'a> {
         self
     }
 
-    /// How many arithmetic operations the call does, so that a [profile](crate::Profile) can give their rate.
+    /// How many arithmetic operations the call does, so that a [profile](crate::profile::Profile) can give their rate.
     pub fn flops(self, flops: u64) -> Self {
         Self { flops: Some(flops), ..self }
     }

@@ -100,7 +100,8 @@ impl Kernel {
     /// is not tuned. If the grid depends on the choice, use [`Call::run_with`].
     ///
     /// ```
-    /// use warploom::{Device, Kernel, Space, Tune};
+    /// use warploom::tune::{Space, Tune};
+    /// use warploom::{Device, Kernel};
     ///
     /// let double = Kernel::new(
     ///     "override THREADS = 64u;

@@ -105,6 +105,12 @@ pub struct NativeCall<'a> {
     flops: Option<u64>,
 }
 
+impl fmt::Debug for NativeCall<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "NativeCall({:?})", self.kernel)
+    }
+}
+
 impl<'a> NativeCall<'a> {
     /// A pointer to the tensor's elements in row-major order, which the kernel only reads.
     pub fn input(self, tensor: &Tensor) -> Self {

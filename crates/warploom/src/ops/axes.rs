@@ -4,6 +4,7 @@ use std::ops::RangeFull;
 
 use crate::error::{Result, ensure};
 use crate::layout::{Dims, Strides, resolve_axes};
+use crate::options::conversions;
 
 /// Some of a tensor's axes: one, as `-1`; several, as `[1, 2]`; or all, as `..`.
 /// Negative axes count from the end.
@@ -15,6 +16,8 @@ impl Axes {
         self.0.as_ref().map_or_else(|| Ok((0..rank).collect()), |axes| resolve_axes(axes, rank))
     }
 }
+
+conversions!(Axes);
 
 impl From<RangeFull> for Axes {
     fn from(_: RangeFull) -> Self {

@@ -7,6 +7,7 @@ use crate::error::{Result, ensure, error};
 use crate::expr::{Func, Rule};
 use crate::graph::{Input, View, Work};
 use crate::layout::{Dims, broadcast};
+use crate::options::conversions;
 use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 
@@ -59,11 +60,7 @@ pub enum Gelu {
     Tanh,
 }
 
-impl From<()> for Gelu {
-    fn from((): ()) -> Self {
-        Self::Erf
-    }
-}
+conversions!(Gelu, ());
 
 /// The dtype in which `values` meet, and the dtype of `func`'s result.
 fn dtypes(func: Func, values: &[Operand]) -> Result<(DType, DType)> {

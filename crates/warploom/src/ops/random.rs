@@ -10,11 +10,13 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::expr::Func;
 use crate::graph::{Input, Work};
+use crate::options::conversions;
 use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 
 /// The seed and the dtype of a random tensor. A seed alone converts to it, for `f32`.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Random {
     seed: Operand,
     dtype: DType,
@@ -31,6 +33,8 @@ impl Random {
         Self { dtype, ..self }
     }
 }
+
+conversions!(Random);
 
 impl<S: Into<Operand>> From<S> for Random {
     fn from(seed: S) -> Self {

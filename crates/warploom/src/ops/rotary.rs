@@ -4,11 +4,13 @@
 use super::{Operand, Slice};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
+use crate::options::conversions;
 use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 
 /// The options of [`Tensor::rotary`]. `()` converts to the defaults.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Rotary {
     start: Option<Operand>,
     positions: Option<Tensor>,
@@ -18,17 +20,7 @@ pub struct Rotary {
     interleaved: bool,
 }
 
-impl From<&Rotary> for Rotary {
-    fn from(options: &Self) -> Self {
-        options.clone()
-    }
-}
-
-impl From<()> for Rotary {
-    fn from((): ()) -> Self {
-        Self::new()
-    }
-}
+conversions!(Rotary, ());
 
 impl Rotary {
     /// As in Llama: positions from zero, a base of 10,000, and each column paired with the one half a row further.
@@ -132,7 +124,7 @@ impl Tensor {
     /// depends only on how far apart they are. The tensor is `[.., length, depth]`. Angles are `f32`, or `f64` for that.
     ///
     /// ```
-    /// use warploom::{Attention, Rotary};
+    /// use warploom::nn::{Attention, Rotary};
     /// # let device = warploom::Device::cpu();
     ///
     /// let [q, k, v] = device.randn([1, 12, 10, 64], 1)?.split(1)?;

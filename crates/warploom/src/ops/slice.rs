@@ -5,6 +5,7 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
 use super::axes::signed;
 use crate::error::{Result, ensure, error};
 use crate::layout::{Layout, check_shape};
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// What to keep of one axis. Integers and Rust's ranges convert to it.
@@ -74,6 +75,8 @@ impl<S: Into<Slice>> From<S> for Slices {
         Self(vec![slice.into()])
     }
 }
+
+conversions!(Slices);
 
 impl From<Vec<Slice>> for Slices {
     fn from(slices: Vec<Slice>) -> Self {

@@ -1,4 +1,5 @@
 //! The profiler: what a device did between two instants, and the forms in which that is shown.
+//! [`Device::profiler`](crate::Device::profiler) starts it, and [`Profiler::finish`] gives a [`Profile`].
 
 mod advice;
 mod chart;
@@ -16,8 +17,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::advice::{Advice, AdviceKind};
 pub use self::profiler::{Profiler, Profiling};
-use crate::measure::Ceilings;
-use crate::runtime::{KernelProfile, MemorySample, Sensors, Span, Transfers};
+pub use crate::measure::Ceilings;
+pub use crate::runtime::{
+    Activity, FusedOp, KernelKind, KernelProfile, MemorySample, SensorSample, Sensors, Span,
+    Transfers,
+};
 
 /// Where a device's time went. Times are in seconds. `Display` gives a table, and serde any other form.
 ///
@@ -26,7 +30,7 @@ use crate::runtime::{KernelProfile, MemorySample, Sensors, Span, Transfers};
 /// let x = device.randn([512, 512], 1)?;
 /// x.eval()?;
 ///
-/// let profiler = device.profiler(warploom::Profiling::new().ceilings(false))?;
+/// let profiler = device.profiler(warploom::profile::Profiling::new().ceilings(false))?;
 /// (&x + 1).softmax(-1)?.eval()?;
 /// let profile = profiler.finish()?;
 /// assert_eq!(profile.kernels[0].name, "add + softmax");

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{CacheProfile, Profile, advice};
 use crate::device::Device;
 use crate::error::Result;
+use crate::options::conversions;
 use crate::runtime::{Activity, KernelStats, Log, Recorder, Sampler};
 
 /// The options of [`Device::profiler`]. `()` converts to the defaults.
@@ -28,7 +29,7 @@ impl Profiling {
         Self::default()
     }
 
-    /// Whether the profile has [`Ceilings`](crate::Ceilings), as it does by default. They are measured once
+    /// Whether the profile has [`Ceilings`](crate::profile::Ceilings), as it does by default. They are measured once
     /// for a device, when its first profile has ended, which takes two seconds.
     pub fn ceilings(self, ceilings: bool) -> Self {
         Self { ceilings, ..self }
@@ -40,11 +41,7 @@ impl Profiling {
     }
 }
 
-impl From<()> for Profiling {
-    fn from((): ()) -> Self {
-        Self::new()
-    }
-}
+conversions!(Profiling, ());
 
 /// Records what a device does, from any thread and on any stream, until it is finished or dropped.
 #[must_use = "a profiler that is dropped gives no profile"]

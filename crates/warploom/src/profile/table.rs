@@ -56,7 +56,7 @@ impl Profile {
             .reduce(|a, b| (a.0.max(b.0), a.1.max(b.1)));
         let sensors = self.sensors.as_ref().map(|it| {
             let parts = [
-                it.utilisation.map(|share| format!("{} busy", percent(share))),
+                it.utilization.map(|share| format!("{} busy", percent(share))),
                 it.celsius.map(|celsius| format!("{celsius:.0} C")),
                 it.watts.map(|watts| format!("{watts:.0} W")),
                 it.joules.map(|joules| rate(joules, "J")),

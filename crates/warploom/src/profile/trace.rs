@@ -42,7 +42,7 @@ impl Profile {
         }
         for it in self.sensors.iter().flat_map(|sensors| &sensors.samples) {
             let readings =
-                [("utilisation", it.utilisation), ("celsius", it.celsius), ("watts", it.watts)];
+                [("utilization", it.utilization), ("celsius", it.celsius), ("watts", it.watts)];
             for (name, value) in readings.into_iter().filter(|it| it.1.is_some()) {
                 count(name, it.at, json!({ name: value }));
             }

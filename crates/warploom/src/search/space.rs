@@ -13,7 +13,7 @@ const MOST_CHOICES: usize = 100_000;
 /// The values that the tuner may give a kernel's constants. See [`Kernel::tunable`](crate::Kernel::tunable).
 ///
 /// ```
-/// let space = warploom::Space::new()
+/// let space = warploom::tune::Space::new()
 ///     .parameter("WIDTH", [8, 16, 32, 64])
 ///     .parameter("HEIGHT", [1, 2, 4, 8, 16])
 ///     .require(|choice| choice["WIDTH"] * choice["HEIGHT"] <= 256);

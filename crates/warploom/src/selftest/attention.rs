@@ -3,7 +3,8 @@
 use super::Table;
 use super::array::Array;
 use crate::DType::*;
-use crate::{Attention, Rotary, Slice, Tensor};
+use crate::nn::{Attention, Rotary};
+use crate::{Slice, Tensor};
 
 /// The plain formula on arrays of four axes. `bias` is given a batch, a head, a query and a key, and is `None` for a key
 /// that is not seen.

@@ -3,7 +3,7 @@
 use super::Table;
 use super::array::Array;
 use crate::DType::*;
-use crate::{AvgPool, Conv, MaxPool, Norm};
+use crate::nn::{AvgPool, Conv, MaxPool, Norm};
 
 /// How windows move, down and across.
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, PI};
 use super::Table;
 use super::array::{Array, stored};
 use crate::DType::{self, *};
-use crate::{Gelu, Result, Tensor};
+use crate::nn::Gelu;
+use crate::{Result, Tensor};
 
 const INF: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;

@@ -35,6 +35,12 @@ pub struct Case {
     check: Check,
 }
 
+impl std::fmt::Debug for Case {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Case({})", self.name)
+    }
+}
+
 impl Case {
     /// The family, the op, and what is particular to the case.
     pub fn name(&self) -> &str {

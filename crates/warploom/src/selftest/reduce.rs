@@ -3,7 +3,8 @@
 use super::Table;
 use super::array::{Array, stored};
 use crate::DType::{self, *};
-use crate::{Norm, Reduce, Result, Tensor, Variance};
+use crate::nn::Norm;
+use crate::{Reduce, Result, Tensor, Variance};
 
 const INF: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;

@@ -4,8 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::ErrorKind::{self, *};
 use crate::graph::Settings;
+use crate::nn::Norm;
 use crate::testing::devices;
-use crate::{DType as D, Device, DeviceInfo, Norm, Random, Result, Slice, Tensor};
+use crate::{DType as D, Device, DeviceInfo, Random, Result, Slice, Tensor};
 
 #[track_caller]
 fn refused<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, message: &str) {

@@ -2,8 +2,9 @@
 
 use crate::backend::Limits;
 use crate::graph::Settings;
+use crate::nn::Norm;
 use crate::testing::{is_slow, launches, quick_devices, settings};
-use crate::{DType, Device, Norm, Reduce, Result, Tensor};
+use crate::{DType, Device, Reduce, Result, Tensor};
 
 fn ready(device: &Device, shape: &[usize], seed: i32) -> Tensor {
     let tensor = device.randn(shape, seed).unwrap();

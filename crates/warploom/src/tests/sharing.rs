@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::graph::Settings;
+use crate::nn::Conv;
 use crate::testing::{launches, settings};
-use crate::{Conv, DType, Device, Driver, ErrorKind, Export, Foreign, Result, Slice, Tensor};
+use crate::{DType, Device, Driver, ErrorKind, Export, Foreign, Result, Slice, Tensor};
 
 fn can_share(settings: &Settings) -> bool {
     matches!(settings.info.driver, Driver::Cpu | Driver::Cuda)

@@ -2,10 +2,9 @@
 
 use crate::backend::Limits;
 use crate::graph::Settings;
+use crate::image::{Boundary, Gaussian, Window};
 use crate::testing::{gpu_settings, is_full, is_slow, lazy_devices, quick_devices};
-use crate::{
-    Boundary, Config, DType, Device, DeviceKind, ErrorKind, Gaussian, Result, Tensor, Window,
-};
+use crate::{Config, DType, Device, DeviceKind, ErrorKind, Result, Tensor};
 
 type Work = fn(&[Tensor]) -> Result<Tensor>;
 

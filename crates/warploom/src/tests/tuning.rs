@@ -9,11 +9,10 @@ use parking_lot::Mutex;
 
 use crate::backend::{Meter, Reading};
 use crate::graph::Settings;
+use crate::profile::Profiling;
 use crate::testing::{Tap, counting, devices, devices_with, gpu_settings, is_full, is_slow};
-use crate::{
-    Choice, Config, DType, Device, Driver, ErrorKind, Grid, Kernel, NativeKernel, Objective,
-    Profiling, Result, Space, Strategy, Tensor, Tune, Tuned, Tuning,
-};
+use crate::tune::{Choice, Objective, Space, Strategy, Tune, Tuned, Tuning};
+use crate::{Config, DType, Device, Driver, ErrorKind, Grid, Kernel, NativeKernel, Result, Tensor};
 
 /// `y = 3 * x`. `SLOTH` is how many times `run` has that computed. With `FAULT` 1 it skips the upper
 /// half, with 2 it is slightly off, and with 3 it is right only if 48 divides the length.
@@ -276,7 +275,7 @@ fn a_search_ends_at_its_limits_and_keeps_what_it_found() {
     let x = values(&device, 64);
     assert!(tune(&kernel, &x, Tune::new().budget(Duration::ZERO)).trials.is_empty());
     assert!(device.engine().book.is_empty(), "a search that tried nothing saves nothing");
-    let stop = |it: &crate::Progress| {
+    let stop = |it: &crate::tune::Progress| {
         if it.fraction > 0.2 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     assert_eq!(tune(&kernel, &x, whole_search().progress(stop)).trials.len(), 2);

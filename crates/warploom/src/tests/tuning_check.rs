@@ -1,8 +1,10 @@
 //! The tuner's check, against candidates that are wrong in ways that are easy to miss.
 
 use super::tuning::whole_search;
+use crate::profile::Profiling;
 use crate::testing::devices;
-use crate::{DType, Device, Kernel, Profiling, Result, Space, Tensor, Tuned};
+use crate::tune::{Space, Tuned};
+use crate::{DType, Device, Kernel, Result, Tensor};
 
 /// Tunes `statement`, whose second candidate leaves out every other element.
 fn tune(statement: &str, x: &Tensor, y: &mut Tensor) -> Result<Vec<Tuned>> {

@@ -7,9 +7,8 @@ use super::tuning::{counted, slothful, taken, triple, tune, values, whole_search
 use crate::graph::Settings;
 use crate::runtime::{Case, Entry};
 use crate::testing::{counting, gpu_settings};
-use crate::{
-    Config, Device, DeviceInfo, DeviceKind, Driver, ErrorKind, Space, Tensor, Tune, TuningFile,
-};
+use crate::tune::{Space, Tune, TuningFile};
+use crate::{Config, Device, DeviceInfo, DeviceKind, Driver, ErrorKind, Tensor};
 
 fn opened(config: Config) -> Device {
     counted(config).unwrap()

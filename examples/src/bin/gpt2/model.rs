@@ -1,6 +1,7 @@
 //! GPT-2, as Radford and others describe it.
 
-use warploom::{Attention, Gelu, Norm, Result, Tensor};
+use warploom::nn::{Attention, Gelu, Norm};
+use warploom::{Result, Tensor};
 use warploom_examples::Outcome;
 
 use crate::checkpoint::{Checkpoint, Config};

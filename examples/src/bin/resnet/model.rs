@@ -1,6 +1,7 @@
 //! ResNet, as He and others describe it, with the weights' names that torchvision and timm use.
 
-use warploom::{Conv, MaxPool, Norm, Result, Tensor};
+use warploom::nn::{Conv, MaxPool, Norm};
+use warploom::{Result, Tensor};
 use warploom_examples::{Outcome, Weights};
 
 use crate::config::{Architecture, Config};

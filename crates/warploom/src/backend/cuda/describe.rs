@@ -2,27 +2,20 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUdevice_attribute::*;
-
+use super::api::*;
 use super::driver::{Card, Context};
 use super::{Cuda, nvrtc};
 use crate::backend::info::pci_address;
 use crate::backend::{
     DeviceInfo, DeviceKind, Driver, Found, Limits, MatrixType, MatrixUnit, TensorCores,
 };
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, error};
 
 /// Has a card use only the matrix instructions of an older one.
 const OLDER: &str = "WARPLOOM_CUDA_CAPABILITY";
 
 pub(in crate::backend) fn find() -> Result<Vec<Result<Found>>> {
     let (version, cards) = Card::all()?;
-    let (major, minor) = version;
-    ensure!(
-        major >= 12,
-        Unavailable,
-        "the driver is for CUDA {major}.{minor}; update it to 12 or later"
-    );
     Ok(cards.into_iter().enumerate().map(|(index, card)| describe(index, card, version)).collect())
 }
 

@@ -3,18 +3,17 @@
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-use cudarc::driver::sys;
-
 use super::address;
+use super::api::{Address, Object, Status, cuda, since};
 use super::driver::{Context, Owned, check};
 use super::launch::Launch;
 use crate::backend::{Command, Handle, Region};
 use crate::error::{Result, error};
 
 pub(super) struct Chain {
-    executable: Owned<sys::CUgraphExec>,
-    _graph: Owned<sys::CUgraph>,
-    nodes: Vec<sys::CUgraphNode>,
+    executable: Owned<Object>,
+    _graph: Owned<Object>,
+    nodes: Vec<Object>,
     /// The kernels that the graph names, then those that the executable does.
     kernels: Vec<Handle>,
 }
@@ -24,23 +23,24 @@ unsafe impl Send for Chain {}
 
 impl Chain {
     pub(super) fn new(context: &Arc<Context>, launches: &[Launch]) -> Result<Self> {
-        // SAFETY: `detached` makes the context current, and each node depends on one made before.
+        let _entered = context.enter()?;
+        // SAFETY: the context is current, and each node depends on one made before.
         unsafe {
-            let create = |out| sys::cuGraphCreate(out, 0);
-            let graph = Owned::detached(context, create, sys::cuGraphDestroy)?;
+            let create = |out| (cuda().cuGraphCreate)(out, 0);
+            let graph = Owned::detached(context, create, cuda().cuGraphDestroy)?;
             let mut nodes = Vec::new();
             for launch in launches {
                 let mut node = null_mut();
                 launch.described(|it| {
-                    sys::cuGraphAddKernelNode_v2(&mut node, graph.raw, null(), 0, it)
+                    (cuda().cuGraphAddKernelNode_v2)(&mut node, graph.raw, null(), 0, it)
                 })?;
                 if let Some(&before) = nodes.last() {
                     link(graph.raw, before, node, launch.starts_early())?;
                 }
                 nodes.push(node);
             }
-            let instantiate = |out| sys::cuGraphInstantiateWithFlags(out, graph.raw, 0);
-            let executable = Owned::detached(context, instantiate, sys::cuGraphExecDestroy)?;
+            let instantiate = |out| (cuda().cuGraphInstantiateWithFlags)(out, graph.raw, 0);
+            let executable = Owned::detached(context, instantiate, cuda().cuGraphExecDestroy)?;
             let kernels =
                 launches.iter().chain(launches).map(|launch| launch.kernel.clone()).collect();
             Ok(Self { executable, _graph: graph, nodes, kernels })
@@ -51,16 +51,16 @@ impl Chain {
     pub(super) fn replace(&mut self, place: usize, launch: &Launch) -> Result<()> {
         // SAFETY: the node is of this graph. A change does not touch the starts before it.
         launch.described(|it| unsafe {
-            sys::cuGraphExecKernelNodeSetParams_v2(self.executable.raw, self.nodes[place], it)
+            (cuda().cuGraphExecKernelNodeSetParams_v2)(self.executable.raw, self.nodes[place], it)
         })?;
         self.kernels[self.nodes.len() + place].clone_from(&launch.kernel);
         Ok(())
     }
 
     /// The stream's context is current.
-    pub(super) fn start(&self, stream: sys::CUstream) -> Result<()> {
+    pub(super) fn start(&self, stream: Object) -> Result<()> {
         // SAFETY: each node is a launch that was vouched for.
-        check(unsafe { sys::cuGraphLaunch(self.executable.raw, stream) })
+        check(unsafe { (cuda().cuGraphLaunch)(self.executable.raw, stream) })
     }
 }
 
@@ -68,24 +68,20 @@ impl Chain {
 ///
 /// # Safety
 /// Both are kernel nodes of `graph`. An early one waits for the other by itself.
-unsafe fn link(
-    graph: sys::CUgraph,
-    from: sys::CUgraphNode,
-    to: sys::CUgraphNode,
-    is_early: bool,
-) -> Result<()> {
-    type Nodes = *const sys::CUgraphNode;
-    type Link =
-        unsafe extern "C" fn(sys::CUgraph, Nodes, Nodes, *const [u8; 8], usize) -> sys::CUresult;
+unsafe fn link(graph: Object, from: Object, to: Object, is_early: bool) -> Result<()> {
+    type Nodes = *const Object;
+    type Link = unsafe extern "C" fn(Object, Nodes, Nodes, *const [u8; 8], usize) -> Status;
     // A `CUgraphEdgeData` whose first port and whose type are both programmatic.
     const PROGRAMMATIC: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
     // SAFETY: the caller vouches for the nodes, and the symbol has the type that cuda.h declares since 12.3.
     check(unsafe {
         if is_early {
-            let link = sys::culib().get::<Link>(b"cuGraphAddDependencies_v2");
-            link.map_err(|e| error!(Driver, "{e}"))?(graph, &from, &to, &PROGRAMMATIC, 1)
+            let link = since::<Link>(12_030, c"cuGraphAddDependencies");
+            let link =
+                link.ok_or_else(|| error!(Driver, "the driver cannot start a kernel early"))?;
+            link(graph, &from, &to, &PROGRAMMATIC, 1)
         } else {
-            sys::cuGraphAddDependencies(graph, &from, &to, 1)
+            (cuda().cuGraphAddDependencies)(graph, &from, &to, 1)
         }
     })
 }
@@ -94,7 +90,7 @@ unsafe fn link(
 ///
 /// A loop's inputs and results take turns among a few blocks, so a few chains spare it all changes.
 #[derive(Default)]
-pub(super) struct Chains(Vec<(Vec<sys::CUdeviceptr>, Chain)>);
+pub(super) struct Chains(Vec<(Vec<Address>, Chain)>);
 
 impl Chains {
     const MOST: usize = 4;

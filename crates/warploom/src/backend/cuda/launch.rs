@@ -3,21 +3,22 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys;
 use smallvec::SmallVec;
 
-use super::driver::{Context, Owned, check};
+use super::api::*;
+use super::driver::{Context, Owned, check, query};
 use super::tensor_map;
 use crate::backend::rtc::c_string;
-use crate::backend::{Handle, Parameter, Signature, Source, TensorMap, own};
-use crate::error::Result;
+use crate::backend::{Code, Handle, Parameter, Signature, Source, TensorMap, own};
+use crate::error::{Result, ensure};
 
 /// A loaded module and its one function.
 pub(super) struct Kernel {
-    _module: Owned<sys::CUmodule>,
-    function: sys::CUfunction,
+    _module: Owned<Object>,
+    function: Object,
     signature: Signature,
     starts_early: bool,
+    is_native: bool,
 }
 
 // SAFETY: the function is a part of the module, which is thread-safe.
@@ -33,23 +34,32 @@ impl Kernel {
         image: &[u8],
         source: &Source,
     ) -> Result<Self> {
-        let name = c_string(source.entry())?;
-        // SAFETY: the caller vouches for the image, and `new` makes the context current.
+        let (name, _entered) = (c_string(source.entry())?, context.enter()?);
+        // SAFETY: the caller vouches for the image, and the context is current.
         unsafe {
-            let load = |out| sys::cuModuleLoadData(out, image.as_ptr().cast());
-            let module = Owned::new(context, load, sys::cuModuleUnload)?;
+            let load = |out| (cuda().cuModuleLoadData)(out, image.as_ptr().cast());
+            let module = Owned::new(context, load, cuda().cuModuleUnload)?;
             let mut function = null_mut();
-            match sys::cuModuleGetFunction(&mut function, module.raw, name.as_ptr()) {
-                sys::CUresult::CUDA_ERROR_NOT_FOUND => return Err(source.missing_entry()),
+            match (cuda().cuModuleGetFunction)(&mut function, module.raw, name.as_ptr()) {
+                CUDA_ERROR_NOT_FOUND => return Err(source.missing_entry()),
                 status => check(status)?,
             }
+            // A launch would refuse it too, but perhaps on a launcher's thread, where a failure is final.
+            let most = CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+            let most = query(|out| (cuda().cuFuncGetAttribute)(out, most, function))? as u32;
+            let threads: u32 = source.signature.workgroup.iter().product();
+            ensure!(
+                threads <= most,
+                Unsupported,
+                "its registers or launch bounds allow {most} threads, not {threads}"
+            );
             if let bytes @ 1.. = source.signature.shared_bytes {
-                let most =
-                    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                check(sys::cuFuncSetAttribute(function, most, bytes as i32))?;
+                let most = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                check((cuda().cuFuncSetAttribute)(function, most, bytes as i32))?;
             }
             let (signature, starts_early) = (source.signature.clone(), source.starts_early);
-            Ok(Self { _module: module, function, signature, starts_early })
+            let is_native = matches!(source.code, Code::Native(_));
+            Ok(Self { _module: module, function, signature, starts_early, is_native })
         }
     }
 }
@@ -59,7 +69,7 @@ pub(super) struct Launch {
     pub(super) kernel: Handle,
     grid: [u32; 3],
     arguments: SmallVec<[u8; 64]>,
-    buffers: SmallVec<[sys::CUdeviceptr; 4]>,
+    buffers: SmallVec<[Address; 4]>,
 }
 
 impl Launch {
@@ -70,7 +80,7 @@ impl Launch {
         kernel: &Handle,
         grid: [u32; 3],
         arguments: &[u8],
-        buffers: impl Iterator<Item = sys::CUdeviceptr>,
+        buffers: impl Iterator<Item = Address>,
     ) -> Self {
         Self {
             kernel: kernel.clone(),
@@ -80,10 +90,10 @@ impl Launch {
         }
     }
 
-    /// Whether it can take the place of any other such launch in a graph. One with its own shared memory
-    /// may also have clusters, which a node keeps, as it does an early start.
+    /// Whether it can take the place of any other such launch in a graph. Native code may have
+    /// clusters, which a node keeps, as it does an early start.
     pub(super) fn is_plain(&self) -> bool {
-        own::<Kernel>(&self.kernel).signature.shared_bytes == 0 && !self.starts_early()
+        !own::<Kernel>(&self.kernel).is_native && !self.starts_early()
     }
 
     pub(super) fn starts_early(&self) -> bool {
@@ -91,10 +101,7 @@ impl Launch {
     }
 
     /// Calls the driver with this launch in its terms. The driver copies what it keeps.
-    pub(super) fn described(
-        &self,
-        call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> sys::CUresult,
-    ) -> Result<()> {
+    pub(super) fn described(&self, call: impl FnOnce(&KernelNode) -> Status) -> Result<()> {
         let kernel = own::<Kernel>(&self.kernel);
         let mut parameters = kernel.signature.pointers(&self.arguments, &self.buffers);
         let mut maps = Vec::new();
@@ -109,41 +116,26 @@ impl Launch {
             }
         }
         maps.iter().for_each(|(place, map)| parameters[*place] = std::ptr::from_ref(map).cast());
-        let [x, y, z] = kernel.signature.workgroup;
-        check(call(&sys::CUDA_KERNEL_NODE_PARAMS {
-            func: kernel.function,
-            gridDimX: self.grid[0],
-            gridDimY: self.grid[1],
-            gridDimZ: self.grid[2],
-            blockDimX: x,
-            blockDimY: y,
-            blockDimZ: z,
-            sharedMemBytes: kernel.signature.shared_bytes as u32,
-            kernelParams: parameters.as_mut_ptr().cast(),
-            extra: null_mut(),
-            kern: null_mut(),
-            ctx: null_mut(),
+        check(call(&KernelNode {
+            function: kernel.function,
+            grid: self.grid,
+            workgroup: kernel.signature.workgroup,
+            shared_bytes: kernel.signature.shared_bytes as u32,
+            parameters: parameters.as_mut_ptr().cast(),
+            unused: [null_mut(); 3],
         }))
     }
 
     /// The stream's context is current.
-    pub(super) fn issue(&self, stream: sys::CUstream) -> Result<()> {
-        let [x, y, z] = self.grid;
-        // SAFETY: the caller of `new` vouched for the launch.
-        self.described(|it| unsafe {
-            sys::cuLaunchKernel(
-                it.func,
-                x,
-                y,
-                z,
-                it.blockDimX,
-                it.blockDimY,
-                it.blockDimZ,
-                it.sharedMemBytes,
-                stream,
-                it.kernelParams,
-                null_mut(),
-            )
-        })
+    pub(super) fn issue(&self, stream: Object) -> Result<()> {
+        self.described(
+            |&KernelNode { function, grid, workgroup, shared_bytes, parameters, .. }| {
+                let (launch, [x, y, z], [w, h, d]) = (cuda().cuLaunchKernel, grid, workgroup);
+                // SAFETY: the caller of `new` vouched for the launch.
+                unsafe {
+                    launch(function, x, y, z, w, h, d, shared_bytes, stream, parameters, null_mut())
+                }
+            },
+        )
     }
 }

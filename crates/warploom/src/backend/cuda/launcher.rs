@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use cudarc::driver::sys;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::api::Object;
 use super::graph::Chain;
 use super::launch::Launch;
 use super::queue::Queue;
@@ -82,7 +82,7 @@ impl Launcher {
                 .map_or(0, |(_, length)| length + 1);
             if streak < BURST || !self.has_thread() {
                 drop(locked);
-                launch.issue(queue.enter()?)?;
+                queue.with(|stream| launch.issue(stream))?;
                 state.lock().streak = Some((Instant::now(), streak));
                 return Ok(());
             }
@@ -124,7 +124,7 @@ impl Shared {
             launches.iter().try_for_each(|launch| launch.issue(stream))
         };
         let (whole, rest) = batch.as_chunks::<CHAIN>();
-        let together = |chain: &mut Chain, launches: &[Launch], stream: sys::CUstream| {
+        let together = |chain: &mut Chain, launches: &[Launch], stream: Object| {
             launches.iter().enumerate().try_for_each(|(at, launch)| chain.replace(at, launch))?;
             chain.start(stream)
         };

@@ -1,5 +1,6 @@
 //! NVIDIA cards through the CUDA driver. Kernels are translated to CUDA C and compiled by NVRTC.
 
+mod api;
 mod describe;
 mod driver;
 mod graph;
@@ -10,11 +11,12 @@ mod queue;
 mod search;
 mod sharing;
 mod tensor_map;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
-use cudarc::driver::sys;
-
+use self::api::{Address, Object, Status, cuda};
 pub(super) use self::describe::find;
 use self::driver::{Buffer, Context, Event, Owned, check};
 use self::graph::Chains;
@@ -35,13 +37,13 @@ struct Cuda {
     context: Arc<Context>,
 }
 
-fn address(region: &Region) -> sys::CUdeviceptr {
+fn address(region: &Region) -> Address {
     own::<Buffer>(region.buffer).raw + region.offset as u64
 }
 
 /// Makes a call that is given the queue's stream, behind all that has been launched on it.
-fn on(queue: &Handle, call: impl FnOnce(sys::CUstream) -> sys::CUresult) -> Result<()> {
-    check(call(own::<Launcher>(queue).interrupt().enter()?))
+fn on(queue: &Handle, call: impl FnOnce(Object) -> Status) -> Result<()> {
+    own::<Launcher>(queue).interrupt().with(|stream| check(call(stream)))
 }
 
 impl Memory for Cuda {
@@ -55,8 +57,8 @@ impl Memory for Cuda {
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
         // SAFETY: `new` makes the context current.
-        let allocate = |out| unsafe { sys::cuMemAlloc_v2(out, bytes) };
-        Ok(Arc::new(Buffer::new(&self.context, allocate, sys::cuMemFree_v2)?))
+        let allocate = |out| unsafe { (cuda().cuMemAlloc_v2)(out, bytes) };
+        Ok(Arc::new(Buffer::new(&self.context, allocate, cuda().cuMemFree_v2)?))
     }
 
     fn sharing(&self) -> Option<&dyn Sharing> {
@@ -65,8 +67,8 @@ impl Memory for Cuda {
 
     fn pin(&self, bytes: usize) -> Result<Pinned> {
         // SAFETY: `detached` makes the context current.
-        let allocate = |out| unsafe { sys::cuMemHostAlloc(out, bytes, 0) };
-        let memory = Owned::detached(&self.context, allocate, sys::cuMemFreeHost)?;
+        let allocate = |out| unsafe { (cuda().cuMemHostAlloc)(out, bytes, 0) };
+        let memory = Owned::detached(&self.context, allocate, cuda().cuMemFreeHost)?;
         Pinned::new(memory.raw.cast(), bytes, Arc::new(memory))
     }
 
@@ -77,14 +79,14 @@ impl Memory for Cuda {
     unsafe fn upload(&self, queue: &Handle, to: Region, from: *const u8) -> Result<()> {
         // SAFETY: a region lies within its buffer, and the caller vouches for the host's side.
         on(queue, |stream| unsafe {
-            sys::cuMemcpyHtoDAsync_v2(address(&to), from.cast(), to.bytes, stream)
+            (cuda().cuMemcpyHtoDAsync_v2)(address(&to), from.cast(), to.bytes, stream)
         })
     }
 
     unsafe fn download(&self, queue: &Handle, from: Region, to: *mut u8) -> Result<()> {
         // SAFETY: a region lies within its buffer, and the caller vouches for the host's side.
         on(queue, |stream| unsafe {
-            sys::cuMemcpyDtoHAsync_v2(to.cast(), address(&from), from.bytes, stream)
+            (cuda().cuMemcpyDtoHAsync_v2)(to.cast(), address(&from), from.bytes, stream)
         })
     }
 
@@ -92,7 +94,7 @@ impl Memory for Cuda {
         assert_eq!(from.bytes, to.bytes);
         // SAFETY: each region lies within its buffer.
         on(queue, |stream| unsafe {
-            sys::cuMemcpyDtoDAsync_v2(address(&to), address(&from), to.bytes, stream)
+            (cuda().cuMemcpyDtoDAsync_v2)(address(&to), address(&from), to.bytes, stream)
         })
     }
 
@@ -102,7 +104,7 @@ impl Memory for Cuda {
 
     fn follow(&self, queue: &Handle, mark: &Handle) -> Result<()> {
         // SAFETY: the event is of the stream's context.
-        on(queue, |stream| unsafe { sys::cuStreamWaitEvent(stream, own::<Event>(mark).raw, 0) })
+        on(queue, |stream| unsafe { (cuda().cuStreamWaitEvent)(stream, own::<Event>(mark).raw, 0) })
     }
 
     fn has_passed(&self, mark: &Handle, waits: bool) -> Result<bool> {
@@ -172,12 +174,13 @@ impl Backend for Cuda {
     }
 
     fn replay(&self, queue: &Handle, script: &Script, buffers: &[Region]) -> Result<()> {
-        let stream = own::<Launcher>(queue).interrupt().enter()?;
         let mut prepared = script.prepared.lock();
         let chains = prepared.get_or_insert_with(|| Box::new(Chains::default()));
         let chains: &mut Chains = chains.downcast_mut().expect("a script stays with its device");
-        // SAFETY: each command is a launch as above.
-        unsafe { chains.prepare(&self.context, &script.commands, buffers) }?.start(stream)
+        own::<Launcher>(queue).interrupt().with(|stream| {
+            // SAFETY: each command is a launch as above.
+            unsafe { chains.prepare(&self.context, &script.commands, buffers) }?.start(stream)
+        })
     }
 
     fn pause(&self, queue: &Handle) -> Result<()> {
@@ -185,15 +188,13 @@ impl Backend for Cuda {
             std::thread::sleep(std::time::Duration::from_micros(300));
         }
         // SAFETY: the function takes no data, and does not call the driver.
-        on(queue, |stream| unsafe {
-            sys::cuLaunchHostFunc(stream, Some(nap), std::ptr::null_mut())
-        })
+        on(queue, |stream| unsafe { (cuda().cuLaunchHostFunc)(stream, nap, std::ptr::null_mut()) })
     }
 
     fn clear(&self, queue: &Handle, region: Region) -> Result<()> {
         // SAFETY: a region lies within its buffer.
         on(queue, |stream| unsafe {
-            sys::cuMemsetD8Async(address(&region), 0, region.bytes, stream)
+            (cuda().cuMemsetD8Async)(address(&region), 0, region.bytes, stream)
         })
     }
 }

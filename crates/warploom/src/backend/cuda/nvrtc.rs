@@ -7,7 +7,8 @@ use libloading::Library;
 use warploom_wgsl::Dialect;
 
 use super::search;
-use crate::backend::rtc::{Compiler, Status, children};
+use crate::backend::library::Status;
+use crate::backend::rtc::{Compiler, children};
 use crate::error::{Result, ensure, error};
 
 /// The first NVRTC whose output suits `architecture` (90 for sm_90) under a driver of this

@@ -5,8 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cudarc::driver::sys;
-
+use super::api::{CU_STREAM_NON_BLOCKING, Object, cuda};
 use super::driver::{Context, Owned, check};
 use crate::backend::Priority;
 use crate::error::{Result, error};
@@ -17,7 +16,7 @@ thread_local! {
 }
 
 pub(super) struct Queue {
-    stream: Owned<sys::CUstream>,
+    stream: Owned<Object>,
     /// How many launches have been handed to the launcher's thread, and how many it has issued.
     handed: AtomicU64,
     issued: AtomicU64,
@@ -25,14 +24,14 @@ pub(super) struct Queue {
 
 impl Queue {
     pub(super) fn new(context: &Arc<Context>, priority: Priority) -> Result<Arc<Self>> {
-        let (flags, mut least, mut greatest) = (sys::CUstream_flags::CU_STREAM_NON_BLOCKING, 0, 0);
-        context.enter()?;
+        let (flags, mut least, mut greatest) = (CU_STREAM_NON_BLOCKING, 0, 0);
+        let _entered = context.enter()?;
         // SAFETY: the context is current.
         let stream = unsafe {
-            check(sys::cuCtxGetStreamPriorityRange(&mut least, &mut greatest))?;
+            check((cuda().cuCtxGetStreamPriorityRange)(&mut least, &mut greatest))?;
             let priority = priority.within(least, greatest);
-            let create = |out| sys::cuStreamCreateWithPriority(out, flags as u32, priority);
-            Owned::detached(context, create, sys::cuStreamDestroy_v2)?
+            let create = |out| (cuda().cuStreamCreateWithPriority)(out, flags, priority);
+            Owned::detached(context, create, cuda().cuStreamDestroy_v2)?
         };
         let queue = Arc::new(Self { stream, handed: 0.into(), issued: 0.into() });
         context.register(&queue);
@@ -43,11 +42,11 @@ impl Queue {
         &self.stream.context
     }
 
-    /// Makes the context current, and gives the stream, with all that has been launched on it.
-    pub(super) fn enter(&self) -> Result<sys::CUstream> {
-        self.context().enter()?;
+    /// Gives `call` the stream, with its context current and behind all that has been launched on it.
+    pub(super) fn with<T>(&self, call: impl FnOnce(Object) -> Result<T>) -> Result<T> {
+        let _entered = self.context().enter()?;
         self.catch_up(0)?;
-        Ok(self.stream.raw)
+        call(self.stream.raw)
     }
 
     /// Notes a launch that [`Self::repay`] will be given.
@@ -60,9 +59,9 @@ impl Queue {
     }
 
     /// Has `issue` start `count` of the launches that are owed. Only one thread ever does.
-    pub(super) fn repay(&self, count: usize, issue: impl FnOnce(sys::CUstream) -> Result<()>) {
+    pub(super) fn repay(&self, count: usize, issue: impl FnOnce(Object) -> Result<()>) {
         REPAYS.set(true);
-        let issued = catch_unwind(AssertUnwindSafe(|| self.enter().and_then(issue)));
+        let issued = catch_unwind(AssertUnwindSafe(|| self.with(issue)));
         if let Err(error) = issued.unwrap_or_else(|_| Err(error!(Driver, "a launch panicked"))) {
             self.context().failure.get_or_init(|| error);
         }
@@ -80,9 +79,9 @@ impl Queue {
 
     /// It waits even after a failure, since objects are destroyed on the strength of it.
     pub(super) fn drain(&self) {
-        let _ = self.enter();
+        let _entered = (self.context().enter(), self.catch_up(0));
         // SAFETY: the stream lives as long as `self`.
-        let _ = unsafe { sys::cuStreamSynchronize(self.stream.raw) };
+        let _ = unsafe { (cuda().cuStreamSynchronize)(self.stream.raw) };
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) fn candidates(newest: i32) -> Vec<PathBuf> {
             names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
         paths.filter(|path| path.is_file()).collect::<Vec<_>>()
     };
-    match var_os(OVERRIDE).map(PathBuf::from) {
+    match var_os(OVERRIDE).filter(|it| !it.is_empty()).map(PathBuf::from) {
         Some(folder) if folder.is_dir() => within(vec![folder]),
         Some(file) => vec![file],
         // A bare name leaves the search to the system's loader.

@@ -2,8 +2,7 @@
 
 use std::sync::LazyLock;
 
-use cudarc::driver::sys::{self, CUtensorMapDataType::*};
-
+use super::api::*;
 use super::driver::query;
 use crate::backend::TensorMap;
 use crate::error::Result;
@@ -13,10 +12,10 @@ const SMALL: u64 = 128 << 10;
 
 static MISFLAGS: LazyLock<bool> = LazyLock::new(|| {
     // SAFETY: the driver is loaded, since a launch is under way.
-    query(|out| unsafe { sys::cuDriverGetVersion(out) }).is_ok_and(|version| version <= 13_010)
+    query(|out| unsafe { (cuda().cuDriverGetVersion)(out) }).is_ok_and(|version| version <= 13_010)
 });
 
-pub(super) fn encode(map: &TensorMap, buffer: sys::CUdeviceptr) -> Result<sys::CUtensorMap> {
+pub(super) fn encode(map: &TensorMap, buffer: Address) -> Result<EncodedMap> {
     let element = match map.element_bytes {
         _ if map.rounds => CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
         1 => CU_TENSOR_MAP_DATA_TYPE_UINT8,
@@ -27,20 +26,20 @@ pub(super) fn encode(map: &TensorMap, buffer: sys::CUdeviceptr) -> Result<sys::C
     let [rows, layers] = map.sides.map(|it| it as u32);
     let address = std::ptr::without_provenance_mut((buffer + map.offset) as usize);
     let (sizes, strides) = (map.sizes.as_ptr(), map.strides.as_ptr());
-    let interleave = sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE;
-    let swizzle = sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B;
-    let promotion = sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
-    let fill = sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;
+    let interleave = CU_TENSOR_MAP_INTERLEAVE_NONE;
+    let swizzle = CU_TENSOR_MAP_SWIZZLE_128B;
+    let promotion = CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
+    let fill = CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;
     // SAFETY: each array has the length that the rank asks for, and the address is not followed.
     #[rustfmt::skip]
     let mut encoded = query(|out| unsafe {
         match map.walks {
-            None => sys::cuTensorMapEncodeTiled(
+            None => (cuda().cuTensorMapEncodeTiled)(
                 out, element, 4, address, sizes, strides,
                 [line, rows, layers, 1].as_ptr(), [1; 4].as_ptr(),
                 interleave, swizzle, promotion, fill,
             ),
-            Some([x, y]) => sys::cuTensorMapEncodeIm2col(
+            Some([x, y]) => (cuda().cuTensorMapEncodeIm2col)(
                 out, element, 4, address, sizes, strides,
                 [x.first as i32, y.first as i32].as_ptr(), [x.last as i32, y.last as i32].as_ptr(),
                 line, rows, [1, x.step as u32, y.step as u32, 1].as_ptr(),
@@ -50,7 +49,7 @@ pub(super) fn encode(map: &TensorMap, buffer: sys::CUdeviceptr) -> Result<sys::C
     })?;
     let outer = map.sizes[1..].iter().zip(map.strides).map(|(size, stride)| (size - 1) * stride);
     if map.sizes[0] * map.element_bytes + outer.sum::<u64>() < SMALL && *MISFLAGS {
-        encoded.opaque[1] &= !(1 << 21);
+        encoded.0[1] &= !(1 << 21);
     }
     Ok(encoded)
 }

@@ -1,16 +1,10 @@
 //! The part of HIP's interface that we use, as of ROCm 6. The tests hold it to ROCm's headers.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::mem::ManuallyDrop;
-use std::path::Path;
 
-use libloading::Library;
+use crate::backend::library::library;
+pub(super) use crate::backend::library::{Object, Status};
 
-use crate::error::{Result, error};
-
-/// A stream, an event, a module, a function, a program, or the device's memory.
-pub(super) type Object = *mut c_void;
-pub(super) type Status = c_int;
 type Strings = *const *const c_char;
 
 pub(super) const ERROR_OUT_OF_MEMORY: Status = 2;
@@ -50,48 +44,16 @@ pub(super) struct Properties {
     _rest: [u8; 56],
 }
 
-/// A struct of a library's functions, each under its name in C. All return a [`Status`] unless
-/// they say otherwise.
-macro_rules! library {
-    ($(#[$doc:meta])* $name:ident { $($function:ident($($parameter:ty),*) $(-> $result:ty)?;)* }) => {
-        $(#[$doc])*
-        #[allow(non_snake_case)]
-        pub(super) struct $name {
-            $(pub(super) $function: unsafe extern "C" fn($($parameter),*) -> library!(@result $($result)?),)*
-        }
-
-        impl $name {
-            /// The library is never unloaded.
-            pub(super) fn load(path: &Path) -> Result<Self> {
-                // SAFETY: AMD's libraries have sound initialisers, and each symbol is given the type
-                // that its header declares.
-                unsafe {
-                    let library = ManuallyDrop::new(Library::new(path).map_err(|e| error!(Unavailable, "{e}"))?);
-                    let lacks = |name| error!(Unavailable, "it lacks {name}, and so is older than ROCm 6");
-                    Ok(Self { $($function: *library.get(stringify!($function)).map_err(|_| lacks(stringify!($function)))?,)* })
-                }
-            }
-
-            /// Each function, with the shape of its result and then of each parameter.
-            #[cfg(test)]
-            pub(super) fn declarations() -> Vec<(&'static str, Vec<String>)> {
-                use super::tests::Shape;
-                vec![$((stringify!($function), vec![<library!(@result $($result)?)>::shape(), $(<$parameter>::shape()),*]),)*]
-            }
-        }
-    };
-    (@result) => { Status };
-    (@result $result:ty) => { $result };
-}
-
 library! {
     /// `libamdhip64`
-    Runtime {
+    Runtime since "ROCm 6" {
         hipInit(c_uint);
         hipGetErrorString(Status) -> *const c_char;
+        hipGetLastError();
         hipRuntimeGetVersion(*mut c_int);
         hipGetDeviceCount(*mut c_int);
         hipGetDevicePropertiesR0600(*mut Properties, c_int);
+        hipGetDevice(*mut c_int);
         hipSetDevice(c_int);
         hipDeviceSynchronize();
         hipDeviceGetStreamPriorityRange(*mut c_int, *mut c_int);
@@ -119,7 +81,7 @@ library! {
 
 library! {
     /// `libhiprtc`
-    Rtc {
+    Rtc since "ROCm 6" {
         hiprtcVersion(*mut c_int, *mut c_int);
         hiprtcCreateProgram(*mut Object, *const c_char, *const c_char, c_int, Strings, Strings);
         hiprtcCompileProgram(Object, c_int, Strings);

@@ -61,7 +61,8 @@ fn describe(runtime: Arc<Runtime>, rtc: &Rtc, device: i32) -> Result<Found> {
             about.pci_device as usize,
             0,
         )),
-        uuid: Some(about.uuid).filter(|uuid| *uuid != [0; 16]),
+        // ROCm writes XX for a card that has none.
+        uuid: Some(about.uuid).filter(|uuid| *uuid != [0; 16] && !uuid.starts_with(b"XX")),
         driver_version: Some(format!(
             "HIP {major}.{minor}.{patch}, hiprtc {}.{}",
             hiprtc.version.0, hiprtc.version.1

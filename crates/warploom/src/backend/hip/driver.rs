@@ -1,6 +1,7 @@
 //! Owned objects of the HIP runtime.
 
 use std::ffi::{CStr, c_int};
+use std::ops::Deref;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -14,6 +15,8 @@ impl Runtime {
             ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
             _ => ErrorKind::Driver,
         };
+        // SAFETY: it only clears this thread's error, which ROCm 7 would keep for the next library that asks.
+        unsafe { (self.hipGetLastError)() };
         // SAFETY: the runtime gives a static string for any number.
         let text = unsafe { CStr::from_ptr((self.hipGetErrorString)(status)) };
         Err(Error::new(kind, format!("{} ({status})", text.to_string_lossy())))
@@ -34,16 +37,42 @@ pub(super) struct Card {
     pub(super) index: c_int,
 }
 
+/// The runtime, while a card is current on this thread. Other libraries go by that, so theirs is then put back.
+pub(super) struct Entered<'a> {
+    runtime: &'a Runtime,
+    theirs: Option<c_int>,
+}
+
 impl Card {
-    /// The runtime, with the device current on this thread.
-    pub(super) fn enter(&self) -> Result<&Runtime> {
-        // SAFETY: the device exists.
-        self.runtime.check(unsafe { (self.runtime.hipSetDevice)(self.index) })?;
-        Ok(&self.runtime)
+    pub(super) fn enter(&self) -> Result<Entered<'_>> {
+        let hip = &*self.runtime;
+        // SAFETY: the first call only writes the number, and the device exists.
+        unsafe {
+            let current = hip.query(|out| (hip.hipGetDevice)(out))?;
+            let theirs = (current != self.index).then_some(current);
+            theirs.map_or(Ok(()), |_| hip.check((hip.hipSetDevice)(self.index)))?;
+            Ok(Entered { runtime: hip, theirs })
+        }
     }
 
     pub(super) fn call(&self, call: impl FnOnce(&Runtime) -> Status) -> Result<()> {
-        self.runtime.check(call(self.enter()?))
+        let hip = self.enter()?;
+        hip.check(call(&hip))
+    }
+}
+
+impl Deref for Entered<'_> {
+    type Target = Runtime;
+
+    fn deref(&self) -> &Runtime {
+        self.runtime
+    }
+}
+
+impl Drop for Entered<'_> {
+    fn drop(&mut self) {
+        // SAFETY: it was current a moment ago.
+        let _ = self.theirs.map(|device| unsafe { (self.hipSetDevice)(device) });
     }
 }
 

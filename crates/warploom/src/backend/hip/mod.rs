@@ -71,7 +71,7 @@ impl Hip {
 
     /// An event behind the work that the queue has so far.
     fn event(&self, queue: &Handle, flags: u32) -> Result<Handle> {
-        let hip = &self.card.runtime;
+        let hip = self.card.enter()?;
         // SAFETY: the event is made on the stream's device.
         unsafe {
             let create = |out| (hip.hipEventCreateWithFlags)(out, flags);
@@ -200,7 +200,7 @@ impl Backend for Hip {
     }
 
     fn load(&self, source: &Source, binary: &[u8]) -> Result<Handle> {
-        let (hip, image, name) = (&self.card.runtime, binary.to_vec(), c_string(source.entry())?);
+        let (hip, image, name) = (self.card.enter()?, binary.to_vec(), c_string(source.entry())?);
         // SAFETY: the image is hiprtc's whole output; the cache verifies what it reads back.
         unsafe {
             let module = Owned::new(

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::Result;
+use crate::options::conversions;
 use crate::runtime::Objective;
 use crate::search::{Choice, Strategy};
 
@@ -85,11 +86,7 @@ impl Tune {
     }
 }
 
-impl From<()> for Tune {
-    fn from((): ()) -> Self {
-        Self::new()
-    }
-}
+conversions!(Tune, ());
 
 impl fmt::Debug for Tune {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -30,7 +30,7 @@ use crate::tensor::Tensor;
 ///
 /// ```
 /// use warploom::io::{Csv, Table};
-/// use warploom::Correlation;
+/// use warploom::stats::Correlation;
 /// # let device = warploom::Device::cpu();
 ///
 /// let table = Csv::new().parse("height;weight\n1,80;75\n1,65;60\n", &device)?;

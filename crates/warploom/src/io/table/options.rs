@@ -36,6 +36,7 @@ pub enum Decimal {
 /// # Ok::<(), warploom::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Csv {
     pub(super) delimiter: Option<char>,
     pub(super) decimal: Option<Decimal>,

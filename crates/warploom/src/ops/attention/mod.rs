@@ -38,7 +38,7 @@ impl Tensor {
     /// which then serves a run of the queries' heads. A batch of one broadcasts. A query that sees no key gives zeros.
     ///
     /// ```
-    /// use warploom::Attention;
+    /// use warploom::nn::Attention;
     /// # let device = warploom::Device::cpu();
     ///
     /// let queries = device.randn([2, 8, 100, 64], 1)?;

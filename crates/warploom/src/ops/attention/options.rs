@@ -2,6 +2,7 @@
 
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// The options of [`Tensor::attention`]. `()` converts to the defaults. A query sees the keys that all of them allow.
@@ -9,7 +10,8 @@ use crate::tensor::Tensor;
 /// The queries have the places of the last keys, as they do when a decoder has a cache.
 ///
 /// ```
-/// use warploom::{Attention, DType, Tensor};
+/// use warploom::nn::Attention;
+/// use warploom::{DType, Tensor};
 /// # let device = warploom::Device::cpu();
 ///
 /// // One step of decoding, for two texts that have filled 17 and 900 places of a cache.
@@ -21,6 +23,7 @@ use crate::tensor::Tensor;
 /// # Ok::<(), warploom::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Attention {
     scale: Option<f64>,
     causal: bool,
@@ -29,17 +32,7 @@ pub struct Attention {
     pub(super) key_lengths: Option<Tensor>,
 }
 
-impl From<&Attention> for Attention {
-    fn from(options: &Self) -> Self {
-        options.clone()
-    }
-}
-
-impl From<()> for Attention {
-    fn from((): ()) -> Self {
-        Self::new()
-    }
-}
+conversions!(Attention, ());
 
 impl Attention {
     /// Every query sees every key.

@@ -39,7 +39,7 @@ impl Tensor {
     /// fuses into the kernel. A weight that needs repacking is repacked by the first call, and keeps that copy.
     ///
     /// ```
-    /// use warploom::Conv;
+    /// use warploom::nn::Conv;
     /// # let device = warploom::Device::cpu();
     ///
     /// let (x, weight, bias) = (device.randn([2, 3, 32, 32], 1)?, device.randn([16, 3, 3, 3], 2)?, device.randn([16], 3)?);
@@ -55,7 +55,8 @@ impl Tensor {
     /// [`Tensor::conv2d`] along one axis: of `[batch, channels, length]`, by `[outputs, channels / groups, taps]`.
     ///
     /// ```
-    /// use warploom::{Conv, Tensor};
+    /// use warploom::nn::Conv;
+    /// use warploom::Tensor;
     /// # let device = warploom::Device::cpu();
     ///
     /// let signal = Tensor::from_slice(&[1.0f32, 2.0, 4.0, 8.0], [1, 1, 4], &device)?;

@@ -4,6 +4,7 @@ use super::LONGEST;
 use crate::error::{Result, ensure};
 use crate::ops::sweep::Sweep;
 use crate::ops::{PerAxis, Precision};
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// How a window moves.
@@ -93,17 +94,12 @@ macro_rules! steps {
                 self
             }
         }
-
-        impl From<&$options> for $options {
-            fn from(options: &Self) -> Self {
-                options.clone()
-            }
-        }
     };
 }
 
 /// The options of [`Tensor::conv2d`] and [`Tensor::conv1d`]. A tensor converts to it, as the bias, and so does `()`.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Conv {
     steps: Steps,
     pub(super) groups: usize,
@@ -158,11 +154,7 @@ impl Default for Conv {
     }
 }
 
-impl From<()> for Conv {
-    fn from((): ()) -> Self {
-        Self::new()
-    }
-}
+conversions!(Conv, ());
 
 impl From<&Tensor> for Conv {
     fn from(bias: &Tensor) -> Self {
@@ -178,6 +170,7 @@ impl From<Option<&Tensor>> for Conv {
 
 /// The options of [`Tensor::max_pool2d`]. A window's size converts to it, as `3` or `[2, 3]`.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct MaxPool {
     pub(super) size: PerAxis<usize>,
     pub(super) steps: Steps,
@@ -185,6 +178,7 @@ pub struct MaxPool {
 
 /// The options of [`Tensor::avg_pool2d`]. A window's size converts to it, as `3` or `[2, 3]`.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct AvgPool {
     pub(super) size: PerAxis<usize>,
     pub(super) steps: Steps,
@@ -194,6 +188,7 @@ pub struct AvgPool {
 macro_rules! pools {
     ($($options:ident { $($field:ident: $usual:expr)? }),*) => {$(
         steps!($options, "the window's size");
+        conversions!($options);
 
         impl $options {
             /// Windows of this size, for both axes or for each, side by side.

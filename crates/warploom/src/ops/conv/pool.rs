@@ -18,7 +18,7 @@ impl Tensor {
     /// The padding never wins.
     ///
     /// ```
-    /// use warploom::MaxPool;
+    /// use warploom::nn::MaxPool;
     /// # let device = warploom::Device::cpu();
     ///
     /// let x = device.randn([1, 64, 112, 112], 1)?;

@@ -1,12 +1,13 @@
 //! Linear filters. An image of integers gives `f32`.
 
 use super::fold::{Fold, Pass};
-use super::options::{conversions, setters};
+use super::options::setters;
 use super::stencil::{Span, Stencil};
 use super::{Filter, PerAxis, Window};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::layout::resolve_axis;
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// The highest derivative of a Gaussian.
@@ -15,7 +16,7 @@ const HIGHEST_ORDER: usize = 32;
 /// The options of Gaussian filters. A sigma converts to them, and so do sigmas for each axis.
 ///
 /// ```
-/// use warploom::Gaussian;
+/// use warploom::image::Gaussian;
 /// # let device = warploom::Device::cpu();
 ///
 /// let stack = device.rand([4, 32, 32], 1)?;
@@ -24,6 +25,7 @@ const HIGHEST_ORDER: usize = 32;
 /// # Ok::<(), warploom::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Gaussian {
     sigma: PerAxis<f64>,
     order: Option<PerAxis<usize>>,

@@ -1,12 +1,12 @@
 //! Binary morphology: an erosion is a minimum of flags, and a dilation a maximum.
 
 use super::fold::Fold;
-use super::options::conversions;
 use super::window::Neighbourhood;
 use super::{Boundary, Filter, PerAxis};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::ops::Axes;
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// Of a box of three pixels a side, whether each is the centre or shares a face with it.
@@ -18,7 +18,8 @@ pub(super) fn cross(axes: usize) -> impl Iterator<Item = bool> {
 /// The options of binary morphology. `()` converts to the defaults.
 ///
 /// ```
-/// use warploom::{DType, Morphology};
+/// use warploom::image::Morphology;
+/// use warploom::DType;
 /// # let device = warploom::Device::cpu();
 ///
 /// let specks = device.rand([32, 32], 1)?.greater(0.4)?;
@@ -27,6 +28,7 @@ pub(super) fn cross(axes: usize) -> impl Iterator<Item = bool> {
 /// # Ok::<(), warploom::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Morphology {
     structure: Option<Tensor>,
     iterations: usize,

@@ -5,6 +5,7 @@ use super::{AXES, Boundary, LONGEST};
 use crate::error::{Result, ensure};
 use crate::layout::Dims;
 use crate::ops::{Axes, PerAxis};
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// The chosen axes of an image, or else all.
@@ -27,7 +28,7 @@ pub(super) fn check_image(shape: &[usize]) -> Result<()> {
 /// Where a filter works, and what it sees past the edges. `()` converts to the defaults, and so does a [`Boundary`].
 ///
 /// ```
-/// use warploom::{Boundary, Filter};
+/// use warploom::image::{Boundary, Filter};
 /// # let device = warploom::Device::cpu();
 ///
 /// let photo = device.rand([48, 64, 3], 1)?;
@@ -35,6 +36,7 @@ pub(super) fn check_image(shape: &[usize]) -> Result<()> {
 /// # Ok::<(), warploom::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Filter {
     pub(super) axes: Option<Axes>,
     pub(super) mode: PerAxis<Boundary>,
@@ -47,13 +49,13 @@ macro_rules! setters {
     ($(.$path:ident)*) => {
         /// The axes to filter along, instead of all. Values for each axis follow this order, but the axes of weights, of a
         /// footprint and of a structure follow the image's.
-        pub fn axes(mut self, axes: impl Into<$crate::Axes>) -> Self {
+        pub fn axes(mut self, axes: impl Into<$crate::ops::Axes>) -> Self {
             self$(.$path)*.axes = Some(axes.into());
             self
         }
 
         /// What lies past the edges, instead of the image's reflection.
-        pub fn mode(mut self, mode: impl Into<$crate::PerAxis<$crate::Boundary>>) -> Self {
+        pub fn mode(mut self, mode: impl Into<$crate::ops::PerAxis<$crate::ops::Boundary>>) -> Self {
             self$(.$path)*.mode = mode.into();
             self
         }
@@ -66,24 +68,7 @@ macro_rules! setters {
     };
 }
 
-/// Has each of these options convert from a reference to itself and, given `()`, from that as its defaults.
-macro_rules! conversions {
-    ($Options:ty $(, $unit:ty)?) => {
-        impl From<&$Options> for $Options {
-            fn from(options: &Self) -> Self {
-                options.clone()
-            }
-        }
-
-        $(impl From<$unit> for $Options {
-            fn from((): $unit) -> Self {
-                Self::default()
-            }
-        })?
-    };
-}
-
-pub(super) use {conversions, setters};
+pub(super) use setters;
 
 conversions!(Filter, ());
 

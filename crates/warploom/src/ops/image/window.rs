@@ -1,16 +1,18 @@
 //! The neighbourhood that a filter looks at.
 
-use super::options::{conversions, setters};
+use super::options::setters;
 use super::stencil::Span;
 use super::{Filter, PerAxis};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// The pixels around each pixel that a filter takes. A size converts to it, and so do sizes for each axis.
 ///
 /// ```
-/// use warploom::{Boundary, Tensor, Window};
+/// use warploom::image::{Boundary, Window};
+/// use warploom::Tensor;
 /// # let device = warploom::Device::cpu();
 ///
 /// let stack = device.rand([4, 32, 32], 1)?;
@@ -20,6 +22,7 @@ use crate::tensor::Tensor;
 /// # Ok::<(), warploom::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Window {
     shape: Shape,
     structure: Option<Tensor>,

@@ -6,6 +6,7 @@ use crate::error::{Result, ensure, error};
 use crate::layout::broadcast;
 use crate::ops::Operand;
 use crate::ops::pipeline::Element;
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// The right operand of a product. Tensors, [`Quantized`] weights and references to them convert to it.
@@ -124,6 +125,7 @@ impl Precision {
 /// The options of [`Tensor::matmul_with`] and [`Tensor::linear`]. A [`Precision`] converts to it, as do a
 /// tensor, which is the bias, and `()`. With scales, a bias or a dtype, narrow integers sum in 32 bits.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Matmul {
     pub(super) precision: Precision,
     scales: Option<[Operand; 2]>,
@@ -263,11 +265,7 @@ impl Finish {
     }
 }
 
-impl From<()> for Matmul {
-    fn from((): ()) -> Self {
-        Self::new()
-    }
-}
+conversions!(Matmul, ());
 
 impl From<Precision> for Matmul {
     fn from(precision: Precision) -> Self {

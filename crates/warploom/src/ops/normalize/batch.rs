@@ -13,7 +13,7 @@ impl Tensor {
     /// and any weight or bias have a value for each channel. `eps` is 1e-5 unless it is set.
     ///
     /// ```
-    /// use warploom::Norm;
+    /// use warploom::nn::Norm;
     /// # let device = warploom::Device::cpu();
     ///
     /// let (x, filters) = (device.randn([1, 3, 32, 32], 1)?, device.randn([8, 3, 3, 3], 2)?);

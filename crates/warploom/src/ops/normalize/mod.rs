@@ -8,10 +8,12 @@ use self::rows::{Kind, LONGEST_ROW, Normalize};
 use super::{Operand, Reduce};
 use crate::error::{Result, ensure};
 use crate::layout::resolve_axis;
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// The options of [`Tensor::layer_norm`], [`Tensor::rms_norm`] and [`Tensor::batch_norm`]. `()` converts to the defaults.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Norm {
     weight: Option<Operand>,
     bias: Option<Operand>,
@@ -40,17 +42,7 @@ impl Norm {
     }
 }
 
-impl From<&Norm> for Norm {
-    fn from(options: &Self) -> Self {
-        options.clone()
-    }
-}
-
-impl From<()> for Norm {
-    fn from((): ()) -> Self {
-        Self::new()
-    }
-}
+conversions!(Norm, ());
 
 impl Tensor {
     /// The exponentials, scaled to sum to one along `axis`. A line of nothing but `-inf` gives NaN.
@@ -69,7 +61,7 @@ impl Tensor {
     /// `eps` is 1e-5 unless it is set.
     ///
     /// ```
-    /// use warploom::Norm;
+    /// use warploom::nn::Norm;
     /// # let device = warploom::Device::cpu();
     ///
     /// let (x, weight) = (device.randn([8, 64], 1)?, device.rand([64], 2)?);

@@ -42,7 +42,7 @@ impl Output {
                 && rest.len() < MOST_STEPS
                 && matches!(leaf.dtype.size(), 2 | 4)
                 && width * leaf.dtype.size() >= LINE_BYTES
-                && positions.shape[3].is_multiple_of(2)
+                && (positions.shape[3] * leaf.dtype.size()).is_multiple_of(TensorMap::ALIGNMENT)
                 && has_aligned_lines(&positions.shape, leaf)
         };
         match store.through(&positions).filter(suits) {

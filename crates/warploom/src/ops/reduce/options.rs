@@ -1,9 +1,11 @@
 //! The options of reductions.
 
 use crate::ops::Axes;
+use crate::options::conversions;
 
 /// What a reduction runs over. [`Axes`], such as `-1`, `[0, 2]` or `..`, convert to it.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Reduce {
     pub(in crate::ops) axes: Axes,
     pub(in crate::ops) keepdims: bool,
@@ -21,6 +23,8 @@ impl Reduce {
     }
 }
 
+conversions!(Reduce);
+
 impl<A: Into<Axes>> From<A> for Reduce {
     fn from(axes: A) -> Self {
         Self::over(axes)
@@ -29,6 +33,7 @@ impl<A: Into<Axes>> From<A> for Reduce {
 
 /// What a variance runs over, and its divisor. Anything that converts to [`Reduce`] converts to it.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Variance {
     pub(super) over: Reduce,
     pub(super) ddof: usize,
@@ -45,6 +50,8 @@ impl Variance {
         Self { ddof, ..self }
     }
 }
+
+conversions!(Variance);
 
 impl<R: Into<Reduce>> From<R> for Variance {
     fn from(over: R) -> Self {

@@ -8,6 +8,7 @@ use super::centring::{
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::ops::matmul::{Term, pair_rows};
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// How [`Tensor::cdist`] measures. `()` converts to the Euclidean distance.
@@ -25,11 +26,7 @@ pub enum Metric {
     Cityblock,
 }
 
-impl From<()> for Metric {
-    fn from((): ()) -> Self {
-        Self::Euclidean
-    }
-}
+conversions!(Metric, ());
 
 impl Tensor {
     /// The distance from each row of this matrix to each row of `other`. That between equal points is zero exactly.

@@ -20,7 +20,8 @@ impl Tensor {
     /// The covariance of each two variables of a matrix. A vector is one variable, and gives a number. Integers give `f32`.
     ///
     /// ```
-    /// use warploom::{Covariance, Tensor};
+    /// use warploom::stats::Covariance;
+    /// use warploom::Tensor;
     /// # let device = warploom::Device::cpu();
     ///
     /// let table = Tensor::from_slice(&[1.0f32, 6.0, 2.0, 4.0, 3.0, 2.0], [3, 2], &device)?;
@@ -36,7 +37,8 @@ impl Tensor {
     /// The correlation of each two variables of a matrix. Those of a constant variable are NaN.
     ///
     /// ```
-    /// use warploom::{Correlation, Tensor};
+    /// use warploom::stats::Correlation;
+    /// use warploom::Tensor;
     /// # let device = warploom::Device::cpu();
     ///
     /// let table = Tensor::from_slice(&[1.0, 6.0, 2.0, f64::NAN, 3.0, 2.0], [3, 2], &device)?;

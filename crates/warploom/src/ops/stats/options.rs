@@ -2,23 +2,30 @@
 
 use crate::ops::Reduce;
 use crate::ops::axes::signed;
+use crate::options::conversions;
 
 /// Gives options that have an `axis` and a flag their constructor and their conversions.
 macro_rules! along_an_axis {
     ($($Options:ident $flag:ident),*) => {$(
         impl $Options {
+            /// Along the last axis.
+            pub fn new() -> Self {
+                Self::along(-1)
+            }
+
             /// Along this axis. A negative one counts from the end.
             pub fn along(axis: isize) -> Self {
                 Self { axis, $flag: false }
             }
         }
 
-        impl From<()> for $Options {
-            fn from((): ()) -> Self {
-                Self::along(-1)
+        impl Default for $Options {
+            fn default() -> Self {
+                Self::new()
             }
         }
 
+        conversions!($Options, ());
         along_an_axis!(@from $Options: i32, i64, isize, usize);
     )*};
     (@from $Options:ident: $($int:ty),*) => {$(
@@ -34,6 +41,7 @@ along_an_axis!(Sort descending, TopK smallest, Rank omit_nan);
 
 /// The options of [`Tensor::sort`](crate::Tensor::sort). An axis converts to them, and `()` for the last.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Sort {
     pub(super) axis: isize,
     pub(super) descending: bool,
@@ -48,6 +56,7 @@ impl Sort {
 
 /// The options of [`Tensor::top_k`](crate::Tensor::top_k). An axis converts to them, and `()` for the last.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct TopK {
     pub(super) axis: isize,
     pub(super) smallest: bool,
@@ -62,6 +71,7 @@ impl TopK {
 
 /// The options of [`Tensor::rankdata`](crate::Tensor::rankdata). An axis converts to them, and `()` for the last.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Rank {
     pub(super) axis: isize,
     pub(super) omit_nan: bool,
@@ -76,6 +86,7 @@ impl Rank {
 
 /// What a correlation of two tensors runs over. Anything that converts to [`Reduce`] converts to it.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Paired {
     pub(super) over: Reduce,
     pub(super) omit_nan: bool,
@@ -93,6 +104,8 @@ impl Paired {
     }
 }
 
+conversions!(Paired);
+
 impl<R: Into<Reduce>> From<R> for Paired {
     fn from(over: R) -> Self {
         Self::over(over)
@@ -101,6 +114,7 @@ impl<R: Into<Reduce>> From<R> for Paired {
 
 /// The options of [`Tensor::corrcoef`](crate::Tensor::corrcoef). `()` converts to the defaults.
 #[derive(Clone, Copy, Debug, Default)]
+#[must_use]
 pub struct Correlation {
     pub(super) of_columns: bool,
     pub(super) omit_nan: bool,
@@ -130,14 +144,11 @@ impl Correlation {
     }
 }
 
-impl From<()> for Correlation {
-    fn from((): ()) -> Self {
-        Self::of_rows()
-    }
-}
+conversions!(Correlation, ());
 
 /// The options of [`Tensor::cov`](crate::Tensor::cov). `()` converts to the defaults.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Covariance {
     pub(super) of_columns: bool,
     pub(super) omit_nan: bool,
@@ -166,8 +177,10 @@ impl Covariance {
     }
 }
 
-impl From<()> for Covariance {
-    fn from((): ()) -> Self {
+impl Default for Covariance {
+    fn default() -> Self {
         Self::of_rows()
     }
 }
+
+conversions!(Covariance, ());

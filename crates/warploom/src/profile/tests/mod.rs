@@ -272,7 +272,7 @@ fn sensors_are_summed_up() {
     impl Meter for Steady {
         fn read(&self) -> Reading {
             Reading {
-                utilisation: Some(0.5),
+                utilization: Some(0.5),
                 celsius: Some(60.0),
                 watts: Some(200.0),
                 joules: None,
@@ -287,7 +287,7 @@ fn sensors_are_summed_up() {
     });
     let sensors = profile.sensors.as_ref().unwrap();
     let joules = sensors.joules.unwrap();
-    assert!((sensors.utilisation, sensors.celsius) == (Some(0.5), Some(60.0)) && joules >= 200.0);
+    assert!((sensors.utilization, sensors.celsius) == (Some(0.5), Some(60.0)) && joules >= 200.0);
     assert!(
         (sensors.watts.unwrap() - 200.0).abs() < 1e-9
             && profile.flops_per_joule() == Some(1000.0 / joules)
@@ -366,7 +366,7 @@ fn spans_are_emitted() {
     tracing::subscriber::set_global_default(names.clone()).unwrap();
     let mut x = Tensor::from_slice(&[1f32; 4], [4], &device).unwrap();
     scale().call().output("x", &mut x).run(4).unwrap();
-    device.tune(crate::Tune::new().trials(0), || (&x + 1).to_vec::<f32>().map(drop)).unwrap();
+    device.tune(crate::tune::Tune::new().trials(0), || (&x + 1).to_vec::<f32>().map(drop)).unwrap();
     assert!(
         ["compile", "download", "kernel", "pass", "tune", "upload"]
             .iter()

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::profile::advice::advise;
-use crate::*;
+use crate::profile::*;
 
 /// One kernel at its roof for nearly all of a second.
 fn healthy() -> Profile {
@@ -116,7 +116,7 @@ fn names_stay_text() {
         span(Activity::Kernel(0), Some(0)),
         span(Activity::Compile(name.into()), None),
     ];
-    let sample = SensorSample { at: 0.5, utilisation: None, celsius: None, watts: Some(90.0) };
+    let sample = SensorSample { at: 0.5, utilization: None, celsius: None, watts: Some(90.0) };
     profile.sensors = Some(Sensors { samples: vec![sample], ..Sensors::default() });
 
     let page = profile.html();

@@ -1,4 +1,4 @@
-//! The parts of a [`Profile`](crate::Profile). Times are in seconds, and instants count from its start.
+//! The parts of a [`Profile`](crate::profile::Profile). Times are in seconds, and instants count from its start.
 
 use serde::{Deserialize, Serialize};
 
@@ -179,7 +179,7 @@ pub struct MemorySample {
 #[non_exhaustive]
 pub struct Sensors {
     /// The mean share of time in which a kernel ran.
-    pub utilisation: Option<f64>,
+    pub utilization: Option<f64>,
     /// The highest temperature.
     pub celsius: Option<f64>,
     /// The mean power.
@@ -197,7 +197,7 @@ pub struct SensorSample {
     /// When they were read.
     pub at: f64,
     /// The share of recent time in which a kernel ran.
-    pub utilisation: Option<f64>,
+    pub utilization: Option<f64>,
     /// The temperature.
     pub celsius: Option<f64>,
     /// The power.

@@ -49,12 +49,12 @@ impl Sampler {
 
 fn sample(meter: &dyn Meter, origin: Instant, stopped: &mpsc::Receiver<()>) -> Sensors {
     let (mut curve, mut hottest, mut first) = (Curve::new(|_, _| false), None::<f64>, None);
-    let (mut utilisations, mut powers, mut is_last) = (Mean::default(), Mean::default(), false);
+    let (mut utilizations, mut powers, mut is_last) = (Mean::default(), Mean::default(), false);
     loop {
-        let (at, Reading { utilisation, celsius, watts, joules }) =
+        let (at, Reading { utilization, celsius, watts, joules }) =
             (origin.elapsed().as_secs_f64(), meter.read());
-        curve.push(at, SensorSample { at, utilisation, celsius, watts });
-        utilisations.add(utilisation);
+        curve.push(at, SensorSample { at, utilization, celsius, watts });
+        utilizations.add(utilization);
         powers.add(watts);
         hottest = hottest.into_iter().chain(celsius).reduce(f64::max);
         let before = *first.get_or_insert(joules);
@@ -63,7 +63,7 @@ fn sample(meter: &dyn Meter, origin: Instant, stopped: &mpsc::Receiver<()>) -> S
             let joules =
                 counted.or(powers.get().map(|watts| watts * at)).filter(|_| at >= LONG_ENOUGH);
             return Sensors {
-                utilisation: utilisations.get(),
+                utilization: utilizations.get(),
                 celsius: hottest,
                 watts: joules.map(|joules| joules / at).or(powers.get()),
                 joules,

@@ -50,7 +50,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
 /// A file of the tuner's results, for any number of devices. Processes can share one.
 ///
 /// ```no_run
-/// use warploom::TuningFile;
+/// use warploom::tune::TuningFile;
 ///
 /// // After tuning, add the results to a file that ships with the application.
 /// if let Some(own) = TuningFile::locate() {

@@ -5,9 +5,10 @@ pub(crate) mod plain;
 use self::plain::{bell, ranked};
 use super::array::Array;
 use super::{Table, Trial};
-use crate::Boundary::*;
 use crate::DType::{self, *};
-use crate::{Affine, Distance, Filter, Gaussian, Label, Morphology, Result, Tensor, Window, Zoom};
+use crate::image::Boundary::*;
+use crate::image::{Affine, Distance, Filter, Gaussian, Label, Morphology, Window, Zoom};
+use crate::{Result, Tensor};
 
 /// The size of a pixel. A weighted sum has the rounding of its pixels even where they cancel.
 fn size(dtype: DType) -> f64 {

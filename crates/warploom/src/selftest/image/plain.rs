@@ -1,6 +1,6 @@
 //! What the ops on images mean, as the plainest loops.
 
-use crate::Boundary;
+use crate::image::Boundary;
 use crate::selftest::array::Array;
 
 /// An image that goes on past its edges.

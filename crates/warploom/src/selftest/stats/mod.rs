@@ -5,7 +5,8 @@ pub(crate) mod plain;
 use super::array::{Array, stored};
 use super::{Table, Trial};
 use crate::DType::{self, *};
-use crate::{Correlation, Covariance, Histogram, Metric, Rank, Reduce, Result, Sort, Tensor};
+use crate::stats::{Correlation, Covariance, Histogram, Metric, Rank, Sort};
+use crate::{Reduce, Result, Tensor};
 
 impl Array {
     /// Each line along `axis` as `change` makes it, of any one length.

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::Metric;
+use crate::stats::Metric;
 
 /// The indices that sort stably, with NaN last.
 pub(crate) fn order(x: &[f64], descending: bool) -> Vec<usize> {

@@ -3,7 +3,7 @@
 
 mod real;
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char};
 use std::mem::offset_of;
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,40 +12,13 @@ use libloading::Library;
 
 use super::api::{self, Properties, Rtc, Runtime};
 use super::describe::find_in;
+use crate::backend::library::shapes::{HEADER, Shape};
 use crate::graph::Settings;
 use crate::selftest::cases;
 use crate::testing::{is_sampled, skip};
 use crate::{DType, Device, Driver, ErrorKind, MatrixType, NativeKernel};
 
-/// A type as the calling convention sees it. `runtime.cpp` writes C's types the same way.
-pub(super) trait Shape {
-    fn shape() -> String;
-}
-
-macro_rules! shapes {
-    ($($ty:ty => $shape:expr),*) => {$(
-        impl Shape for $ty {
-            fn shape() -> String {
-                $shape.to_string()
-            }
-        }
-    )*};
-}
-
-shapes!(c_char => 1, i32 => 4, u32 => 4, usize => size_of::<usize>(), f32 => "float4", c_void => "void");
-shapes!(Properties => size_of::<Properties>());
-
-impl<T: Shape> Shape for *const T {
-    fn shape() -> String {
-        format!("*{}", T::shape())
-    }
-}
-
-impl<T: Shape> Shape for *mut T {
-    fn shape() -> String {
-        <*const T>::shape()
-    }
-}
+impl Shape for Properties {}
 
 /// A build of the stand-in. Each has its own state.
 struct Mock {
@@ -65,6 +38,7 @@ impl Mock {
             ["runtime.cpp", "device.h", "libmock.so"].map(|name| folder.path().join(name));
         std::fs::write(&source, include_str!("runtime.cpp")).unwrap();
         std::fs::write(device, include_str!("device.h")).unwrap();
+        std::fs::write(folder.path().join("shapes.h"), HEADER).unwrap();
         let mut command = Command::new("c++");
         command.args([
             "-std=c++20",
@@ -120,7 +94,7 @@ impl Mock {
 fn every_declaration_is_as_in_the_headers() {
     let Some(mock) = Mock::build() else { return };
     for (function, shapes) in [Runtime::declarations(), Rtc::declarations()].concat() {
-        assert_eq!(shapes.join(" "), mock.fact(function), "{function}");
+        assert_eq!(shapes, mock.fact(function), "{function}");
     }
     for (constant, value) in [
         ("hipSuccess", 0),

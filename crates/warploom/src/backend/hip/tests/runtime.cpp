@@ -17,6 +17,8 @@
 #include <sstream>
 #include <string>
 
+#include "shapes.h"
+
 namespace {
 
 constexpr size_t MEMORY = 256 << 20;
@@ -29,7 +31,7 @@ struct Object {
 
 std::mutex mutex;
 std::map<const char*, Object> objects;
-thread_local int current = -1;
+thread_local int current = 0;
 
 #define LOCK std::lock_guard<std::mutex> lock(mutex)
 #define REQUIRE(condition) if (!(condition)) return hipErrorInvalidValue
@@ -44,7 +46,6 @@ bool is_own(const void* pointer, size_t bytes = 1, bool pinned = false) {
 }
 
 template <class T> hipError_t create(T** out, size_t bytes = 8) {
-  REQUIRE(current >= 0);
   *out = static_cast<T*>(aligned_alloc(256, (bytes + 255) / 256 * 256));
   objects[reinterpret_cast<char*>(*out)] = {current, bytes};
   return hipSuccess;
@@ -63,16 +64,6 @@ struct Program {
 
 Program& program(hiprtcProgram handle) { return *reinterpret_cast<Program*>(handle); }
 
-// A type as the calling convention sees it. `tests/mod.rs` writes Rust's types the same way.
-template <class T> std::string shape() {
-  if constexpr (std::is_pointer_v<T>) return "*" + shape<std::remove_cv_t<std::remove_pointer_t<T>>>();
-  else if constexpr (std::is_floating_point_v<T>) return "float" + std::to_string(sizeof(T));
-  else if constexpr (requires { sizeof(T); } && !std::is_void_v<T>) return std::to_string(sizeof(T));
-  else return "void";
-}
-
-template <class R, class... A> std::string shapes(R (*)(A...)) { return (shape<R>() + ... + (" " + shape<A>())); }
-
 }  // namespace
 
 // What the headers say of a function, a constant or a field of the device's properties.
@@ -84,6 +75,7 @@ extern "C" const char* mock_fact(const char* name) {
   static const std::map<std::string, std::string> facts = {
       FUNCTION(hipInit), FUNCTION(hipGetErrorString), FUNCTION(hipRuntimeGetVersion), FUNCTION(hipGetDeviceCount),
       FUNCTION(hipGetDevicePropertiesR0600), FUNCTION(hipSetDevice), FUNCTION(hipDeviceSynchronize),
+      FUNCTION(hipGetDevice), FUNCTION(hipGetLastError),
       FUNCTION(hipDeviceGetStreamPriorityRange), FUNCTION(hipStreamCreateWithPriority), FUNCTION(hipStreamWaitEvent),
       FUNCTION(hipHostMalloc, hipError_t, void**, size_t, unsigned), FUNCTION(hipHostFree), FUNCTION(hipEventQuery),
       FUNCTION(hipStreamDestroy), FUNCTION(hipMalloc, hipError_t, void**, size_t), FUNCTION(hipFree),
@@ -132,6 +124,10 @@ hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600* about, int device) 
   about->pciDomainID = 1, about->pciBusID = 0x20 + device, about->pciDeviceID = 3;
   return hipSuccess;
 }
+
+hipError_t hipGetLastError() { return hipSuccess; }
+
+hipError_t hipGetDevice(int* device) { return *device = current, hipSuccess; }
 
 hipError_t hipSetDevice(int device) {
   REQUIRE(device == 0 || device == 1);

@@ -2,8 +2,9 @@
 
 use crate::DType::*;
 use crate::ErrorKind::{self, Argument, DType, Shape, Unsupported};
+use crate::nn::{Attention, Rotary};
 use crate::testing::{counting, devices_with, is_slow, launches, quick_devices};
-use crate::{Attention, Config, Device, DeviceKind, Driver, Result, Rotary, Slice, Tensor};
+use crate::{Config, Device, DeviceKind, Driver, Result, Slice, Tensor};
 
 fn assert_refused(result: Result<Tensor>, kind: ErrorKind, words: &str) {
     let error = result.unwrap_err();
@@ -194,7 +195,7 @@ fn attention_with_key_lengths_is_not_tuned() -> Result<()> {
             Tensor::from_slice(&[2], [1], &device)?,
         );
         let work = || x.attention(&x, &x, Attention::new().key_lengths(&lengths))?.eval();
-        assert!(device.tune(crate::Tune::new(), work)?.is_empty(), "{device:?}");
+        assert!(device.tune(crate::tune::Tune::new(), work)?.is_empty(), "{device:?}");
     }
     Ok(())
 }

@@ -2,10 +2,11 @@
 
 use crate::DType::{self, *};
 use crate::graph::Settings;
+use crate::nn::Attention;
 use crate::op::Candidate;
 use crate::selftest::{Array, Trial, attended};
 use crate::testing::shapes;
-use crate::{Attention, Device, Result, Tensor};
+use crate::{Device, Result, Tensor};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sample {

@@ -3,8 +3,9 @@
 use crate::DType::{self, *};
 use crate::backend::{Cooperative, Limits};
 use crate::graph::Settings;
+use crate::nn::Attention;
 use crate::testing::{card, kernels, planning};
-use crate::{Attention, Device, Result, Slice};
+use crate::{Device, Result, Slice};
 
 fn plan(settings: &Settings, dtype: DType, queries: [usize; 4], keys: [usize; 4]) -> String {
     let device = Device::with(settings.clone());

@@ -2,9 +2,10 @@
 
 use super::sample::{Inputs, Sample, upload};
 use crate::DType::{self, *};
+use crate::nn::{AvgPool, MaxPool};
 use crate::selftest::{Moves, Trial, greatest};
 use crate::testing::{Random, card, is_full, quick_devices};
-use crate::{AvgPool, Device, DeviceKind, Driver, MaxPool, Precision};
+use crate::{Device, DeviceKind, Driver, Precision};
 
 /// Each with the seeds that it has time for.
 fn devices() -> Vec<(Device, u64)> {

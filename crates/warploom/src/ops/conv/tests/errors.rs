@@ -2,7 +2,8 @@
 
 use crate::DType::*;
 use crate::ErrorKind::{self, *};
-use crate::{AvgPool, Conv, Device, MaxPool, Norm, Precision, Result, Tensor};
+use crate::nn::{AvgPool, Conv, MaxPool, Norm};
+use crate::{Device, Precision, Result, Tensor};
 
 #[track_caller]
 fn refused(result: Result<Tensor>, kind: ErrorKind, message: &str) {

@@ -2,8 +2,9 @@
 
 use crate::DType::*;
 use crate::backend::Limits;
+use crate::nn::{Conv, MaxPool, Norm};
 use crate::testing::{card, kernels, launches, planning, quick_devices};
-use crate::{Conv, Device, Driver, MaxPool, Norm, Result, Tensor};
+use crate::{Device, Driver, Result, Tensor};
 
 fn channels_last(device: &Device, [batch, channels, height, width]: [usize; 4]) -> Tensor {
     device.empty([batch, height, width, channels], F16).unwrap().transpose([0, 3, 1, 2]).unwrap()

@@ -2,9 +2,10 @@
 
 use super::sample::{Inputs, sample};
 use crate::DType::*;
+use crate::nn::{AvgPool, Conv, MaxPool};
 use crate::selftest::Moves;
 use crate::testing::{card, quick_devices};
-use crate::{AvgPool, Conv, Device, MaxPool, Precision, Result, Tensor};
+use crate::{Device, Precision, Result, Tensor};
 
 /// 1, 2, 3 and so on.
 fn counting(device: &Device, shape: &[usize]) -> Tensor {

@@ -4,7 +4,7 @@
 mod cpu;
 
 use super::PerAxis;
-use super::options::{chosen, conversions};
+use super::options::chosen;
 use crate::backend::Limits;
 use crate::codegen::{Launch, Scratch};
 use crate::cpu::Host;
@@ -12,6 +12,7 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::op::{Candidate, Loads, Op, Plan, Task};
 use crate::ops::Axes;
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// The cost of a pixel that no site has reached. It is finite, since drivers may assume that all numbers are.
@@ -22,6 +23,7 @@ const RADIX: usize = 8;
 
 /// The options of [`Tensor::distance_transform_edt`]. `()` converts to the defaults.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Distance {
     sampling: Option<PerAxis<f64>>,
     axes: Option<Axes>,

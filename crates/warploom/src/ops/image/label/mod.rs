@@ -3,7 +3,6 @@
 mod cpu;
 
 use super::morphology::cross;
-use super::options::conversions;
 use super::{AXES, Filter, coordinates, padded};
 use crate::backend::Limits;
 use crate::codegen::{Launch, Port, Scratch};
@@ -13,6 +12,7 @@ use crate::error::{Result, ensure};
 use crate::op::{Candidate, Op, Plan, Task};
 use crate::ops::Axes;
 use crate::ops::stats::define_sum_before;
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// The rows of a box of three pixels a side that come before its centre's.
@@ -20,6 +20,7 @@ const EARLIER_ROWS: usize = 13;
 
 /// The options of [`Tensor::label`]. `()` converts to the defaults.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Label {
     structure: Option<Tensor>,
     filter: Filter,

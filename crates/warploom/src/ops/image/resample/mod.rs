@@ -5,10 +5,11 @@ mod spline;
 mod warp;
 
 use self::spline::{Map, Spline};
-use super::options::{chosen, conversions};
+use super::options::chosen;
 use super::{Boundary, PerAxis};
 use crate::error::{Result, ensure, error};
 use crate::ops::Axes;
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 /// Gives options the setters of their `spline` and their `axes`.
@@ -64,6 +65,7 @@ conversions!(Rotate);
 
 /// The options of [`Tensor::affine_transform`]. `()` converts to the defaults.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Affine {
     offset: PerAxis<f64>,
     output_shape: Option<Vec<usize>>,
@@ -140,6 +142,7 @@ impl Affine {
 
 /// The options of [`Tensor::shift`]. A distance converts to them, and so do distances for each axis.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Shift {
     distance: PerAxis<f64>,
     axes: Option<Axes>,
@@ -166,6 +169,7 @@ impl Shift {
 
 /// The options of [`Tensor::zoom`]. A factor converts to them, and so do factors for each axis.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Zoom {
     factor: PerAxis<f64>,
     grid_mode: bool,
@@ -209,7 +213,7 @@ impl Zoom {
 /// The options of [`Tensor::rotate`]. An angle converts to them.
 ///
 /// ```
-/// use warploom::Rotate;
+/// use warploom::image::Rotate;
 /// # let device = warploom::Device::cpu();
 ///
 /// let photo = device.rand([30, 40, 3], 1)?;
@@ -218,6 +222,7 @@ impl Zoom {
 /// # Ok::<(), warploom::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Rotate {
     degrees: f64,
     reshape: bool,
@@ -274,7 +279,8 @@ impl Tensor {
     /// diagonal, or homogeneous, with the offset in it. The call reads it, from any device.
     ///
     /// ```
-    /// use warploom::{Affine, Tensor};
+    /// use warploom::image::Affine;
+    /// use warploom::Tensor;
     /// # let device = warploom::Device::cpu();
     ///
     /// let x = Tensor::from_slice(&[0u8, 10, 20, 30], [4], &device)?;

@@ -1,15 +1,14 @@
 //! Seeded images, windows and options against the plain loops. A GPU also gets seeded tiles, and guarded buffers.
 
-use crate::Boundary::{self, *};
 use crate::DType::{self, *};
 use crate::graph::Settings;
+use crate::image::Boundary::{self, *};
+use crate::image::{Affine, Distance, Filter, Gaussian, Label, Window};
 use crate::runtime::in_parallel;
 use crate::selftest::plain::{bell, ranked};
 use crate::selftest::{Array, Trial};
 use crate::testing::{Mode, Tap, is_full, is_slow, settings};
-use crate::{
-    Affine, Device, DeviceKind, Distance, Filter, Gaussian, Label, Result, Tensor, Window,
-};
+use crate::{Device, DeviceKind, Result, Tensor};
 
 /// An image, and what lies past its edges.
 struct Draw {

@@ -1,9 +1,7 @@
 //! Bad options are errors at the call, which name their cause.
 
-use crate::{
-    Affine, Boundary, DType, Device, Distance, Gaussian, Label, Morphology, Result, Rotate, Tensor,
-    Window,
-};
+use crate::image::{Affine, Boundary, Distance, Gaussian, Label, Morphology, Rotate, Window};
+use crate::{DType, Device, Result, Tensor};
 
 #[track_caller]
 fn refused<T: std::fmt::Debug>(result: Result<T>, message: &str) {

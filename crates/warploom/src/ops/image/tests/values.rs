@@ -1,11 +1,9 @@
 //! Conventions that no formula settles, by the values that SciPy 1.17 gives; and where we differ from it.
 
-use crate::Boundary::*;
+use crate::image::Boundary::*;
+use crate::image::{Filter, Gaussian, Morphology, Rotate, Shift, Window, Zoom};
 use crate::testing::{is_full, quick_devices};
-use crate::{
-    DType, Device, DeviceKind, Filter, Gaussian, Morphology, Result, Rotate, Shift, Tensor, Window,
-    Zoom,
-};
+use crate::{DType, Device, DeviceKind, Result, Tensor};
 
 const NAN: f32 = f32::NAN;
 

@@ -3,8 +3,9 @@
 use crate::DType::{self, *};
 use crate::backend::{Cooperative, Limits};
 use crate::graph::Settings;
+use crate::nn::Gelu;
 use crate::testing::{card, kernels, planning};
-use crate::{Device, Gelu, Precision, Quantization, Quantized};
+use crate::{Device, Precision, Quantization, Quantized};
 
 fn linear(settings: Settings, dtype: DType, [m, n, k]: [usize; 3]) -> String {
     let device = Device::with(settings);

@@ -8,12 +8,14 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::op::Loads;
 use crate::ops::Axes;
+use crate::options::conversions;
 use crate::tensor::Tensor;
 
 const MOST_BINS: usize = 1 << 24;
 
 /// The options of [`Tensor::histogram`]. A number of bins converts to them.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Histogram {
     edges: Edges,
     axes: Axes,
@@ -27,18 +29,18 @@ enum Edges {
 
 impl Histogram {
     /// So many bins of one width, from the least element to the greatest. The call waits for those.
-    pub fn new(bins: usize) -> Self {
+    pub fn bins(bins: usize) -> Self {
         Self { edges: Edges::Even(bins, None), axes: (..).into() }
     }
 
     /// So many bins of one width, from `low` to `high`.
     pub fn between(bins: usize, low: f64, high: f64) -> Self {
-        Self { edges: Edges::Even(bins, Some([low, high])), ..Self::new(bins) }
+        Self { edges: Edges::Even(bins, Some([low, high])), ..Self::bins(bins) }
     }
 
     /// A bin between each two of these edges, which do not fall.
-    pub fn with_edges(edges: impl Into<Vec<f64>>) -> Self {
-        Self { edges: Edges::Given(edges.into()), ..Self::new(0) }
+    pub fn edges(edges: impl Into<Vec<f64>>) -> Self {
+        Self { edges: Edges::Given(edges.into()), ..Self::bins(0) }
     }
 
     /// Counts along these axes only. The others stay, before the axis of the bins.
@@ -85,9 +87,11 @@ impl Histogram {
     }
 }
 
+conversions!(Histogram);
+
 impl From<usize> for Histogram {
     fn from(bins: usize) -> Self {
-        Self::new(bins)
+        Self::bins(bins)
     }
 }
 
@@ -105,7 +109,8 @@ impl Tensor {
     /// one too. What is outside them, or NaN, is not counted.
     ///
     /// ```
-    /// use warploom::{Histogram, Tensor};
+    /// use warploom::stats::Histogram;
+    /// use warploom::Tensor;
     /// # let device = warploom::Device::cpu();
     ///
     /// let x = Tensor::from_slice(&[0.5f32, 1.0, 1.5, 2.0, 9.0], [5], &device)?;

@@ -93,7 +93,8 @@ impl Tensor {
     /// The elements in order along an axis, with NaN last. The options may be an axis, or `()` for the last.
     ///
     /// ```
-    /// use warploom::{Sort, Tensor};
+    /// use warploom::stats::Sort;
+    /// use warploom::Tensor;
     /// # let device = warploom::Device::cpu();
     ///
     /// let x = Tensor::from_slice(&[3, 1, 2], [3], &device)?;

@@ -4,8 +4,9 @@ use crate::DType::{self, *};
 use crate::graph::Settings;
 use crate::op::Candidate;
 use crate::selftest::{Trial, plain_stats as plain};
+use crate::stats::{Metric, Sort, TopK};
 use crate::testing::{Mode, Tap, gpu_settings, is_full, is_slow};
-use crate::{Device, DeviceKind, Metric, Result, Sort, TopK};
+use crate::{Device, DeviceKind, Result};
 
 /// Runs `check` on guarded buffers under each of `candidates`. A device in software gets only the first.
 fn under(candidates: &[Candidate], check: impl Fn(&mut Trial, &Candidate) -> Result<()>) {

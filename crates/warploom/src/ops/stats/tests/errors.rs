@@ -2,7 +2,8 @@
 
 use crate::DType::*;
 use crate::ErrorKind::*;
-use crate::{Correlation, Covariance, Device, Histogram, Tensor};
+use crate::stats::{Correlation, Covariance, Histogram};
+use crate::{Device, Tensor};
 
 #[test]
 fn statistics_name_the_cause() {
@@ -22,7 +23,7 @@ fn statistics_name_the_cause() {
         (counts(&x, 0.into()), Argument, "histogram: there must be from 1 to 16777216 bins, not 0"),
         (counts(&x, Histogram::between(2, 1.0, 0.0)), Argument, "histogram: the range must be finite and rise, not go from 1 to 0"),
         (counts(&holed, 2.into()), Argument, "histogram: the range must be finite and rise, not go from NaN to NaN; the elements are not all finite, so give a range"),
-        (counts(&x, Histogram::with_edges([1.0, 0.0])), Argument, "histogram: the edges must be numbers that do not fall"),
+        (counts(&x, Histogram::edges([1.0, 0.0])), Argument, "histogram: the edges must be numbers that do not fall"),
         (x.spearmanr(&zeros(&[4]), ..), Shape, "spearmanr: shapes [3] and [4] do not broadcast"),
         (x.spearmanr(&zeros(&[3, 1]), 0), Shape, "spearmanr: along axis 0, the lengths of [3] and [3, 1] differ"),
         (x.pearsonr(&zeros(&[1]), 0), Shape, "pearsonr: along axis 0, the lengths of [3] and [1] differ"),

@@ -2,8 +2,9 @@
 
 use crate::DType::*;
 use crate::backend::Limits;
+use crate::stats::Histogram;
 use crate::testing::{card, kernels, launches, planning, shared_bytes};
-use crate::{Device, Histogram, Result, Tensor};
+use crate::{Device, Result, Tensor};
 
 #[test]
 fn each_statistic_takes_the_kernels_that_it_should() -> Result<()> {

@@ -2,10 +2,9 @@
 
 use crate::DType::{self, *};
 use crate::selftest::{Array, Trial, plain_stats as plain};
+use crate::stats::{Correlation, Covariance, Histogram, Metric, Paired, Rank, Sort, TopK};
 use crate::testing::quick_devices;
-use crate::{
-    Correlation, Covariance, Device, Histogram, Metric, Paired, Rank, Result, Sort, Tensor, TopK,
-};
+use crate::{Device, Result, Tensor};
 
 const NAN: f64 = f64::NAN;
 const INF: f64 = f64::INFINITY;
@@ -115,7 +114,7 @@ fn a_value_on_an_edge_is_in_the_bin_above() {
         let x = line(t, &[-INF, -5.0, 0.0, 1.0, 1.0, 2.5, INF, NAN], F32)?;
         is(
             t,
-            &x.histogram(Histogram::with_edges([-INF, 0.0, 1.0, 1.0, INF]))?.0,
+            &x.histogram(Histogram::edges([-INF, 0.0, 1.0, 1.0, INF]))?.0,
             &[2.0, 1.0, 0.0, 4.0],
         )?;
         let hundredths: Vec<_> = (0..=100).map(|it| f64::from(it) / 100.0).collect();
@@ -241,7 +240,7 @@ fn empty_tensors_give_empty_results() -> Result<()> {
         (none.top_k(0, 0)?.0, &[0, 3]),
         (none.quantiles(&[0.5], 1)?, &[1, 0]),
         (none.histogram(4)?.0, &[4]),
-        (none.histogram(Histogram::new(4).axes(1))?.0, &[0, 4]),
+        (none.histogram(Histogram::bins(4).axes(1))?.0, &[0, 4]),
         (none.spearmanr(&none, 1)?, &[0]),
         (none.corrcoef(())?, &[0, 0]),
         (none.cov(Covariance::of_rows().omit_nan(true))?, &[0, 0]),

@@ -1,12 +1,15 @@
-//! The tuner, as users see it.
+//! The autotuner. [`Device::tune`] searches the candidates of the library's kernels, and the [`Space`] of one of
+//! [your own](crate::Kernel::tunable). The winners are kept in a [`TuningFile`], which can ship with an application.
 
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::graph::{Tune, Tuned};
+pub use crate::graph::{Progress, Trial, Tune, Tuned};
+pub use crate::runtime::{Objective, Tuning, TuningFile};
+pub use crate::search::{Choice, Space, Strategy};
 
 impl Device {
     /// Calls `work`, and tunes each kernel that it launches from this thread, just before that runs. The
-    /// winners are [saved](crate::TuningFile), so later calls and later processes use them.
+    /// winners are [saved](TuningFile), so later calls and later processes use them.
     ///
     /// Candidates run on scratch buffers, so `work` changes what it would without tuning, and nothing
     /// else. Tensors that it leaves pending are not tuned, nor is a step that it records. On the CPU only
@@ -17,7 +20,8 @@ impl Device {
     ///
     /// ```no_run
     /// use std::time::Duration;
-    /// use warploom::{Device, Tune};
+    /// use warploom::tune::Tune;
+    /// use warploom::Device;
     ///
     /// let device = Device::best()?;
     /// let x = device.randn([1024, 1024], 1)?;
