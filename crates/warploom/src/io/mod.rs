@@ -173,7 +173,17 @@ impl Format {
     }
 }
 
-/// The one tensor of a file.
+/// Reads a file that holds one tensor, in any [`Format`]. For a file of several, see [`read_all`].
+///
+/// ```
+/// # let device = warploom::Device::cpu();
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+/// std::fs::write(folder.join("x.csv"), "0.5,1.5\n2.5,3.5\n").unwrap();
+/// let x = warploom::io::read(folder.join("x.csv"), &device)?;
+/// assert_eq!(x.to_vec::<f64>()?, [0.5, 1.5, 2.5, 3.5]);
+/// # Ok::<(), warploom::Error>(())
+/// ```
 pub fn read(path: impl AsRef<Path>, device: &Device) -> Result<Tensor> {
     let mut all = read_all(&path, device)?;
     let names: Vec<_> = all.iter().map(|(name, _)| name).collect();
@@ -188,6 +198,19 @@ pub fn read(path: impl AsRef<Path>, device: &Device) -> Result<Tensor> {
 
 /// The tensors of a file with their names, in the file's order. That of an `.npy` file, an image or
 /// a table has an empty name.
+///
+/// ```
+/// # let device = warploom::Device::cpu();
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+/// # let ones = device.ones([2], warploom::DType::F32)?;
+/// # warploom::io::write_all(folder.join("layer.npz"), [("weight", &ones), ("bias", &ones)])?;
+/// let all = warploom::io::read_all(folder.join("layer.npz"), &device)?;
+/// let (name, tensor) = &all[1];
+/// assert_eq!(name, "bias");
+/// assert_eq!(tensor.to_vec::<f32>()?, [1.0, 1.0]);
+/// # Ok::<(), warploom::Error>(())
+/// ```
 pub fn read_all(path: impl AsRef<Path>, device: &Device) -> Result<Vec<(String, Tensor)>> {
     let read = || {
         let mut file = File::open(&path).map_err(failure)?;
@@ -217,12 +240,39 @@ pub fn read_all(path: impl AsRef<Path>, device: &Device) -> Result<Vec<(String, 
     read().map_err(|error: Error| error.of(path.as_ref().display()))
 }
 
-/// Writes one tensor. In a format with names, it is `arr_0`, as NumPy has it.
+/// Writes one tensor, in the format that the path's extension names. In a format with names, the tensor's is
+/// `arr_0`, as NumPy has it.
+///
+/// ```
+/// use warploom::{Tensor, io};
+/// # let device = warploom::Device::cpu();
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// let path = folder.join("x.npy");
+/// io::write(&path, &Tensor::from_slice(&[1, 2, 3], [3], &device)?)?;
+/// assert_eq!(io::read(&path, &device)?.to_vec::<i32>()?, [1, 2, 3]);
+/// # Ok::<(), warploom::Error>(())
+/// ```
 pub fn write(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
     write_all(path, [("arr_0", tensor)])
 }
 
-/// Writes named tensors. An `.npy` file, an image or a table takes exactly one.
+/// Writes named tensors, in the format that the path's extension names. An `.npy` file, an image or a table
+/// takes exactly one.
+///
+/// ```
+/// use warploom::{DType, io};
+/// # let device = warploom::Device::cpu();
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// let (weight, bias) = (device.ones([2, 2], DType::F32)?, device.zeros([2], DType::F32)?);
+/// let path = folder.join("layer.safetensors");
+/// io::write_all(&path, [("weight", &weight), ("bias", &bias)])?;
+/// assert_eq!(io::read_all(&path, &device)?.len(), 2);
+/// # Ok::<(), warploom::Error>(())
+/// ```
 pub fn write_all<'a>(
     path: impl AsRef<Path>,
     tensors: impl IntoIterator<Item = (&'a str, &'a Tensor)>,

@@ -13,6 +13,13 @@ use crate::tensor::Tensor;
 impl Device {
     /// A tensor for a [`Kernel`](crate::Kernel) to fill. Until then its values are arbitrary: it is
     /// not cleared, which spares a pass over its memory.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let output = device.empty([2, 3], warploom::DType::F32)?;
+    /// assert_eq!(output.shape(), [2, 3]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn empty(&self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Tensor> {
         let zeros = self.create("empty", shape.as_ref(), dtype, Input::Scalar(0.into()))?;
@@ -27,18 +34,39 @@ impl Device {
     }
 
     /// A tensor of zeros.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = device.zeros([2, 2], warploom::DType::F32)?;
+    /// assert_eq!(x.to_vec::<f32>()?, [0.0, 0.0, 0.0, 0.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn zeros(&self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Tensor> {
         self.create("zeros", shape.as_ref(), dtype, Input::Scalar(0.into()))
     }
 
     /// A tensor of ones.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = device.ones([3], warploom::DType::U8)?;
+    /// assert_eq!(x.to_vec::<u8>()?, [1, 1, 1]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn ones(&self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Tensor> {
         self.create("ones", shape.as_ref(), dtype, Input::Scalar(1.into()))
     }
 
-    /// A tensor in which every element is `value`.
+    /// A tensor in which every element is `value`, cast to `dtype`.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = device.full([3], 2.5, warploom::DType::F32)?;
+    /// assert_eq!(x.to_vec::<f32>()?, [2.5, 2.5, 2.5]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn full(
         &self,

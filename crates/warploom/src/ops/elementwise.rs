@@ -1,4 +1,4 @@
-//! Elementwise ops: broadcasting and promotion, and a method for each row of the table.
+//! Elementwise ops: broadcasting and promotion, and the methods that do not fit the tables in `functions`.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -116,131 +116,16 @@ pub(super) fn apply<const N: usize>(func: Func, operands: [Operand; N]) -> Resul
     Tensor::each(name, &device, result, &shape, Work::Call(func, met.lane().dtype()), inputs)
 }
 
-macro_rules! methods {
-    ($($(#[$doc:meta])* $name:ident($($other:ident)?) = $func:ident;)*) => {
-        impl Tensor {$(
-            $(#[$doc])*
-            #[track_caller]
-            pub fn $name(&self $(, $other: impl Into<Operand>)?) -> Result<Self> {
-                apply(Func::$func, [self.into() $(, $other.into())?])
-            }
-        )*}
-    };
-}
-
-methods! {
-    /// The absolute value.
-    abs() = Abs;
-    /// -1, 0 or 1; NaN for NaN.
-    sign() = Sign;
-    /// The greatest whole number that is not above each element.
-    floor() = Floor;
-    /// The least whole number that is not below each element.
-    ceil() = Ceil;
-    /// The nearest whole number; a half goes to the even one.
-    round() = Round;
-    /// The square root.
-    sqrt() = Sqrt;
-    /// One over the square root.
-    rsqrt() = Rsqrt;
-    /// `e^x`.
-    exp() = Exp;
-    /// `e^x - 1`, accurate near zero.
-    expm1() = Expm1;
-    /// The natural logarithm.
-    log() = Log;
-    /// `log(1 + x)`, accurate near zero.
-    log1p() = Log1p;
-    /// The logarithm to base two.
-    log2() = Log2;
-    /// The sine of an angle in radians.
-    sin() = Sin;
-    /// The cosine of an angle in radians.
-    cos() = Cos;
-    /// The hyperbolic tangent.
-    tanh() = Tanh;
-    /// The error function.
-    erf() = Erf;
-    /// `max(x, 0)`.
-    relu() = Relu;
-    /// `1 / (1 + e^-x)`.
-    sigmoid() = Sigmoid;
-    /// `x * sigmoid(x)`.
-    silu() = Silu;
-    /// Whether each element is NaN.
-    isnan() = IsNan;
-    /// Whether each element is neither infinite nor NaN.
-    isfinite() = IsFinite;
-
-    /// The lesser of each pair, or NaN if either is.
-    minimum(other) = Minimum;
-    /// The greater of each pair, or NaN if either is.
-    maximum(other) = Maximum;
-    /// `self == other`, for each element.
-    equal(other) = Equal;
-    /// `self != other`, for each element.
-    not_equal(other) = NotEqual;
-    /// `self < other`, for each element.
-    less(other) = Less;
-    /// `self <= other`, for each element.
-    less_equal(other) = LessEqual;
-    /// `self > other`, for each element.
-    greater(other) = Greater;
-    /// `self >= other`, for each element.
-    greater_equal(other) = GreaterEqual;
-    /// The quotient, rounded down, as Python's `//`. An integer over zero is zero.
-    floor_divide(divisor) = FloorDivide;
-
-    /// `-self`, or the error with which the operator would panic.
-    try_neg() = Negative;
-    /// `self + other`, or the error with which the operator would panic.
-    try_add(other) = Add;
-    /// `self - other`, or the error with which the operator would panic.
-    try_sub(other) = Subtract;
-    /// `self * other`, or the error with which the operator would panic.
-    try_mul(other) = Multiply;
-    /// `self / other`, or the error with which the operator would panic. Integers give `f32`.
-    try_div(other) = Divide;
-    /// `self % other`, or the error with which the operator would panic. It has the divisor's
-    /// sign, as in Python.
-    try_rem(other) = Remainder;
-    /// `self & other`, or the error with which the operator would panic.
-    try_bitand(other) = And;
-    /// `self | other`, or the error with which the operator would panic.
-    try_bitor(other) = Or;
-    /// `self ^ other`, or the error with which the operator would panic.
-    try_bitxor(other) = Xor;
-}
-
-/// The operations for which a number on the left is not the same as one on the right.
-macro_rules! reversed {
-    ($($(#[$doc:meta])* $name:ident = $func:ident;)*) => {
-        impl Scalar {$(
-            $(#[$doc])*
-            #[track_caller]
-            pub fn $name(self, tensor: &Tensor) -> Result<Tensor> {
-                apply(Func::$func, [self.into(), tensor.into()])
-            }
-        )*}
-    };
-}
-
-reversed! {
-    /// `self - tensor`, or the error with which the operator would panic.
-    try_sub = Subtract;
-    /// `self / tensor`, or the error with which the operator would panic.
-    try_div = Divide;
-    /// `self % tensor`, or the error with which the operator would panic.
-    try_rem = Remainder;
-    /// This number over each element, rounded down.
-    floor_divide = FloorDivide;
-    /// This number to the power of each element.
-    pow = Power;
-}
-
 impl Tensor {
     /// `!self`, or the error with which the operator would panic: logical for `bool`, and bitwise
     /// for integers.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[true, false], [2], &device)?;
+    /// assert_eq!(x.try_not()?.to_vec::<bool>()?, [false, true]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn try_not(&self) -> Result<Self> {
         if self.dtype() == DType::Bool {
@@ -251,6 +136,13 @@ impl Tensor {
     }
 
     /// Each element to a power. Between integers, a negative power truncates.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3], [3], &device)?;
+    /// assert_eq!(x.pow(3)?.to_vec::<i32>()?, [1, 8, 27]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn pow(&self, exponent: impl Into<Operand>) -> Result<Self> {
         let exponent = exponent.into();
@@ -262,13 +154,30 @@ impl Tensor {
         }
     }
 
-    /// The Gaussian error linear unit: `x.gelu(())`, or `x.gelu(Gelu::Tanh)`.
+    /// The Gaussian error linear unit. `()` gives the exact form, and [`Gelu::Tanh`] the approximation.
+    ///
+    /// ```
+    /// use warploom::nn::Gelu;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[-1.0f32, 0.0, 1.0], [3], &device)?;
+    /// let y = x.gelu(Gelu::Tanh)?.to_vec::<f32>()?;
+    /// assert!(y.iter().zip([-0.158808, 0.0, 0.841192]).all(|(y, e)| (y - e).abs() < 1e-6));
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn gelu(&self, form: impl Into<Gelu>) -> Result<Self> {
         apply(if form.into() == Gelu::Tanh { Func::GeluTanh } else { Func::Gelu }, [self.into()])
     }
 
-    /// Each element, kept from `low` to `high`. NaN stays NaN.
+    /// Each element, raised to `low` if it is below, and lowered to `high` if it is above. NaN stays NaN.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[-5, 3, 300], [3], &device)?;
+    /// assert_eq!(x.clip(0, 255)?.to_vec::<i32>()?, [0, 3, 255]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn clip(&self, low: impl Into<Operand>, high: impl Into<Operand>) -> Result<Self> {
         self.maximum(low)?.minimum(high)
@@ -289,6 +198,13 @@ impl Tensor {
 
     /// The elements as another type. A float becomes an integer by truncation: NaN gives zero, and
     /// what is beyond 32 or 64 bits gives the nearest value. Integers wrap to narrower ones.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[-1.7f32, 2.9, f32::NAN], [3], &device)?;
+    /// assert_eq!(x.astype(warploom::DType::I32)?.to_vec::<i32>()?, [-1, 2, 0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn astype(&self, dtype: DType) -> Result<Self> {
         if dtype == self.dtype() {

@@ -9,6 +9,7 @@ mod conv;
 mod create;
 mod elementwise;
 mod formula;
+mod functions;
 mod image;
 mod matmul;
 mod normalize;

@@ -136,7 +136,18 @@ impl Device {
         generator.uniform(0, precision(options.dtype))?.astype(options.dtype)
     }
 
-    /// Standard normal random numbers, by Box and Muller's transform.
+    /// Normal random numbers, with a mean of zero and a variance of one. The same seed gives the same numbers.
+    ///
+    /// ```
+    /// use warploom::{DType, Random};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = device.randn([10_000], 7)?; // 7 is the seed
+    /// assert!(x.mean(..)?.item::<f32>()?.abs() < 0.05);
+    /// let doubles = device.randn([10_000], Random::seed(8).dtype(DType::F64))?;
+    /// assert!((doubles.std(..)?.item::<f64>()? - 1.0).abs() < 0.05);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn randn(&self, shape: impl AsRef<[usize]>, options: impl Into<Random>) -> Result<Tensor> {
         let options = options.into();

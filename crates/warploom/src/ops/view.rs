@@ -50,7 +50,16 @@ impl Tensor {
         }
     }
 
-    /// The axes in the given order, which names each once.
+    /// The tensor with its axes in the given order, which names each once: PyTorch's `permute`.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let pixels = device.arange(0, 6, 1, warploom::DType::I32)?.reshape([1, 2, 3])?;
+    /// let planes = pixels.transpose([2, 0, 1])?;
+    /// assert_eq!(planes.shape(), [3, 1, 2]);
+    /// assert_eq!(planes.to_vec::<i32>()?, [0, 3, 1, 4, 2, 5]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn transpose(&self, axes: impl Into<Axes>) -> Result<Self> {
         let axes = axes.into().resolve(self.ndim()).map_err(|e| e.of("transpose"))?;
         ensure!(
@@ -63,11 +72,28 @@ impl Tensor {
     }
 
     /// The axes in reverse order, as NumPy's `x.T`.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3, 4, 5, 6], [2, 3], &device)?;
+    /// assert_eq!(x.t().shape(), [3, 2]);
+    /// assert_eq!(x.t().to_vec::<i32>()?, [1, 4, 2, 5, 3, 6]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn t(&self) -> Self {
         self.viewed(self.view.layout.permuted(&(0..self.ndim()).rev().collect::<Dims>()))
     }
 
     /// The tensor with two axes exchanged.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3, 4, 5, 6], [1, 2, 3], &device)?;
+    /// let y = x.swapaxes(-1, -2)?;
+    /// assert_eq!(y.shape(), [1, 3, 2]);
+    /// assert_eq!(y.to_vec::<i32>()?, [1, 4, 2, 5, 3, 6]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn swapaxes(&self, first: isize, second: isize) -> Result<Self> {
         let resolve = |axis| resolve_axis(axis, self.ndim()).map_err(|e| e.of("swapaxes"));
         let mut axes: Dims = (0..self.ndim()).collect();
@@ -96,6 +122,13 @@ impl Tensor {
     }
 
     /// The tensor repeated along new leading axes, and along axes of size one.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3], [3], &device)?;
+    /// assert_eq!(x.broadcast_to([2, 3])?.to_vec::<i32>()?, [1, 2, 3, 1, 2, 3]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         self.stretched(shape.as_ref()).map_err(|e| e.of("broadcast_to"))
     }
@@ -111,6 +144,14 @@ impl Tensor {
     }
 
     /// The elements in reverse order along these axes.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3, 4, 5, 6], [2, 3], &device)?;
+    /// assert_eq!(x.flip(-1)?.to_vec::<i32>()?, [3, 2, 1, 6, 5, 4]);
+    /// assert_eq!(x.flip(..)?.to_vec::<i32>()?, [6, 5, 4, 3, 2, 1]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn flip(&self, axes: impl Into<Axes>) -> Result<Self> {
         let mut layout = self.view.layout.clone();
         for axis in axes.into().resolve(self.ndim()).map_err(|e| e.of("flip"))? {

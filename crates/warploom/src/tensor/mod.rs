@@ -70,37 +70,92 @@ impl Device {
 
 impl Tensor {
     /// The size along each axis.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = device.zeros([2, 3], warploom::DType::F32)?;
+    /// assert_eq!(x.shape(), [2, 3]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn shape(&self) -> &[usize] {
         &self.view.layout.shape
     }
 
     /// The number of axes.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = device.zeros([2, 3], warploom::DType::F32)?;
+    /// assert_eq!(x.ndim(), 2);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn ndim(&self) -> usize {
         self.shape().len()
     }
 
     /// The number of elements.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = device.zeros([2, 3], warploom::DType::F32)?;
+    /// assert_eq!(x.size(), 6);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn size(&self) -> usize {
         self.view.layout.count()
     }
 
     /// The type of the elements.
+    ///
+    /// ```
+    /// use warploom::DType;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[1u8, 2, 3], [3], &device)?;
+    /// assert_eq!(x.dtype(), DType::U8);
+    /// assert_eq!((x / 2).dtype(), DType::F32);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn dtype(&self) -> DType {
         self.view.node.dtype
     }
 
     /// The device that holds it.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3], [3], &device)?;
+    /// let ones = x.device().ones(x.shape(), x.dtype())?;
+    /// assert_eq!((x + ones).to_vec::<i32>()?, [2, 3, 4]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn device(&self) -> &Device {
         &self.device
     }
 
     /// Queues the work that computes this tensor, and keeps the result. It does not wait for that
     /// work, unless it has to learn whether an index was in range.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = device.arange(0, 3, 1, warploom::DType::I32)? * 2;
+    /// x.eval()?; // computed once, for all that use it
+    /// assert_eq!((&x + 1).to_vec::<i32>()?, [1, 3, 5]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn eval(&self) -> Result<()> {
         self.device.engine().evaluate(&self.view.node)
     }
 
     /// The same values in row-major order without gaps. It copies only if they are not so already.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3, 4, 5, 6], [2, 3], &device)?;
+    /// let columns = x.t().contiguous()?; // a copy, in which each column of x is in one piece
+    /// assert_eq!(columns.to_vec::<i32>()?, [1, 4, 2, 5, 3, 6]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn contiguous(&self) -> Result<Self> {
         if self.view.layout.is_packed() {
@@ -111,6 +166,15 @@ impl Tensor {
     }
 
     /// The same values in a buffer of their own.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3, 4, 5, 6], [2, 3], &device)?;
+    /// let row = x.slice(0)?.copy()?;
+    /// row.eval()?; // unlike a view, it no longer keeps all of x alive
+    /// assert_eq!(row.to_vec::<i32>()?, [1, 2, 3]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn copy(&self) -> Result<Self> {
         self.converted("copy", self.dtype())
@@ -118,6 +182,14 @@ impl Tensor {
 
     /// How reading this tensor would compute it: what fuses into each pass and, on a GPU, the
     /// kernels chosen and their source. The text is for people, and its form may change.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1.0f32, 2.0, 3.0], [3], &device)?;
+    /// let plan = (&x * 2 + 1).sum(..)?.explain()?;
+    /// assert!(plan.starts_with("1 pass"), "{plan}");
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn explain(&self) -> Result<String> {
         self.device.engine().explain(&self.contiguous()?.view.node)
     }

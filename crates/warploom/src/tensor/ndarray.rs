@@ -43,6 +43,16 @@ impl Tensor {
 
     /// The values as an array, whose element type and number of axes must be the tensor's own. It
     /// needs the cargo feature `ndarray`.
+    ///
+    /// ```
+    /// use ndarray::{Array2, array};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3, 4], [2, 2], &device)?;
+    /// let matrix: Array2<i32> = x.to_ndarray()?;
+    /// assert_eq!(matrix, array![[1, 2], [3, 4]]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn to_ndarray<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
         let mismatch = |_| {

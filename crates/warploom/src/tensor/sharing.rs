@@ -178,6 +178,16 @@ impl Tensor {
     /// Its views are shared too, as is the tensor itself where `astype` or `contiguous` gives it back. Any other
     /// op on it is launched at the call, and sees the values of that moment. On CUDA it runs after all
     /// that any stream of the process has been given, and before all that any is given later.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3], [3], &device)?;
+    /// assert!(!x.is_shared());
+    /// // SAFETY: nothing is written.
+    /// let _export = unsafe { x.export() }?;
+    /// assert!(x.is_shared());
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn is_shared(&self) -> bool {
         self.view.node.is_shared()
     }

@@ -11,6 +11,13 @@ use crate::runtime::{Block, Held, Pending, Stream};
 
 impl Tensor {
     /// A tensor of `values`, which are in row-major order.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3, 4, 5, 6], [2, 3], &device)?;
+    /// assert_eq!(x.slice(1)?.to_vec::<i32>()?, [4, 5, 6]); // the second row
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn from_slice<T: Element>(
         values: &[T],
         shape: impl AsRef<[usize]>,
@@ -21,6 +28,15 @@ impl Tensor {
     }
 
     /// A tensor of little-endian elements in row-major order. Any byte but zero is a true `bool`.
+    ///
+    /// ```
+    /// use warploom::{DType, Tensor};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = Tensor::from_bytes(&[1, 0, 0, 1], DType::U16, [2], &device)?;
+    /// assert_eq!(x.to_vec::<u16>()?, [1, 256]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn from_bytes(
         bytes: &[u8],
         dtype: DType,
@@ -35,6 +51,15 @@ impl Tensor {
 
     /// A tensor of the buffer's values, which are in row-major order. The device fetches them from
     /// there while the caller goes on; a write to the buffer waits for that.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let mut buffer = device.host_buffer::<f32>(2)?;
+    /// buffer.copy_from_slice(&[1.0, 2.0]);
+    /// let x = warploom::Tensor::from_host(&buffer, [2])?;
+    /// assert_eq!(x.to_vec::<f32>()?, [1.0, 2.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn from_host<T: Element>(
         buffer: &HostBuffer<T>,
         shape: impl AsRef<[usize]>,
@@ -74,13 +99,28 @@ impl Tensor {
     }
 
     /// The elements in row-major order. `T` must be the tensor's own type; see [`Tensor::astype`].
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3, 4], [2, 2], &device)?;
+    /// assert_eq!(x.to_vec::<i32>()?, [1, 2, 3, 4]);
+    /// assert!(x.to_vec::<f32>().is_err());
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         self.check_element::<T>("to_vec")?;
         Ok(T::from_stored(self.download()?))
     }
 
-    /// The one element of a tensor of any shape.
+    /// The value of a tensor that has one element, whatever its number of axes. `T` must be the tensor's own type.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3], [3], &device)?;
+    /// assert_eq!(x.sum(..)?.item::<i64>()?, 6);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn item<T: Element>(&self) -> Result<T> {
         ensure!(
@@ -93,6 +133,13 @@ impl Tensor {
     }
 
     /// The elements' little-endian bytes, in row-major order.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1u16, 256], [2], &device)?;
+    /// assert_eq!(x.to_bytes()?, [1, 0, 0, 1]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.download()
@@ -102,6 +149,14 @@ impl Tensor {
     ///
     /// On a GPU the work is queued at the call, which compiles any kernel that is new; see
     /// [`Device::precompile`]. On the CPU it runs on the stream's thread.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let total = device.ones([1000], warploom::DType::F32)?.sum(..)?;
+    /// total.eval_async().wait()?; // or `.await?`
+    /// assert_eq!(total.item::<f32>()?, 1000.0);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     pub fn eval_async(&self) -> Pending<()> {
         let (engine, node) = (self.device.engine(), &self.view.node);
         if engine.settings.backend.is_none() {
@@ -113,6 +168,14 @@ impl Tensor {
     }
 
     /// [`Tensor::to_vec`] as a future. The work starts as in [`Tensor::eval_async`].
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3], [3], &device)?;
+    /// let pending = (x * 2).to_vec_async::<i32>();
+    /// assert_eq!(pending.wait()?, [2, 4, 6]); // or `pending.await?`
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn to_vec_async<T: Element>(&self) -> Pending<Vec<T>> {
         let checked = self.check_element::<T>("to_vec_async").and(self.captured());
@@ -128,6 +191,14 @@ impl Tensor {
     }
 
     /// [`Tensor::to_vec_async`] into a buffer of the tensor's size, which the future gives back.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3], [3], &device)?;
+    /// let buffer = (x * 2).to_host_async(device.host_buffer::<i32>(3)?).wait()?;
+    /// assert_eq!(buffer[..], [2, 4, 6]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn to_host_async<T: Element>(&self, buffer: HostBuffer<T>) -> Pending<HostBuffer<T>> {
         let checked = self.check_buffer("to_host_async", &buffer).and(self.captured());
@@ -223,6 +294,15 @@ impl Tensor {
     }
 
     /// The same values on `device`, by way of the host.
+    ///
+    /// ```
+    /// use warploom::{Device, Tensor};
+    ///
+    /// let x = Tensor::from_slice(&[1, 2, 3], [3], &Device::cpu())?;
+    /// let moved = x.to_device(&Device::best()?)?;
+    /// assert_eq!(moved.to_vec::<i32>()?, [1, 2, 3]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         if *device == self.device {

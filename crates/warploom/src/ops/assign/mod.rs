@@ -51,12 +51,23 @@ impl Tensor {
             .overwrite(&destination, Recipe::new("assign", &shape, Work::Convert, inputs))
     }
 
-    /// Overwrites as many places along `axis` as `value` has, from `start`: a step of a cache. The
-    /// start is an integer, a tensor of one, or a vector with one for each batch along an earlier, first
-    /// axis. It counts from the end if it is negative. `value` has this tensor's number of axes, and broadcasts along the others.
+    /// Writes `value` into this tensor along `axis`, from the position `start`, as when a step is added to a cache.
+    /// `value` has this tensor's number of axes, and broadcasts along the others.
     ///
-    /// It works in place as [`Tensor::assign`] does. On a GPU, a tensor's start that is out of
-    /// range writes nothing, and is an error whenever this tensor is read afterwards.
+    /// The start is an integer or a tensor of one integer, and counts from the end if it is negative. Unless `axis`
+    /// is the first, it may also be a vector, with a start for each batch along the first axis.
+    ///
+    /// It works in place as [`Tensor::assign`] does. On a GPU, a start in a tensor that is out of range writes
+    /// nothing, and is an error whenever this tensor is read afterwards.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let mut cache = device.zeros([4, 2], warploom::DType::I32)?;
+    /// let row = warploom::Tensor::from_slice(&[7, 8], [1, 2], &device)?;
+    /// cache.assign_at(0, 2, &row)?; // cache[2:3] = row
+    /// assert_eq!(cache.to_vec::<i32>()?, [0, 0, 0, 0, 7, 8, 0, 0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn assign_at(
         &mut self,

@@ -54,7 +54,8 @@ impl Gaussian {
         }
     }
 
-    /// Which derivative of the Gaussian [`Tensor::gaussian_filter`] takes.
+    /// Which derivative of the Gaussian [`Tensor::gaussian_filter`] takes. An axis whose sigma is 0 is left as it
+    /// is, whatever its order.
     pub fn order(self, order: impl Into<PerAxis<usize>>) -> Self {
         Self { order: Some(order.into()), ..self }
     }
@@ -119,7 +120,17 @@ fn gaussian_weights(sigma: f64, order: usize, radius: usize) -> Vec<f64> {
 }
 
 impl Tensor {
-    /// The image smoothed by a Gaussian, or by a derivative of one.
+    /// The image smoothed by a Gaussian, or by a derivative of one. Integers give `f32`.
+    ///
+    /// ```
+    /// use warploom::image::Gaussian;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[0.0f32, 0.0, 1.0, 0.0, 0.0], [5], &device)?;
+    /// let y = x.gaussian_filter(Gaussian::sigma(1.0).radius(1))?.to_vec::<f32>()?;
+    /// assert!(y.iter().zip([0.0, 0.2740686, 0.4518628, 0.2740686, 0.0]).all(|(y, e)| (y - e).abs() < 1e-6));
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn gaussian_filter(&self, options: impl Into<Gaussian>) -> Result<Self> {
         let (name, options) = ("gaussian_filter", options.into());
@@ -133,14 +144,36 @@ impl Tensor {
         Fold::Sum.separable(name, self, passes, options.filter.cval, self.dtype().or_f32())
     }
 
-    /// The sum of the second derivatives of the smoothed image.
+    /// The sum of the second derivatives of the Gaussian-smoothed image. Integers give `f32`.
+    ///
+    /// ```
+    /// use warploom::image::{Boundary, Gaussian};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[0.0f32, 0.0, 1.0, 0.0, 0.0], [5], &device)?;
+    /// let y = x.gaussian_laplace(Gaussian::sigma(1.0).mode(Boundary::Constant))?.to_vec::<f32>()?;
+    /// let expected = [0.1619734, 0.0, -0.3989435, 0.0, 0.1619734];
+    /// assert!(y.iter().zip(expected).all(|(y, e)| (y - e).abs() < 1e-6));
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn gaussian_laplace(&self, options: impl Into<Gaussian>) -> Result<Self> {
         self.sum_of_derivatives("gaussian_laplace", &options.into(), 2)?
             .astype(self.dtype().or_f32())
     }
 
-    /// The length of the gradient of the smoothed image.
+    /// The length of the gradient of the Gaussian-smoothed image. Integers give `f32`.
+    ///
+    /// ```
+    /// use warploom::image::{Boundary, Gaussian};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[0.0f32, 0.0, 1.0, 1.0], [4], &device)?;
+    /// let options = Gaussian::sigma(1.0).mode(Boundary::Nearest);
+    /// let y = x.gaussian_gradient_magnitude(options)?.to_vec::<f32>()?;
+    /// assert!(y.iter().zip([0.121813, 0.363785, 0.363785, 0.121813]).all(|(y, e)| (y - e).abs() < 1e-6));
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn gaussian_gradient_magnitude(&self, options: impl Into<Gaussian>) -> Result<Self> {
         let squares = self.sum_of_derivatives("gaussian_gradient_magnitude", &options.into(), 1)?;
@@ -172,7 +205,17 @@ impl Tensor {
         total.ok_or_else(|| error!(Argument, "{name}: it needs an axis"))
     }
 
-    /// The mean of a box around each pixel.
+    /// The mean of a box around each pixel. Integers give `f32`.
+    ///
+    /// ```
+    /// use warploom::image::{Boundary, Window};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[3u8, 0, 0, 0], [4], &device)?;
+    /// let y = x.uniform_filter(Window::size(3).mode(Boundary::Wrap))?.to_vec::<f32>()?;
+    /// assert!(y.iter().zip([1.0, 1.0, 0.0, 1.0]).all(|(y, e)| (y - e).abs() < 1e-6));
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn uniform_filter(&self, window: impl Into<Window>) -> Result<Self> {
         let name = "uniform_filter";
@@ -209,7 +252,18 @@ impl Tensor {
         self.weighted(Stencil::new(name, self, &spans, options.cval), weights, true)
     }
 
-    /// [`Tensor::correlate`] with the weights turned about their centre.
+    /// [`Tensor::correlate`] with the weights reversed along each axis.
+    ///
+    /// ```
+    /// use warploom::image::Boundary;
+    /// use warploom::Tensor;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = Tensor::from_slice(&[0u8, 0, 1, 0, 0], [5], &device)?;
+    /// let weights = Tensor::from_slice(&[1, 2, 3], [3], &device)?;
+    /// assert_eq!(x.convolve(&weights, Boundary::Constant)?.to_vec::<f32>()?, [0.0, 1.0, 2.0, 3.0, 0.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn convolve(&self, weights: &Self, options: impl Into<Filter>) -> Result<Self> {
         let (name, options) = ("convolve", options.into());
@@ -218,7 +272,19 @@ impl Tensor {
         self.weighted(Stencil::new(name, self, &spans, options.cval), &weights.flip(..)?, true)
     }
 
-    /// The sum of the pixels around each along `axis`, times a vector of `weights`.
+    /// The sum of the pixels around each along `axis`, times a vector of `weights`. Integers give `f32`.
+    ///
+    /// ```
+    /// use warploom::image::Boundary;
+    /// use warploom::Tensor;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = Tensor::from_slice(&[1u8, 2, 4, 8, 16, 32], [2, 3], &device)?;
+    /// let difference = Tensor::from_slice(&[-1, 1], [2], &device)?;
+    /// let y = x.correlate1d(&difference, 1, Boundary::Constant)?;
+    /// assert_eq!(y.to_vec::<f32>()?, [1.0, 1.0, 2.0, 8.0, 8.0, 16.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn correlate1d(
         &self,
@@ -244,13 +310,34 @@ impl Tensor {
         Fold::Sum.dense(stencil, &self.computing_in(dtype)?, window, dtype)
     }
 
-    /// The difference of each pixel's neighbours along `axis`, smoothed by `1 2 1` along the other chosen axes.
+    /// Sobel's edge filter: the difference of each pixel's neighbours along `axis`, smoothed by the weights `1 2 1`
+    /// along the other chosen axes. Integers give `f32`.
+    ///
+    /// ```
+    /// use warploom::image::Boundary;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[0u8, 0, 1, 0, 0, 1], [2, 3], &device)?;
+    /// assert_eq!(x.sobel(1, ())?.to_vec::<f32>()?, [0.0, 4.0, 4.0, 0.0, 4.0, 4.0]);
+    /// assert_eq!(x.sobel(1, Boundary::Constant)?.to_vec::<f32>()?, [0.0, 3.0, 0.0, 0.0, 3.0, 0.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn sobel(&self, axis: isize, options: impl Into<Filter>) -> Result<Self> {
         self.edges("sobel", axis, &options.into(), [1.0, 2.0, 1.0])
     }
 
-    /// [`Tensor::sobel`], smoothed by `1 1 1`.
+    /// Prewitt's edge filter: [`Tensor::sobel`] with the weights `1 1 1` instead of `1 2 1`.
+    ///
+    /// ```
+    /// use warploom::image::Boundary;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[0u8, 0, 1, 0, 0, 1], [2, 3], &device)?;
+    /// assert_eq!(x.prewitt(1, ())?.to_vec::<f32>()?, [0.0, 3.0, 3.0, 0.0, 3.0, 3.0]);
+    /// assert_eq!(x.prewitt(1, Boundary::Constant)?.to_vec::<f32>()?, [0.0, 2.0, 0.0, 0.0, 2.0, 0.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn prewitt(&self, axis: isize, options: impl Into<Filter>) -> Result<Self> {
         self.edges("prewitt", axis, &options.into(), [1.0; 3])
@@ -277,7 +364,16 @@ impl Tensor {
         Fold::Sum.separable(name, self, passes, options.cval, self.dtype().or_f32())
     }
 
-    /// The sum of the second differences along the chosen axes.
+    /// The sum of the second differences along the chosen axes. Integers give `f32`.
+    ///
+    /// ```
+    /// use warploom::image::Boundary;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[0u8, 1, 4, 9], [4], &device)?;
+    /// assert_eq!(x.laplace(Boundary::Nearest)?.to_vec::<f32>()?, [1.0, 2.0, 2.0, -5.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn laplace(&self, options: impl Into<Filter>) -> Result<Self> {
         let (name, options) = ("laplace", options.into());

@@ -133,25 +133,57 @@ impl Morphology {
 }
 
 impl Tensor {
-    /// Where the whole structure fits in the pixels that are not zero.
+    /// Shrinks the regions that are not zero: true where the whole [structure](Morphology::structure) fits in them.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[0u8, 1, 1, 1, 0], [5], &device)?;
+    /// assert_eq!(x.binary_erosion(())?.to_vec::<bool>()?, [false, false, true, false, false]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn binary_erosion(&self, options: impl Into<Morphology>) -> Result<Self> {
         options.into().apply("binary_erosion", self, &[Fold::MINIMUM])
     }
 
-    /// What the structure covers when it is put on each pixel that is not zero.
+    /// Grows the regions that are not zero: true where the [structure](Morphology::structure) reaches when it is
+    /// put on each of their pixels.
+    ///
+    /// ```
+    /// use warploom::image::Morphology;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[1u8, 0, 0, 0, 0], [5], &device)?;
+    /// let y = x.binary_dilation(Morphology::new().iterations(2))?;
+    /// assert_eq!(y.to_vec::<bool>()?, [true, true, true, false, false]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn binary_dilation(&self, options: impl Into<Morphology>) -> Result<Self> {
         options.into().apply("binary_dilation", self, &[Fold::MAXIMUM])
     }
 
     /// The dilation of the erosion, which removes what is smaller than the structure.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1u8, 0, 1, 1, 1], [5], &device)?;
+    /// assert_eq!(x.binary_opening(())?.to_vec::<bool>()?, [false, false, true, true, true]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn binary_opening(&self, options: impl Into<Morphology>) -> Result<Self> {
         options.into().apply("binary_opening", self, &[Fold::MINIMUM, Fold::MAXIMUM])
     }
 
     /// The erosion of the dilation, which fills holes that are smaller than the structure.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[0u8, 1, 0, 1, 0], [5], &device)?;
+    /// assert_eq!(x.binary_closing(())?.to_vec::<bool>()?, [false, true, true, true, false]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn binary_closing(&self, options: impl Into<Morphology>) -> Result<Self> {
         options.into().apply("binary_closing", self, &[Fold::MAXIMUM, Fold::MINIMUM])

@@ -31,6 +31,13 @@ impl Tensor {
     }
 
     /// The pixel that has this percentage of each window below it. A negative one counts from 100.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[3u8, 1, 4, 5, 9], [5], &device)?;
+    /// assert_eq!(x.percentile_filter(25.0, 5)?.to_vec::<u8>()?, [1, 3, 3, 4, 5]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn percentile_filter(&self, percentile: f64, window: impl Into<Window>) -> Result<Self> {
         ensure!(
@@ -44,27 +51,64 @@ impl Tensor {
     }
 
     /// The least pixel of each window. A box costs the same whatever its size.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[3u8, 1, 4, 5, 9], [5], &device)?;
+    /// assert_eq!(x.minimum_filter(3)?.to_vec::<u8>()?, [1, 1, 1, 4, 5]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn minimum_filter(&self, window: impl Into<Window>) -> Result<Self> {
         self.ranked("minimum_filter", &window.into(), |_| 0)
     }
 
     /// The greatest pixel of each window. A box costs the same whatever its size.
+    ///
+    /// ```
+    /// use warploom::image::{Boundary, Window};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[3u8, 1, 4, 5, 9], [5], &device)?;
+    /// let y = x.maximum_filter(Window::size(3).mode(Boundary::Wrap))?;
+    /// assert_eq!(y.to_vec::<u8>()?, [9, 4, 5, 9, 9]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn maximum_filter(&self, window: impl Into<Window>) -> Result<Self> {
         self.ranked("maximum_filter", &window.into(), |count| count - 1)
     }
 
-    /// [`Tensor::minimum_filter`] of the pixels less the window's [structure](Window::structure). With integer pixels,
-    /// a height loses its fraction and the result saturates.
+    /// [`Tensor::minimum_filter`], after the heights of the window's [structure](Window::structure), if it has one,
+    /// are subtracted. With integer pixels, a height loses its fraction and the result saturates.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[5u8, 5, 2, 5, 5], [5], &device)?;
+    /// assert_eq!(x.grey_erosion(3)?.to_vec::<u8>()?, [5, 2, 2, 2, 5]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn grey_erosion(&self, window: impl Into<Window>) -> Result<Self> {
         let window = window.into().with_heights(self).map_err(|e| e.of("grey_erosion"))?;
         self.extreme("grey_erosion", Fold::MINIMUM, &window)
     }
 
-    /// [`Tensor::maximum_filter`] of the pixels plus the window's [structure](Window::structure), with the window turned
-    /// about its centre. With integer pixels, a height loses its fraction and the result saturates.
+    /// [`Tensor::maximum_filter`], after the heights of the window's [structure](Window::structure), if it has one,
+    /// are added. The window is reversed along each axis. With integer pixels, a height loses its fraction and the
+    /// result saturates.
+    ///
+    /// ```
+    /// use warploom::image::Window;
+    /// use warploom::Tensor;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = Tensor::from_slice(&[0u8, 0, 5, 0, 0], [5], &device)?;
+    /// let heights = Tensor::from_slice(&[1, 2, 1], [3], &device)?;
+    /// let y = x.grey_dilation(Window::size(3).structure(&heights))?;
+    /// assert_eq!(y.to_vec::<u8>()?, [2, 6, 7, 6, 2]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn grey_dilation(&self, window: impl Into<Window>) -> Result<Self> {
         let window = window.into().with_heights(self).map_err(|e| e.of("grey_dilation"))?;

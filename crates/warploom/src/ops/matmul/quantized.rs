@@ -187,6 +187,16 @@ impl Quantized {
     }
 
     /// The matrix that it stands for, in the dtype of its scales.
+    ///
+    /// ```
+    /// use warploom::{Quantization, Quantized, Tensor};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let weights = Tensor::from_slice(&[7.0f32, 2.4, -0.6, 0.0].repeat(8), [1, 32], &device)?;
+    /// let rounded = Quantized::new(&weights, Quantization::int4(32))?.dequantize()?;
+    /// assert_eq!(rounded.to_vec::<f32>()?[..4], [7.0, 2.0, -1.0, 0.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn dequantize(&self) -> Result<Tensor> {
         let (Quantization { bits, group }, scales) = (self.quantization, &self.scales);

@@ -46,12 +46,27 @@ conversions!(Norm, ());
 
 impl Tensor {
     /// The exponentials, scaled to sum to one along `axis`. A line of nothing but `-inf` gives NaN.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1.0f32, 2.0, 3.0], [3], &device)?;
+    /// let y = x.softmax(-1)?.to_vec::<f32>()?;
+    /// assert!(y.iter().zip([0.0900306, 0.2447285, 0.665241]).all(|(y, e)| (y - e).abs() < 1e-6));
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn softmax(&self, axis: isize) -> Result<Self> {
         self.normalized(Kind::Softmax, axis, 0.0)
     }
 
     /// The logarithm of [`Tensor::softmax`], which stays finite where that rounds to zero.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[5.0f32, -195.0], [2], &device)?;
+    /// assert_eq!(x.log_softmax(-1)?.to_vec::<f32>()?, [0.0, -200.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn log_softmax(&self, axis: isize) -> Result<Self> {
         self.normalized(Kind::LogSoftmax, axis, 0.0)
@@ -74,7 +89,17 @@ impl Tensor {
         self.norm(Kind::Layer, options.into(), 1e-5)
     }
 
-    /// Each line along the last axis, over its root mean square. `eps` is 1e-6 unless it is set.
+    /// Each line along the last axis, divided by its root mean square. `eps` is 1e-6 unless it is set.
+    ///
+    /// ```
+    /// use warploom::nn::Norm;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[1.0f32, 7.0], [2], &device)?; // the root mean square is 5
+    /// let y = x.rms_norm(Norm::new().weight(0.5))?.to_vec::<f32>()?;
+    /// assert!(y.iter().zip([0.1, 0.7]).all(|(y, e)| (y - e).abs() < 1e-6));
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn rms_norm(&self, options: impl Into<Norm>) -> Result<Self> {
         self.norm(Kind::Rms, options.into(), 1e-6)

@@ -164,6 +164,14 @@ impl Tensor {
     }
 
     /// The product along some axes. Integers and booleans give `i64`.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[1, 2, 3, 4, 5, 6], [2, 3], &device)?;
+    /// assert_eq!(x.prod(-1)?.to_vec::<i64>()?, [6, 120]);
+    /// assert_eq!(x.prod(..)?.item::<i64>()?, 720);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn prod(&self, over: impl Into<Reduce>) -> Result<Self> {
         self.total("prod", Kind::Product, &over.into())
@@ -176,6 +184,17 @@ impl Tensor {
     }
 
     /// The mean along some axes. Integers and booleans give `f32`.
+    ///
+    /// ```
+    /// use warploom::Reduce;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[1.0f32, 2.0, 3.0, 6.0], [2, 2], &device)?;
+    /// assert_eq!(x.mean(..)?.item::<f32>()?, 3.0);
+    /// let centred = &x - x.mean(Reduce::over(-1).keepdims(true))?;
+    /// assert_eq!(centred.to_vec::<f32>()?, [-0.5, 0.5, -1.5, 1.5]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn mean(&self, over: impl Into<Reduce>) -> Result<Self> {
         let dtype = self.dtype().or_f32();
@@ -189,27 +208,59 @@ impl Tensor {
         sum.try_div(self.size() as f64 / sum.size() as f64)?.astype(dtype)
     }
 
-    /// The least element along some axes, or NaN if there is one.
+    /// The least element along some axes, or NaN if any is NaN.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[3, 1, 2, 4, 6, 5], [2, 3], &device)?;
+    /// assert_eq!(x.min(-1)?.to_vec::<i32>()?, [1, 4]);
+    /// assert_eq!(x.min(..)?.item::<i32>()?, 1);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn min(&self, over: impl Into<Reduce>) -> Result<Self> {
         reduce("min", Kind::Min, &[self], &over.into(), self.dtype())
     }
 
-    /// The greatest element along some axes, or NaN if there is one.
+    /// The greatest element along some axes, or NaN if any is NaN.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[3, 1, 2, 4, 6, 5], [2, 3], &device)?;
+    /// assert_eq!(x.max(-1)?.to_vec::<i32>()?, [3, 6]);
+    /// assert_eq!(x.max(..)?.item::<i32>()?, 6);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn max(&self, over: impl Into<Reduce>) -> Result<Self> {
         reduce("max", Kind::Max, &[self], &over.into(), self.dtype())
     }
 
-    /// The `i64` position of the first NaN or else the first least element, in row-major order
-    /// over the reduced axes.
+    /// The `i64` position of the least element along some axes. Of equal ones it is the first, and a NaN comes
+    /// before any number. Over several axes, positions count in row-major order.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[3, 1, 2, 4, 6, 5], [2, 3], &device)?;
+    /// assert_eq!(x.argmin(-1)?.to_vec::<i64>()?, [1, 0]);
+    /// assert_eq!(x.argmin(..)?.item::<i64>()?, 1);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn argmin(&self, over: impl Into<Reduce>) -> Result<Self> {
         self.position("argmin", Kind::ArgMin, &over.into())
     }
 
-    /// The `i64` position of the first NaN or else the first greatest element, in row-major order
-    /// over the reduced axes.
+    /// The `i64` position of the greatest element along some axes. Of equal ones it is the first, and a NaN comes
+    /// before any number. Over several axes, positions count in row-major order.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[3, 1, 2, 4, 6, 5], [2, 3], &device)?;
+    /// assert_eq!(x.argmax(-1)?.to_vec::<i64>()?, [0, 1]);
+    /// assert_eq!(x.argmax(..)?.item::<i64>()?, 4);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn argmax(&self, over: impl Into<Reduce>) -> Result<Self> {
         self.position("argmax", Kind::ArgMax, &over.into())
@@ -223,12 +274,31 @@ impl Tensor {
 
     /// The variance along some axes, in one pass. It divides by the count, unless [`Variance::ddof`]
     /// says otherwise.
+    ///
+    /// ```
+    /// use warploom::Variance;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[1.0f32, 3.0], [2], &device)?;
+    /// assert!((x.var(..)?.item::<f32>()? - 1.0).abs() < 1e-6);
+    /// assert!((x.var(Variance::over(..).ddof(1))?.item::<f32>()? - 2.0).abs() < 1e-6);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn var(&self, over: impl Into<Variance>) -> Result<Self> {
         self.spread("var", false, over.into())
     }
 
     /// The standard deviation along some axes: the root of [`Tensor::var`].
+    ///
+    /// ```
+    /// use warploom::Variance;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[1.0f32, 3.0, 5.0], [3], &device)?;
+    /// assert!((x.std(Variance::over(..).ddof(1))?.item::<f32>()? - 2.0).abs() < 1e-6);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn std(&self, over: impl Into<Variance>) -> Result<Self> {
         self.spread("std", true, over.into())

@@ -24,7 +24,17 @@ impl Tensor {
         errors.pow(2)?.mean(over)?.astype(dtype)
     }
 
-    /// The mean of the distances from `predicted`, which has the same shape, in one pass.
+    /// The mean of the absolute differences from `predicted`, which has the same shape, in one pass.
+    ///
+    /// ```
+    /// use warploom::Tensor;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let truth = Tensor::from_slice(&[1.0f32, 5.0], [2], &device)?;
+    /// let predicted = Tensor::from_slice(&[2.0f32, 2.0], [2], &device)?;
+    /// assert_eq!(truth.mean_absolute_error(&predicted, ..)?.item::<f32>()?, 2.0);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn mean_absolute_error(&self, predicted: &Self, over: impl Into<Reduce>) -> Result<Self> {
         let over = over.into();

@@ -295,21 +295,49 @@ impl Tensor {
         options.spline.resample(name, self, options.map(self, matrix).map_err(|e| e.of(name))?)
     }
 
-    /// The image moved by any number of pixels.
+    /// The image moved towards the end of each axis by a number of pixels, which need not be whole.
+    ///
+    /// ```
+    /// use warploom::image::{Boundary, Shift};
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[10.0f32, 20.0, 30.0, 40.0], [4], &device)?;
+    /// let y = x.shift(Shift::by(1.5).order(1).mode(Boundary::Nearest))?;
+    /// assert_eq!(y.to_vec::<f32>()?, [10.0, 10.0, 15.0, 25.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn shift(&self, options: impl Into<Shift>) -> Result<Self> {
         let options = options.into();
         options.spline.resample("shift", self, options.map(self).map_err(|e| e.of("shift"))?)
     }
 
-    /// The image with more or fewer pixels. Nothing is smoothed first.
+    /// The image resized by a factor. Nothing is smoothed before it shrinks.
+    ///
+    /// ```
+    /// use warploom::image::Zoom;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[0.0f32, 10.0], [2], &device)?;
+    /// assert_eq!(x.zoom(Zoom::by(2.5).order(1))?.to_vec::<f32>()?, [0.0, 2.5, 5.0, 7.5, 10.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn zoom(&self, options: impl Into<Zoom>) -> Result<Self> {
         let options = options.into();
         options.spline.resample("zoom", self, options.map(self).map_err(|e| e.of("zoom"))?)
     }
 
-    /// The image turned in a plane.
+    /// The image turned against the clock by an angle in degrees, by default in the plane of its first two axes.
+    ///
+    /// ```
+    /// use warploom::image::Rotate;
+    /// # let device = warploom::Device::cpu();
+    ///
+    /// let x = warploom::Tensor::from_slice(&[1.0f32, 2.0, 3.0, 4.0], [2, 2], &device)?;
+    /// assert_eq!(x.rotate(Rotate::by(90.0).order(0))?.to_vec::<f32>()?, [2.0, 4.0, 1.0, 3.0]);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn rotate(&self, options: impl Into<Rotate>) -> Result<Self> {
         let options = options.into();

@@ -40,7 +40,15 @@ impl Tensor {
         quantiles("quantile", self, q, &over.into())
     }
 
-    /// The [quantile](Tensor::quantile) of one half.
+    /// The middle element along some axes, or the mean of the middle two: the [quantile](Tensor::quantile) of one
+    /// half. Integers give `f32`.
+    ///
+    /// ```
+    /// # let device = warploom::Device::cpu();
+    /// let x = warploom::Tensor::from_slice(&[40, 10, 30, 20], [4], &device)?;
+    /// assert_eq!(x.median(..)?.item::<f32>()?, 25.0);
+    /// # Ok::<(), warploom::Error>(())
+    /// ```
     #[track_caller]
     pub fn median(&self, over: impl Into<Reduce>) -> Result<Self> {
         quantiles("median", self, &[0.5], &over.into())?.slice(0)
