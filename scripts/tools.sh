@@ -73,13 +73,16 @@ from_pip() {
     python3 -m venv "$tools/venv" || return 1
     python=$tools/venv/bin/python
   fi
-  "$python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$tools/$1" "$2"
+  "$python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$tools/$1" "${@:2}"
 }
 
-# The header of the oldest CUDA driver that is supported.
+# The headers of the oldest CUDA that is supported.
 provide_cuda_headers() {
-  [ -d "$tools/cuda-headers/nvidia" ] || from_pip cuda-headers 'nvidia-cuda-runtime-cu12==12.0.*' || return 1
-  export WARPLOOM_TEST_CUDA_HEADERS=$tools/cuda-headers/nvidia/cuda_runtime/include
+  local folder=$tools/cuda-headers
+  if [ ! -e "$folder/nvml.h" ]; then
+    from_pip cuda-headers nvidia-{cuda-runtime,nvml-dev}-cu12=='12.0.*' && cp "$folder"/nvidia/*/include/*.h "$folder" || return 1
+  fi
+  export WARPLOOM_TEST_CUDA_HEADERS=$folder
 }
 
 # NVIDIA's compiler.

@@ -30,10 +30,13 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+pub fn locate() -> Outcome<(DiskCache, TuningFile)> {
+    let found = DiskCache::locate().zip(TuningFile::locate());
+    found.ok_or_else(|| Failure::Work("there is no cache folder; set WARPLOOM_CACHE_DIR".into()))
+}
+
 pub fn run(action: &Action, out: &mut impl Write) -> Outcome {
-    let (cache, own) = DiskCache::locate()
-        .zip(TuningFile::locate())
-        .ok_or_else(|| Failure::Work("there is no cache folder; set WARPLOOM_CACHE_DIR".into()))?;
+    let (cache, own) = locate()?;
     let shown = match action {
         Action::Show | Action::Clear => {
             let (kernels, bytes) = cache.usage()?;

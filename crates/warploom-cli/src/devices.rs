@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use serde_json::{Value, json};
-use warploom::{Card, Device, DeviceInfo, MatrixUnit};
+use warploom::{Card, Config, Device, DeviceInfo, MatrixUnit};
 
-use crate::Outcome;
+use crate::{Outcome, open};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -38,8 +38,14 @@ impl Options {
     }
 }
 
-pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
-    let found = Device::list();
+pub fn run(options: &Options, only: Option<&str>, out: &mut impl Write) -> Outcome {
+    let mut found = Device::list();
+    if let Some(name) = only {
+        let id = open(name, Config::new())?.info().id();
+        found.cards.iter_mut().for_each(|card| card.devices.retain(|info| info.id() == id));
+        found.cards.retain(|card| !card.devices.is_empty());
+        found.unavailable.clear();
+    }
     let reasons = found.unavailable.iter().map(ToString::to_string);
     if options.json {
         let card = |card: &Card| {
@@ -66,7 +72,9 @@ pub fn run(options: &Options, out: &mut impl Write) -> Outcome {
         }
         writeln!(out)?;
     }
-    writeln!(out, "unavailable")?;
+    if !found.unavailable.is_empty() {
+        writeln!(out, "unavailable")?;
+    }
     Ok(reasons.into_iter().try_for_each(|reason| writeln!(out, "  {reason}"))?)
 }
 

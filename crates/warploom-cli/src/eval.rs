@@ -47,7 +47,7 @@ pub fn function_list() -> String {
 pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     let format =
         options.output.as_ref().map(Format::for_path).transpose().map_err(Failure::usage)?;
-    options.report.check(options.output.as_deref())?;
+    options.report.check(options.output.iter().chain(options.inputs.iter().map(|it| &it.1)))?;
     let mut workload = Workload::load(
         &options.expression,
         &options.inputs,
@@ -74,7 +74,7 @@ fn evaluate(
     let report = options.report.start(workload.device())?;
     let opened = Instant::now();
     let (named, tiles) = match workload.evaluate_in_tiles()? {
-        Some((result, tiles)) => (result.into(), Some(tiles)),
+        Some((result, tiles)) => (result, Some(tiles)),
         None => (workload.evaluate()?, None),
     };
     workload.release();

@@ -22,9 +22,9 @@ use warploom::{Config, Device, ErrorKind};
 #[derive(Parser)]
 #[command(name = "warploom", version)]
 struct Cli {
-    /// auto, cpu, cuda, hip, metal, vulkan, dx12 or opencl, with an optional :N
-    #[arg(long, short, global = true, env = "WARPLOOM_DEVICE", default_value = "auto")]
-    device: String,
+    /// auto, cpu, cuda, hip, metal, vulkan, dx12 or opencl, with an optional :N [default: WARPLOOM_DEVICE, or auto]
+    #[arg(long, short, global = true)]
+    device: Option<String>,
 
     #[command(subcommand)]
     command: Command,
@@ -122,16 +122,25 @@ fn open(name: &str, config: Config) -> Outcome<Opened> {
     })
 }
 
-fn main() -> ExitCode {
-    let (Cli { device, command }, out) = (Cli::parse(), &mut io::stdout().lock());
-    let outcome = match command {
-        Command::Devices(options) => devices::run(&options, out),
+fn run(command: Command, named: Option<String>, out: &mut impl Write) -> Outcome {
+    let device =
+        named.clone().or_else(|| std::env::var("WARPLOOM_DEVICE").ok()).unwrap_or_default();
+    match command {
+        Command::Devices(options) => devices::run(&options, named.as_deref(), out),
         Command::Eval(options) => eval::run(&options, &device, out),
         Command::Selftest(options) => selftest::run(&options, &device, out),
         Command::Bench(options) => bench::run(&options, &device, out),
         Command::Tune(options) => tune::run(&options, &device, out),
-        Command::Cache { action } => cache::run(&action, out),
-    };
+        Command::Cache { action } if named.is_none() => cache::run(&action, out),
+        Command::Cache { .. } => {
+            Err(Failure::usage("all devices share the cache; leave out --device"))
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let (Cli { device, command }, out) = (Cli::parse(), &mut io::stdout().lock());
+    let outcome = run(command, device, out);
     let Err(failure) = outcome.and_then(|()| Ok(out.flush()?)) else { return ExitCode::SUCCESS };
     // The reader of a pipe, such as `head`, has all that it wants.
     if failure.cause().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {

@@ -1,6 +1,6 @@
 //! `--profile`, `--trace` and `--report`
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -47,18 +47,17 @@ fn failure(path: &Path, cause: &std::io::Error) -> Failure {
 }
 
 impl Options {
-    /// Refuses two outputs that are one file.
-    pub fn check(&self, output: Option<&Path>) -> Outcome {
-        let files = [self.trace.as_deref(), self.report.as_deref(), output].into_iter().flatten();
-        let files: Vec<_> = files
-            .filter_map(|it| it.canonicalize().or_else(|_| std::path::absolute(it)).ok())
-            .collect();
-        match files.iter().enumerate().find(|(place, file)| files[..*place].contains(file)) {
-            Some((_, file)) => {
-                Err(Failure::Usage(format!("{} is named for two outputs", file.display())))
+    /// Refuses a file of its own that is also the other, the result's or an input.
+    pub fn check<'a>(&self, others: impl Iterator<Item = &'a PathBuf>) -> Outcome {
+        let whole = |it: &PathBuf| it.canonicalize().or_else(|_| std::path::absolute(it)).ok();
+        let mut taken: Vec<_> = others.filter_map(whole).collect();
+        for file in self.trace.iter().chain(&self.report).filter_map(whole) {
+            if taken.contains(&file) {
+                return Err(Failure::Usage(format!("{} is named for two files", file.display())));
             }
-            None => Ok(()),
+            taken.push(file);
         }
+        Ok(())
     }
 
     /// Starts a profile if one is asked for. A file that cannot be written shows now, before any work.
@@ -97,8 +96,10 @@ impl Report {
         // The lines that called the ops are this program's.
         profile.kernels.iter_mut().flat_map(|it| &mut it.ops).for_each(|op| op.source = None);
         for Draft { mut file, path, render } in self.drafts {
-            let written = file.write_all(render(&profile).as_bytes());
-            written
+            let kept = |old: Metadata| file.as_file().set_permissions(old.permissions());
+            path.metadata()
+                .map_or(Ok(()), kept)
+                .and_then(|()| file.write_all(render(&profile).as_bytes()))
                 .and_then(|()| Ok(file.persist(&path)?))
                 .map_err(|cause| failure(&path, &cause))?;
         }

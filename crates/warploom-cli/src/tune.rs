@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use warploom::profile::Profiling;
 use warploom::tune::{Objective, Progress, Strategy, Tune, Tuned, TuningFile};
-use warploom::{Device, Driver};
+use warploom::{Config, Device, Driver};
 
 use crate::bench::{self, Case};
 use crate::workload::{Workload, binding};
-use crate::{Failure, Outcome, open};
+use crate::{Failure, Outcome, cache, open};
 
 /// The steps of the bar for each kernel.
 const STEPS: u64 = 1000;
@@ -131,8 +131,7 @@ fn has_candidates(device: &Device) -> Outcome<bool> {
         );
         return Ok(false);
     }
-    TuningFile::locate()
-        .ok_or_else(|| Failure::Work("there is no cache folder; set WARPLOOM_CACHE_DIR".into()))?;
+    cache::locate()?;
     eprintln!("tuning {}: {}", info.id(), info.name);
     Ok(true)
 }
@@ -140,8 +139,9 @@ fn has_candidates(device: &Device) -> Outcome<bool> {
 impl Run<'_> {
     fn cases(&mut self, device: &str) -> Outcome {
         let prefixes = &self.options.subjects;
+        self.options.tables.reader(false).map(drop)?;
         bench::check_prefixes(prefixes, bench::cases().map(|case| case.name))?;
-        let device = open(device, warploom::Config::new())?;
+        let device = open(device, Config::new())?;
         if !has_candidates(&device)? {
             return Ok(());
         }

@@ -1,5 +1,6 @@
 //! An expression with its input files, as `eval` and `tune --eval` take them.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -95,7 +96,7 @@ impl Workload {
 
     /// The result on the host, with its number of tiles, if the largest input is an image that needs several and the
     /// expression is local.
-    pub fn evaluate_in_tiles(&mut self) -> Outcome<Option<(Tensor, usize)>> {
+    pub fn evaluate_in_tiles(&mut self) -> Outcome<Option<(Table, usize)>> {
         let used = self.expression.uses(&self.inputs);
         let Some(largest) = used.iter().map(|it| it.2).max_by_key(|it| it.size()) else {
             return Ok(None);
@@ -115,6 +116,8 @@ impl Workload {
             if tried.replace(cut.len()) == Some(cut.len()) {
                 continue;
             }
+            // The first call of the work is on the whole, which alone has all the names.
+            let names = OnceCell::new();
             let work = |tiles: &[Tensor]| -> Outcome<Tensor> {
                 let mut inputs = self.inputs.clone();
                 for (&&(name, place, _), tile) in cut.iter().zip(tiles) {
@@ -122,12 +125,21 @@ impl Workload {
                         .entry(name.into())
                         .and_modify(|file| file.tensors[place].1 = tile.clone());
                 }
-                Ok(self.expression.evaluate(&inputs, self.device())?)
+                let table = self.expression.tabulate(&inputs, self.device())?;
+                names.get_or_init(|| [table.rows(), table.columns()].map(<[_]>::to_vec));
+                Ok(table.values().clone())
             };
             let images: Vec<_> = cut.iter().map(|it| it.2).collect();
             match self.device().tiles(&images, None, work) {
                 Ok(tiles) if tiles.count() == 1 => return Ok(None),
-                Ok(tiles) => return Ok(Some((with_progress(&tiles)?, tiles.count()))),
+                Ok(tiles) => {
+                    let (result, [rows, columns]) =
+                        (with_progress(&tiles)?, names.get().cloned().unwrap_or_default());
+                    return Ok(Some((
+                        Table::from(result).with_rows(rows)?.with_columns(columns)?,
+                        tiles.count(),
+                    )));
+                }
                 // What is wrong with the expression shows again when it is evaluated whole.
                 Err(failure) => obstacle = failure.message(),
             }

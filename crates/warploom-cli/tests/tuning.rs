@@ -73,7 +73,7 @@ fn tune_refuses_what_makes_no_sense() {
         (&["tune", "nothing/"], 2, "core/add"),
         (&["tune", "--eval", "x", "x.npy"], 2, "as in x=x.npy"),
         (&["tune", "--eval", "y"], 1, "y"),
-        (&["eval", "1", "-o", "r.npy", "--trace", "./r.npy"], 2, "two outputs"),
+        (&["eval", "1", "-o", "r.npy", "--trace", "./r.npy"], 2, "two files"),
         (&["tune"], 0, "the CPU compiles no kernels"),
         (&["cache", "export", "t.json"], 1, "no tuning results"),
         (&["cache", "import", "absent.json"], 1, "absent.json"),

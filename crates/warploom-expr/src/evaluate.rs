@@ -15,6 +15,16 @@ use crate::{Input, Inputs};
 
 pub(crate) fn evaluate(tree: &Node, inputs: &Inputs, device: &Device) -> Result<Table> {
     let value = Evaluator { inputs, device, moved: HashMap::new() }.value(tree)?;
+    // Stacking them would round the indices of a pair such as top_k's.
+    if let Value::Sequence(items) = &value
+        && let [Value::Tensor(first, _), Value::Tensor(second, _)] = &items[..]
+        && first.dtype().is_float() != second.dtype().is_float()
+    {
+        let (first, second) = (first.dtype(), second.dtype());
+        return Err(Fault::new(format!(
+            "the result is a pair, of {first} and {second}; pick [0] or [1]"
+        )));
+    }
     Ok(value.labels().table(value.tensor(device)?)?)
 }
 

@@ -35,12 +35,20 @@ pub(crate) fn elementwise(
         DType::Bool => Scalar::Bool(result.item()?),
         // What would wrap becomes a float.
         DType::I64 => match computed(DType::F64).and_then(|wide| Ok(wide.item::<f64>()?)) {
-            Ok(wide) if wide.is_finite() && wide.abs() > i64::MAX as f64 => Scalar::Float(wide),
+            Ok(wide) if wide.is_finite() && has_wrapped(result.item()?, wide) => {
+                Scalar::Float(wide)
+            }
             _ => Scalar::Int(result.item()?),
         },
         DType::F64 => Scalar::Float(result.item()?),
         _ => Scalar::Float(computed(DType::F64)?.astype(DType::F64)?.item()?),
     }))
+}
+
+/// As a float, a result at either end of the range is the same on both sides of it.
+fn has_wrapped(whole: i64, wide: f64) -> bool {
+    let end = i64::MAX as f64;
+    wide.abs() > end || (wide.abs() == end && (whole < 0) != (wide < 0.0))
 }
 
 pub(crate) fn unary(operator: &str, value: Value, device: &Device) -> Result<Value> {

@@ -2,15 +2,12 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use warploom::nn::{Attention, Gelu, Norm, Rotary};
-use warploom::{
-    DType, Matmul, Operand, Quantization, Quantized, Random, Reduce, Scalar, Slice, Tensor,
-    Variance,
-};
+use warploom::nn::Gelu;
+use warploom::{DType, Operand, Random, Reduce, Scalar, Slice, Tensor, Variance};
 
 use crate::error::{Fault, Result};
 use crate::table::{Call, Function, each, other, whole};
-use crate::value::{Value, natural_dtype, real};
+use crate::value::{Value, natural_dtype};
 
 macro_rules! unary {
     ($name:ident, $doc:literal) => {
@@ -151,56 +148,6 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     whole("std(x, axis=None, ddof=0, keepdims=False)", "The square root of var.", |c| {
         Ok(c.tensor(0)?.std(c.variance()?)?)
     }),
-    whole("softmax(x, axis=-1)", "exp(x) over its sum along an axis.", |c| {
-        Ok(c.tensor(0)?.softmax(c.values[1].integer()?)?)
-    }),
-    whole("log_softmax(x, axis=-1)", "The logarithm of softmax, which does not underflow.", |c| {
-        Ok(c.tensor(0)?.log_softmax(c.values[1].integer()?)?)
-    }),
-    whole(
-        "layer_norm(x, weight=1, bias=0, eps=1e-5)",
-        "Each line of the last axis with a mean of 0 and a variance of 1, times weight, plus bias.",
-        |c| Ok(c.tensor(0)?.layer_norm(c.norm(3)?)?),
-    ),
-    whole(
-        "rms_norm(x, weight=1, eps=1e-6, bias=None)",
-        "Each line of the last axis over its root mean square, times weight, plus bias.",
-        |c| Ok(c.tensor(0)?.rms_norm(c.norm(2)?)?),
-    ),
-    whole(
-        "matmul(a, b, precision='exact', scale_a=None, scale_b=None, out_dtype=None, bias=None)",
-        "The matrix product, times the scales, plus bias. precision is 'exact', 'tf32', 'bf16' or a relative error.",
-        |c| Ok(c.tensor(0)?.matmul_with(c.values[1].factor(c.device)?, c.matmul(2)?)?),
-    ),
-    whole(
-        "linear(x, w, bias=None, precision='exact', scale_a=None, scale_b=None, out_dtype=None)",
-        "x @ w.T + bias, with the options of matmul.",
-        |c| Ok(c.tensor(0)?.linear(c.values[1].factor(c.device)?, c.matmul(3)?)?),
-    ),
-    whole(
-        "attention(q, k, v, mask=None, causal=False, scale=None, window=None, key_lengths=None)",
-        "softmax(q @ k.T * scale) @ v over the last two axes, without storing the scores. A causal mask is aligned bottom-right.",
-        attention,
-    ),
-    whole(
-        "rotary(x, positions=None, start=None, base=None, frequencies=None, depth=None, interleaved=False)",
-        "Rotary position embeddings of the last axis, by the place along the one before it.",
-        rotary,
-    ),
-    whole("categorical(logits, seed=None)", "An index drawn from each line of logits.", |c| {
-        Ok(c.tensor(0)?.categorical(c.seed()?)?)
-    }),
-    other(
-        "quantize(w, bits=4, group_size=128)",
-        "A matrix as integers of 4 or 8 bits with a scale for each group, for matmul and linear.",
-        quantize,
-    ),
-    whole("dequantize(w)", "The values that quantized weights stand for.", |c| {
-        match &c.values[0] {
-            Value::Quantized(weights) => Ok(weights.dequantize()?),
-            other => Err(other.refusal("what quantize gives")),
-        }
-    }),
 ];
 
 impl Call<'_> {
@@ -225,27 +172,6 @@ impl Call<'_> {
         Ok(Variance::over(self.reduce(1, 3)?).ddof(self.values[2].size()?))
     }
 
-    fn norm(&self, eps: usize) -> Result<Norm> {
-        let options = Norm::new().weight(self.operand(1)?).eps(real(self.values[eps].scalar()?));
-        Ok(self.bias()?.into_iter().fold(options, Norm::bias))
-    }
-
-    fn bias(&self) -> Result<Option<Operand>> {
-        self.named("bias").map(|bias| bias.operand(self.device)).transpose()
-    }
-
-    /// A precision, two scales and a dtype, and the bias.
-    fn matmul(&self, first: usize) -> Result<Matmul> {
-        let precision = self.values[first].precision()?;
-        let scale = |at: usize| self.values[first + at].optional(|it| it.operand(self.device));
-        let options = match (scale(1)?, scale(2)?) {
-            (None, None) => Matmul::from(precision),
-            (a, b) => Matmul::from(precision).scales(a.unwrap_or(1.into()), b.unwrap_or(1.into())),
-        };
-        let options = self.bias()?.into_iter().fold(options, Matmul::bias);
-        Ok(self.values[first + 3].optional(Value::dtype)?.into_iter().fold(options, Matmul::dtype))
-    }
-
     /// Without one, that of these numbers.
     fn dtype(&self, numbers: &[Scalar]) -> Result<DType> {
         self.named("dtype").map_or(Ok(natural_dtype(numbers)), Value::dtype)
@@ -257,7 +183,7 @@ impl Call<'_> {
     }
 
     /// Without one, each call draws other numbers.
-    fn seed(&self) -> Result<Operand> {
+    pub(crate) fn seed(&self) -> Result<Operand> {
         let seed = self.values[1].optional(|seed| seed.operand(self.device))?;
         Ok(seed.unwrap_or_else(|| (RandomState::new().hash_one(()) as i64).into()))
     }
@@ -265,37 +191,6 @@ impl Call<'_> {
     fn random(&self) -> Result<Random> {
         Ok(Random::seed(self.seed()?).dtype(self.dtype(&[])?))
     }
-
-    fn optional_tensor(&self, index: usize) -> Result<Option<Tensor>> {
-        self.values[index].optional(|it| it.tensor(self.device))
-    }
-}
-
-fn attention(call: &Call) -> Result<Tensor> {
-    let mut options = Attention::new().causal(call.values[4].flag()?);
-    options = call.optional_tensor(3)?.iter().fold(options, Attention::mask);
-    options = call.values[5]
-        .optional(Value::scalar)?
-        .map(real)
-        .into_iter()
-        .fold(options, Attention::scale);
-    options = call.values[6].optional(Value::size)?.into_iter().fold(options, Attention::window);
-    options = call.optional_tensor(7)?.iter().fold(options, Attention::key_lengths);
-    Ok(call.tensor(0)?.attention(&call.tensor(1)?, &call.tensor(2)?, options)?)
-}
-
-fn rotary(call: &Call) -> Result<Tensor> {
-    let mut options = Rotary::new().interleaved(call.values[6].flag()?);
-    options = call.optional_tensor(1)?.iter().fold(options, Rotary::positions);
-    options = call.values[2]
-        .optional(|it| it.operand(call.device))?
-        .into_iter()
-        .fold(options, Rotary::start);
-    options =
-        call.values[3].optional(Value::scalar)?.map(real).into_iter().fold(options, Rotary::base);
-    options = call.optional_tensor(4)?.iter().fold(options, Rotary::frequencies);
-    options = call.values[5].optional(Value::size)?.into_iter().fold(options, Rotary::depth);
-    Ok(call.tensor(0)?.rotary(options)?)
 }
 
 fn gelu(call: &Call) -> Result<Tensor> {
@@ -305,16 +200,6 @@ fn gelu(call: &Call) -> Result<Tensor> {
         _ => return Err(call.values[1].unfit("'none' or 'tanh'")),
     };
     Ok(call.tensor(0)?.gelu(form)?)
-}
-
-fn quantize(call: &Call) -> Result<Value> {
-    let quantization = match call.values[1].integer()? {
-        4 => Quantization::int4,
-        8 => Quantization::int8,
-        _ => return Err(call.values[1].unfit("4 or 8")),
-    };
-    let weights = Quantized::new(&call.tensor(0)?, quantization(call.values[2].size()?))?;
-    Ok(Value::Quantized(weights.into()))
 }
 
 fn map(call: &Call) -> Result<Tensor> {
@@ -355,7 +240,15 @@ fn concatenate(call: &Call) -> Result<Tensor> {
 
 fn split(call: &Call) -> Result<Value> {
     let (sections, axis) = (call.values[1].size()?, call.values[2].integer()?);
-    let x = call.tensor(0)?.swapaxes(0, axis)?;
+    let x = call.tensor(0)?;
+    let known = -(x.ndim() as isize)..x.ndim() as isize;
+    if !known.contains(&axis) {
+        return Err(Fault::new(format!(
+            "split: axis {axis} is out of range for the shape {:?}",
+            x.shape()
+        )));
+    }
+    let x = x.swapaxes(0, axis)?;
     let length =
         x.shape()[0].checked_div(sections).filter(|it| it * sections == x.shape()[0] && *it > 0);
     let length = length.ok_or_else(|| {

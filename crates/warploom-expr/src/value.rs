@@ -137,6 +137,12 @@ impl Value {
                 shape,
                 device,
             ),
+            DType::F32 if dtype.is_some_and(|it| !it.is_float()) => {
+                let wide: Vec<_> = numbers.iter().map(|&n| real(n)).collect();
+                let cast =
+                    Tensor::from_slice(&wide, shape, &HOST)?.astype(dtype.unwrap_or(natural))?;
+                cast.to_device(device)
+            }
             DType::F32 => Tensor::from_slice(
                 &numbers.iter().map(|&n| real(n) as f32).collect::<Vec<_>>(),
                 shape,

@@ -188,7 +188,9 @@ fn configure(
         }
         "fusion" => config.fusion(value.extract()?),
         "max_fused_ops" => config.max_fused_ops(value.extract()?),
-        "tuning" if value.extract::<f64>().is_ok() => config.tuning(Tuning::FirstUse(seconds()?)),
+        "tuning" if value.extract::<f64>().is_ok() && value.extract::<bool>().is_err() => {
+            config.tuning(Tuning::FirstUse(seconds()?))
+        }
         "tuning" => {
             config.tuning(choice(&key, &value, &[("saved", Tuning::Saved), ("off", Tuning::Off)])?)
         }

@@ -56,10 +56,10 @@ impl PyKernel {
         caught(|| {
             let mut kernel = entry
                 .map_or_else(|| Kernel::new(source), |entry| Kernel::with_entry(source, entry))?;
-            if space.is_some() || tolerance.is_some() {
-                kernel = kernel.tunable(
-                    tolerance.into_iter().fold(space.unwrap_or_default(), Space::tolerance),
-                )?;
+            if let Some(space) = space {
+                kernel = kernel.tunable(tolerance.into_iter().fold(space, Space::tolerance))?;
+            } else if tolerance.is_some() {
+                return Err(failure!(Argument, "Kernel: a tolerance needs a space"));
             }
             let program =
                 Program::parse(source, entry).map_err(|error| failure!(Source, "{error}"))?;

@@ -10,29 +10,12 @@ use crate::interpret::Interpreter;
 use crate::layout::{numeric_name, scalar_name};
 use crate::passes;
 use crate::shader::{Feature, Shader, features};
+use crate::standard::without_comments;
 use crate::text::Text;
 
 /// What waits for other threads, which need not be in the function.
 const WAITS: [&str; 4] =
     ["workgroupBarrier", "storageBarrier", "textureBarrier", "subgroupBarrier"];
-
-/// With spaces for its comments, so that all else keeps its line and column.
-fn without_comments(wgsl: &str) -> String {
-    let (mut code, mut rest, mut depth, mut ends_with_line) = (String::new(), wgsl, 0, false);
-    while let Some(next) = rest.chars().next() {
-        let is_mark =
-            !ends_with_line && (rest.starts_with("/*") || depth > 0 && rest.starts_with("*/"));
-        ends_with_line = next != '\n' && (ends_with_line || depth == 0 && rest.starts_with("//"));
-        if is_mark {
-            depth += if next == '/' { 1 } else { -1 };
-            code += "  ";
-        } else {
-            code.push(if next != '\n' && (depth > 0 || ends_with_line) { ' ' } else { next });
-        }
-        rest = &rest[if is_mark { 2 } else { next.len_utf8() }..];
-    }
-    code
-}
 
 /// A WGSL expression over named scalars, or statements over an array, that give a scalar.
 #[derive(Debug)]

@@ -31,7 +31,7 @@ impl Feature {
         [Self::F16, Self::F64, Self::I64, Self::Subgroups, Self::SubgroupBarrier];
 
     /// Its name in a sentence.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         ["f16", "f64", "64-bit integers", "subgroups", "subgroupBarrier"][self as usize]
     }
 
@@ -124,7 +124,7 @@ impl Shader {
     }
 
     /// Whether it needs matrix units.
-    pub fn has_cooperative_matrices(&self) -> bool {
+    pub(crate) fn has_cooperative_matrices(&self) -> bool {
         self.module
             .types
             .iter()
@@ -165,7 +165,7 @@ impl Shader {
     }
 
     /// The workgroup memory that it takes, as WGSL counts it.
-    pub fn workgroup_bytes(&self) -> usize {
+    pub(crate) fn workgroup_bytes(&self) -> usize {
         self.bytes_in(AddressSpace::WorkGroup, 16)
     }
 

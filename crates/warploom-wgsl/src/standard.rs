@@ -29,7 +29,7 @@ pub(crate) fn functions(source: &str) -> &'static str {
 }
 
 /// `source` with a space for each byte of a comment. Block comments nest.
-fn without_comments(source: &str) -> String {
+pub(crate) fn without_comments(source: &str) -> String {
     let (mut code, mut depth) = (String::new(), 0);
     while let Some(next) = source[code.len()..].chars().next() {
         let rest = &source[code.len()..];
@@ -39,7 +39,7 @@ fn without_comments(source: &str) -> String {
                 depth += if mark == "/*" { 1 } else { -1 };
                 2
             }
-            _ if depth > 0 => next.len_utf8(),
+            _ if depth > 0 && next != '\n' => next.len_utf8(),
             _ => {
                 code.push(next);
                 0

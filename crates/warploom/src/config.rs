@@ -78,7 +78,8 @@ impl Config {
         self
     }
 
-    /// With `false` no size is pooled, which is slow, but lets a sanitiser see overruns.
+    /// With `false` no size is pooled, which is slow, but lets a sanitiser see overruns. The settings
+    /// of sizes, placement and defragmenting then have nothing to act on.
     pub fn pooling(mut self, pooling: bool) -> Self {
         self.pool.pooling = pooling;
         self
@@ -110,7 +111,7 @@ impl Config {
     }
 
     /// The most bytes that the [`DiskCache`](crate::DiskCache) is left with when this device adds to
-    /// it. The default is 1 GiB. With 0 the disk is neither read nor written.
+    /// it. The default is 1 GiB. With 0 no kernel is read from the disk or written to it.
     pub fn disk_cache_limit(mut self, bytes: u64) -> Self {
         self.cache.disk_bytes = bytes;
         self
@@ -122,7 +123,8 @@ impl Config {
         self
     }
 
-    /// With `false` each op is a kernel of its own, and stores its result.
+    /// With `false` each op is a kernel of its own, and stores its result, whatever
+    /// [`Config::max_fused_ops`] allows.
     pub fn fusion(self, fusion: bool) -> Self {
         Self { fusion, ..self }
     }

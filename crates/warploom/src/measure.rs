@@ -3,18 +3,14 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Driver;
-use crate::config::Config;
-use crate::cpu::vectorized;
+use crate::cpu::{spread, vectorized};
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::graph::Settings;
 use crate::kernel::{Grid, Kernel};
-use crate::runtime::Tuning;
 
 /// How long a measurement runs. An idle card takes about half of this to raise its clocks.
 const PERIOD: Duration = Duration::from_secs(1);
@@ -39,9 +35,7 @@ impl Device {
         let (engine, mut known) = (self.engine(), *self.0.ceilings.lock());
         let room = engine.runtime.pool.capacity().saturating_sub(self.memory_stats().reserved);
         if known.is_none() {
-            let mut config = Config::new().tuning(Tuning::Off);
-            config.cache = engine.settings.config.cache.clone();
-            let twin = Self::try_with(Settings { config, ..engine.settings.clone() }).ok();
+            let twin = Self::try_with(engine.settings.twin()).ok();
             let twin = twin.filter(|twin| 2 * twin.copy_bytes() <= room)?;
             known = Some([twin.measure_bandwidth().ok()?, twin.measure_peak_rate().ok()?]);
             *self.0.ceilings.lock() = known;
@@ -50,12 +44,12 @@ impl Device {
     }
 
     fn copy_bytes(&self) -> usize {
-        let engine = self.engine();
-        (engine.runtime.pool.capacity() / 16).min(1 << 30).min(engine.settings.limits.binding_bytes)
+        let share = self.info().memory.map_or(usize::MAX, |memory| memory / 16);
+        share.min(1 << 30).min(self.engine().settings.limits.binding_bytes)
     }
 
     /// Measures how many bytes a second a copy reads and writes, in a buffer far larger than any
-    /// cache. It takes about a second, and up to 2 GiB.
+    /// cache. It takes about a second, and up to 2 GiB, for which a memory limit must leave room.
     pub fn measure_bandwidth(&self) -> Result<f64> {
         let bytes = self.copy_bytes();
         let source = self.ones([bytes / 4], DType::F32)?;
@@ -70,7 +64,7 @@ impl Device {
         const TURNS: usize = 4096;
         if self.info().driver == Driver::Cpu {
             let chains = |runs| {
-                (0..runs).into_par_iter().for_each(|_| multiply_and_add(TURNS));
+                spread(runs, 1, &|runs| runs.for_each(|_| multiply_and_add(TURNS)));
                 Ok(())
             };
             return Ok(self.best_rate(chains)? * (2 * CHAINS * TURNS) as f64);

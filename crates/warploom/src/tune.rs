@@ -9,7 +9,8 @@ pub use crate::search::{Choice, Space, Strategy};
 
 impl Device {
     /// Calls `work`, and tunes each kernel that it launches from this thread, just before that runs. The
-    /// winners are [saved](TuningFile), so later calls and later processes use them.
+    /// winners are [saved](TuningFile), so later calls and later processes use them, unless under
+    /// [`Tuning::Off`].
     ///
     /// Candidates run on scratch buffers, so `work` changes what it would without tuning, and nothing
     /// else. Tensors that it leaves pending are not tuned, nor is a step that it records. On the CPU only

@@ -49,7 +49,7 @@ pub struct Options {
     #[arg(long)]
     tuned: bool,
 
-    /// Also give each case's time by the profiler, and how much that slows it
+    /// Also give each kernel case's time by the profiler, and how much that slows it
     #[arg(long)]
     profile: bool,
 }
@@ -126,6 +126,9 @@ pub fn run(options: &Options, device: &str, out: &mut impl Write) -> Outcome {
     }
     for (case, measure) in runtime::CASES.iter().filter(|case| is_wanted(case.0)) {
         let failure = |cause: &str| Failure::Work(format!("{case}: {cause}").into());
+        if options.profile {
+            eprintln!("note: {case} times no one kernel, and is not profiled");
+        }
         // Each has a pool of its own, from empty.
         let figures = measure(&*open()?).map_err(|error| failure(error.message()))?;
         let figures = figures.ok_or_else(|| failure("the result is wrong"))?;

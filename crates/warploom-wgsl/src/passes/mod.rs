@@ -1,7 +1,8 @@
 //! Changes to a shader, each of which leaves a valid one.
 //!
 //! A user's kernel is guarded and then bound. C and the interpreter take it expanded, and C with
-//! its subgroup operations made of shuffles. Its halves are widened where wgpu has none.
+//! its subgroup operations made of shuffles. Its halves are widened where wgpu has none. Our own
+//! kernels may have their loops unrolled.
 
 mod bind;
 mod defer;

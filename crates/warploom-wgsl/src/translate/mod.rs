@@ -279,7 +279,6 @@ fn built_in(binding: &Option<Binding>, size: [u32; 3]) -> Result<String> {
     Ok(match built_in {
         BuiltIn::LocalInvocationId => axes(&|axis, _| format!("THREAD_ID({axis})")),
         BuiltIn::WorkGroupId => axes(&|axis, _| format!("GROUP_ID({axis})")),
-        BuiltIn::NumWorkGroups => axes(&|axis, _| format!("GROUP_COUNT({axis})")),
         BuiltIn::GlobalInvocationId => {
             axes(&|axis, size| format!("GROUP_ID({axis}) * {size}u + THREAD_ID({axis})"))
         }

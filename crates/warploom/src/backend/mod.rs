@@ -8,10 +8,12 @@ pub(crate) mod cuda;
 #[cfg(feature = "hip")]
 mod hip;
 mod info;
-#[cfg(any(feature = "cuda", feature = "hip"))]
+#[cfg(any(feature = "cuda", feature = "hip", feature = "nvml"))]
 mod library;
 mod limits;
 mod meter;
+#[cfg(feature = "nvml")]
+mod nvml;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod queue;

@@ -5,21 +5,24 @@ mod describe;
 mod evaluator;
 mod heap;
 mod matrix;
+mod parallel;
+mod product;
 mod simd;
 mod value;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use rayon::prelude::*;
 use smallvec::SmallVec;
 
 pub(crate) use self::describe::{WORKGROUP_BYTES, describe};
 pub(crate) use self::evaluator::BLOCK;
 use self::evaluator::Evaluator;
 pub(crate) use self::heap::{Heap, bytes, prefer_huge_pages, words};
-pub(crate) use self::matrix::{Matrix, multiply};
-pub(crate) use self::simd::{fold, vectorized};
+pub(crate) use self::matrix::Matrix;
+pub(crate) use self::parallel::{collect, each, each_chunk, spread, try_each_chunk};
+pub(crate) use self::product::multiply;
+pub(crate) use self::simd::{dot, fold, vectorized};
 pub(crate) use self::value::{Value, with_lane, with_type};
 use crate::error::{Bytes, Result, error};
 use crate::expr::{Leaf, Program};
@@ -84,8 +87,9 @@ impl<'a> Host<'a> {
             return Ok(values[operand.leaves[0].offset..][..operand.count()].into());
         }
         let mut values = scratch(operand.count())?;
-        let chunks = values.par_chunks_mut(GRAIN).enumerate();
-        chunks.for_each(|(index, chunk)| self.reader(operand).read_into(index * GRAIN, chunk));
+        each_chunk(&mut values, GRAIN, 1, |index, chunk| {
+            self.reader(operand).read_into(index * GRAIN, chunk)
+        });
         Ok(values.into())
     }
 
@@ -138,15 +142,11 @@ impl<'a> Host<'a> {
         state: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, usize, &mut Writer) + Sync,
     ) {
-        let start = || {
+        spread(parts, 1, &|parts| {
             let evaluator = Evaluator::new(store, &self.buffers);
-            (state(), Writer { evaluator, range: 0..store.count() })
-        };
-        let run = |(state, writer): &mut (S, Writer), part: usize| work(state, part, writer);
-        match parts {
-            1 => run(&mut start(), 0),
-            _ => (0..parts).into_par_iter().for_each_init(start, run),
-        }
+            let (mut state, mut writer) = (state(), Writer { evaluator, range: 0..store.count() });
+            parts.for_each(|part| work(&mut state, part, &mut writer));
+        });
     }
 }
 

@@ -3,6 +3,10 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
+use super::Value;
+
+const CHAINS: usize = 32;
+
 /// Runs `work` with the widest instructions that the processor has. Only what is inlined into it
 /// gains them, so the closure and all that it calls are `#[inline(always)]`.
 #[inline]
@@ -42,7 +46,6 @@ pub(crate) fn fold<T: Copy, A: Copy>(
     add: impl Fn(A, T) -> A,
     merge: impl Fn(A, A) -> A,
 ) -> A {
-    const CHAINS: usize = 32;
     let (rows, rest) = values.as_chunks::<CHAINS>();
     let mut total = start;
     if !rows.is_empty() {
@@ -52,15 +55,34 @@ pub(crate) fn fold<T: Copy, A: Copy>(
                 chains[chain] = add(chains[chain], row[chain]);
             }
         }
-        for width in [16, 8, 4, 2, 1] {
-            for chain in 0..width {
-                chains[chain] = merge(chains[chain], chains[chain + width]);
-            }
-        }
-        total = chains[0];
+        total = merged(chains, merge);
     }
     for &value in rest {
         total = add(total, value);
     }
     total
+}
+
+/// The sum of the products, in independent chains like those of [`fold`].
+#[inline(always)]
+pub(crate) fn dot<T: Value>(a: &[T], b: &[T]) -> T {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<CHAINS>(), b.as_chunks::<CHAINS>());
+    let mut chains = [T::zero(); CHAINS];
+    for (a, b) in a.iter().zip(b) {
+        for chain in 0..CHAINS {
+            chains[chain] = chains[chain].plus(a[chain].times(b[chain]));
+        }
+    }
+    let rest = a_rest.iter().zip(b_rest).map(|(a, &b)| a.times(b));
+    rest.fold(merged(chains, T::plus), T::plus)
+}
+
+#[inline(always)]
+fn merged<A: Copy>(mut chains: [A; CHAINS], merge: impl Fn(A, A) -> A) -> A {
+    for width in [16, 8, 4, 2, 1] {
+        for chain in 0..width {
+            chains[chain] = merge(chains[chain], chains[chain + width]);
+        }
+    }
+    chains[0]
 }

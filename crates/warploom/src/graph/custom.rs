@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::check::Checks;
+use super::dispatch::{Dispatch, regions, whole};
 use super::engine::Engine;
-use super::execute::{Dispatch, regions, whole};
 use super::node::Node;
 use crate::backend::Region;
 use crate::dtype::DType;

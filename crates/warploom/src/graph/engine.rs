@@ -40,7 +40,9 @@ impl Engine {
             runtime,
             book: Book::new(info, config.tuning.clone(), disk.as_ref().map(TuningFile::beside)),
             first_use: match config.tuning.mode {
-                Tuning::FirstUse(budget) => Some(Session::new(Tune::new().budget(budget), true)),
+                Tuning::FirstUse(budget) => {
+                    Some(Session::new(Tune::new().budget(budget), true, &config.cache))
+                }
                 Tuning::Saved | Tuning::Off => None,
             },
             launches: AtomicU64::new(0),

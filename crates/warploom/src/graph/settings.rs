@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::cpu::{self, Heap};
 use crate::dtype::DType;
 use crate::op::Candidate;
-use crate::runtime::DiskCache;
+use crate::runtime::{DiskCache, Tuning};
 
 /// Tests change parts of it.
 #[derive(Clone)]
@@ -33,19 +33,26 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn cpu() -> Self {
-        let (info, memory) = (cpu::describe(), Arc::new(Heap));
         let limits = Limits { shared_bytes: cpu::WORKGROUP_BYTES, ..Limits::POINTERS };
-        Self {
-            info,
-            memory,
-            backend: None,
-            limits,
-            config: Config::new(),
-            disk: DiskCache::locate(),
-            meter: None,
-            candidate: 0,
-            pinned: None,
-        }
+        Self::new(cpu::describe(), Arc::new(Heap), limits)
+    }
+
+    pub(crate) fn gpu(backend: Arc<dyn Backend>) -> Self {
+        let (info, memory, limits) = (backend.info().clone(), backend.clone(), backend.limits());
+        Self { backend: Some(backend), ..Self::new(info, memory, limits) }
+    }
+
+    fn new(info: DeviceInfo, memory: Arc<dyn Memory>, limits: Limits) -> Self {
+        let (config, disk, (backend, meter, candidate, pinned)) =
+            (Config::new(), DiskCache::locate(), Default::default());
+        Self { info, memory, backend, limits, config, disk, meter, candidate, pinned }
+    }
+
+    /// For work of our own on the same hardware, which leaves the device's pool, streams and counts as they are.
+    pub(crate) fn twin(&self) -> Self {
+        let mut config = Config::new().tuning(Tuning::Off);
+        config.cache = self.config.cache.clone();
+        Self { config, candidate: 0, pinned: None, ..self.clone() }
     }
 
     pub(crate) fn meter(&self) -> Option<Arc<dyn Meter>> {
@@ -62,21 +69,6 @@ impl Settings {
             Feature::SubgroupBarrier => {
                 self.has(Feature::Subgroups) && self.limits.subgroup_barrier
             }
-        }
-    }
-
-    pub(crate) fn gpu(backend: Arc<dyn Backend>) -> Self {
-        let (info, memory, limits) = (backend.info().clone(), backend.clone(), backend.limits());
-        Self {
-            info,
-            memory,
-            backend: Some(backend),
-            limits,
-            config: Config::new(),
-            disk: DiskCache::locate(),
-            meter: None,
-            candidate: 0,
-            pinned: None,
         }
     }
 }

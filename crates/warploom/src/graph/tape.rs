@@ -8,8 +8,8 @@ use std::sync::Arc;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
+use super::dispatch::Dispatch;
 use super::engine::Engine;
-use super::execute::Dispatch;
 use super::node::{Node, State};
 use super::pass::Pass;
 use crate::backend::{Bindings, Source};

@@ -95,7 +95,8 @@ impl Kernel {
 
     /// The same kernel, with overrides that the [tuner](crate::Device::tune) chooses from `space`.
     ///
-    /// Until it is tuned, each has its default in the source or, without one, its first value. Every
+    /// Until it is tuned, each has its default in the source, if that is a plain whole number, and else its first
+    /// value. Every
     /// choice must compute the same as that. A call that gives one of them as a [constant](Call::constant)
     /// is not tuned. If the grid depends on the choice, use [`Call::run_with`].
     ///

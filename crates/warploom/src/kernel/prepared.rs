@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use warploom_wgsl::Mapping;
 
 use super::{Grid, Kernel, Variant, grid};
@@ -105,9 +104,8 @@ impl Prepared {
         let scalars: Vec<_> = words.collect();
         let bindings: Vec<_> =
             [&scalars[..]].into_iter().chain(buffers.iter().copied().map(cpu::words)).collect();
-        (0..x * y * z).into_par_iter().for_each(|group| {
-            interpreter.run(&bindings, [group % x, group / x % y, group / x / y])
-        });
+        let run = |group: u32| interpreter.run(&bindings, [group % x, group / x % y, group / x / y]);
+        cpu::spread((x * y * z) as usize, 1, &|groups| groups.for_each(|group| run(group as u32)));
         Ok(())
     }
 }

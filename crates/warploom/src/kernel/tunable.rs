@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Grid;
 use super::tensors::{self, Argument};
-use crate::codegen::Recorder;
+use crate::codegen::Key;
 use crate::device::Device;
 use crate::error::Result;
 use crate::graph::{Built, Problem};
@@ -107,7 +107,7 @@ impl Tunable {
         let forms: SmallVec<[_; 8]> =
             arguments.iter().map(|it| (it.tensor().dtype(), it.tensor().ndim())).collect();
         let verdict = || {
-            let (mut key, tolerance) = (Recorder::new(), self.tolerance.map(f64::to_bits));
+            let (mut key, tolerance) = (Key::new(), self.tolerance.map(f64::to_bits));
             (offer.identity, &forms, tolerance, self.default(), Case::bucket(&sizes), &roundness)
                 .hash(&mut key);
             engine.book.consult(key.0, || {

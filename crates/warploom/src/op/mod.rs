@@ -52,14 +52,14 @@ pub(crate) trait Op: Send + Sync {
         None
     }
 
+    /// Whether a member of its families can do the task.
+    fn allows(&self, _task: &Task, _candidate: &Candidate, _limits: &Limits) -> bool {
+        false
+    }
+
     /// Whether its time is the same for any values. If not, one run tells the tuner nothing of the next.
     fn has_fixed_work(&self) -> bool {
         true
-    }
-
-    /// Whether a member of one of those families can do the task.
-    fn allows(&self, _task: &Task, _candidate: &Candidate, _limits: &Limits) -> bool {
-        false
     }
 
     fn uses_matrix_units(&self, _candidate: &Candidate) -> bool {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Candidate, Op, Task};
 use crate::backend::Limits;
-use crate::codegen::{Constants, Recorder};
+use crate::codegen::{Constants, Key};
 use crate::expr::{Leaf, Program};
 use crate::layout::Dims;
 use crate::runtime::Case;
@@ -94,7 +94,7 @@ impl Tunable<'_> {
 
     /// Determines [`Self::case`], and builds no text.
     pub(crate) fn fingerprint(&self, name: &str, task: &Task, default: &Candidate) -> Vec<u8> {
-        let mut key = Recorder::new();
+        let mut key = Key::new();
         (name, self.guest, self.families.as_ptr().addr() as u64, self.families.len())
             .hash(&mut key);
         (Case::bucket(&self.sizes), default.kernel).hash(&mut key);

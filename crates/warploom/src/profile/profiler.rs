@@ -35,7 +35,7 @@ impl Profiling {
         Self { ceilings, ..self }
     }
 
-    /// How many of the latest spans the timeline keeps, at 56 bytes each. The default is 100,000.
+    /// How many of the latest spans the timeline keeps, at some 60 bytes each. The default is 100,000.
     pub fn timeline(self, spans: usize) -> Self {
         Self { spans, ..self }
     }

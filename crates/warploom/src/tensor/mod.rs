@@ -203,6 +203,31 @@ impl Tensor {
         Ok(())
     }
 
+    /// Gives this tensor a ready buffer that nothing else sees, to be changed.
+    #[track_caller]
+    pub(crate) fn own(&mut self, inputs: &[Input]) -> Result<()> {
+        let device = self.device().clone();
+        let shared = |tensor: &Self| Arc::strong_count(&tensor.view.node) > 1;
+        // Pending inputs may be what shares it, as in `x[0] = x[1] * 2`. Once run, they let go.
+        for input in inputs {
+            if let Input::View(view) = input
+                && shared(self)
+            {
+                device.engine().launch(&view.node)?;
+            }
+        }
+        let is_outside = device.engine().is_outside_recording(&self.view.node);
+        if shared(self) || self.is_shared() || self.view.layout.repeats() || is_outside {
+            let copy = self.copy()?;
+            device.engine().launch(&copy.view.node)?;
+            *self = copy;
+        }
+        // The count is a relaxed load. This orders the write after other threads' last reads.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        self.view.node.forget_copies();
+        device.engine().launch(&self.view.node)
+    }
+
     /// Another view of the same node.
     pub(crate) fn viewed(&self, layout: Layout) -> Self {
         self.device.tensor(self.view.node.clone(), layout)

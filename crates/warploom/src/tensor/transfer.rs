@@ -129,6 +129,7 @@ impl Tensor {
             "item: the shape {:?} does not have one element",
             self.shape()
         );
+        self.check_element::<T>("item")?;
         Ok(self.to_vec()?[0])
     }
 

@@ -34,7 +34,7 @@ struct Options {
     model: String,
 
     /// Such as cuda, vulkan:1 or cpu
-    #[arg(long, default_value = "auto")]
+    #[arg(long, env = "WARPLOOM_DEVICE", default_value = "auto")]
     device: String,
 
     /// The most tokens to add

@@ -31,7 +31,6 @@ typedef unsigned short f16;
 
 #define THREAD_ID(axis, number) threadIdx.axis
 #define GROUP_ID(axis, number) blockIdx.axis
-#define GROUP_COUNT(axis, number) gridDim.axis
 #define SUBGROUP_ID(thread) ((thread) / wl_lanes())
 #define SUBGROUP_COUNT(threads) ((threads + wl_lanes() - 1) / wl_lanes())
 

@@ -50,7 +50,6 @@ INLINE void nothing(void) {}
 
 #define THREAD_ID(axis, number) (u32)get_local_id(number)
 #define GROUP_ID(axis, number) (u32)get_group_id(number)
-#define GROUP_COUNT(axis, number) (u32)get_num_groups(number)
 #define SUBGROUP_ID(thread) get_sub_group_id()
 #define SUBGROUP_COUNT(threads) get_num_sub_groups()
 

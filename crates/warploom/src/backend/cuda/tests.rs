@@ -1,13 +1,11 @@
 //! Our declarations against the oldest `cuda.h`, and what needs a card of the backend itself.
 
-use std::fmt::Write;
 use std::mem::offset_of;
-use std::process::Command;
 
 use super::api::{CONSTANTS, Driver, EncodedMap, KernelNode, cuda};
 use super::driver::query;
-use crate::backend::library::shapes::{HEADER, Shape};
-use crate::testing::{devices, skip};
+use crate::backend::library::shapes::{Shape, check};
+use crate::testing::devices;
 use crate::{DType, Device, ErrorKind, NativeKernel};
 
 impl Shape for KernelNode {}
@@ -15,9 +13,6 @@ impl Shape for EncodedMap {}
 
 #[test]
 fn every_declaration_is_as_in_the_header() {
-    let Some(headers) = std::env::var_os("WARPLOOM_TEST_CUDA_HEADERS") else {
-        return skip("cuda.h was not found; scripts/test installs it");
-    };
     let fields = [
         ("func", offset_of!(KernelNode, function)),
         ("gridDimX", offset_of!(KernelNode, grid)),
@@ -25,33 +20,11 @@ fn every_declaration_is_as_in_the_header() {
         ("sharedMemBytes", offset_of!(KernelNode, shared_bytes)),
         ("kernelParams", offset_of!(KernelNode, parameters)),
     ];
-    // Each is an expression in C++, and what it must print.
     let mut facts = vec![("alignof(CUtensorMap)".to_owned(), align_of::<EncodedMap>().to_string())];
-    facts.extend(
-        Driver::declarations()
-            .into_iter()
-            .map(|it| (format!("shapes((decltype(&{}))nullptr)", it.0), it.1)),
-    );
     facts.extend(CONSTANTS.iter().map(|it| (it.0.into(), it.1.to_string())));
     let offset = |field| format!("offsetof(CUDA_KERNEL_NODE_PARAMS_v2, {field})");
     facts.extend(fields.map(|it| (offset(it.0), it.1.to_string())));
-
-    let mut source = format!("#include <cuda.h>\n#include <iostream>\n{HEADER}\nint main() {{\n");
-    facts.iter().for_each(|it| writeln!(source, "std::cout << {} << '\\n';", it.0).unwrap());
-    let folder = tempfile::tempdir().unwrap();
-    let [file, program] = ["facts.cpp", "facts"].map(|name| folder.path().join(name));
-    std::fs::write(&file, source + "}").unwrap();
-    let mut compiler = Command::new("c++");
-    compiler.args(["-std=c++20", "-I"]).arg(headers);
-    let Ok(built) = compiler.arg(file).arg("-o").arg(&program).output() else {
-        return skip("there is no C++ compiler");
-    };
-    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-    let printed = String::from_utf8(Command::new(program).output().unwrap().stdout).unwrap();
-    assert_eq!(printed.lines().count(), facts.len());
-    for ((fact, ours), theirs) in facts.iter().zip(printed.lines()) {
-        assert_eq!(ours, theirs, "{fact}");
-    }
+    check("cuda.h", Driver::declarations(), facts);
 }
 
 fn cards() -> impl Iterator<Item = Device> {

@@ -88,7 +88,7 @@ fn describe(index: usize, device: Device) -> Result<Found> {
         shared_bytes: check(device.local_mem_size())? as usize,
         // PoCL keeps them, and copies of them, on the stack of one thread.
         variable_bytes: if kind == DeviceKind::Software { 1 << 20 } else { usize::MAX },
-        workgroup,
+        workgroup: workgroup.map(|side| side.min(threads)),
         groups: Limits::GROUPS_OF_THREADS,
         bindings,
         argument_bytes: room - 8 * bindings,
@@ -96,10 +96,10 @@ fn describe(index: usize, device: Device) -> Result<Found> {
         units: (check(device.max_compute_units())? as usize).max(1),
         ..Limits::POINTERS
     };
-    let shuffles = major >= 2
-        && ["cl_khr_subgroups", "cl_khr_subgroup_ballot", "cl_khr_subgroup_shuffle"]
-            .into_iter()
-            .all(has);
+    // They are in the core of 3.0, where Intel's cards leave the extension out.
+    let shuffles = (major >= 3 || (major == 2 && has("cl_khr_subgroups")))
+        && has("cl_khr_subgroup_ballot")
+        && has("cl_khr_subgroup_shuffle");
     let requires = has("cl_intel_required_subgroup_size");
     // PoCL's subgroups take every lane to be active, and give wrong results where one is not.
     let subgroup = (shuffles && kind != DeviceKind::Software)

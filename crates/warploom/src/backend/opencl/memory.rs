@@ -12,7 +12,7 @@ use super::queue::{Mark, Queue, event};
 use super::stamp::{Stamp, stamped};
 use super::{Buffer, OpenCl, check};
 use crate::backend::{Backend, Handle, Memory, Pinned, Priority, Region, own};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(super) fn object(region: Region) -> cl_mem {
     own::<Buffer>(region.buffer).get()
@@ -69,7 +69,11 @@ impl Memory for OpenCl {
         allocate().or_else(|_: Error| {
             let queues = self.queues.lock().clone();
             queues.iter().filter_map(|queue| queue.upgrade()).try_for_each(|it| it.finish())?;
-            allocate()
+            // With the queues found sound, this code can mean nothing else.
+            allocate().map_err(|error| match error.message().contains("CL_OUT_OF_RESOURCES") {
+                true => Error::new(ErrorKind::OutOfMemory, error.message()),
+                false => error,
+            })
         })
     }
 

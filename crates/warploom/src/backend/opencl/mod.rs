@@ -84,17 +84,21 @@ impl OpenCl {
         })
     }
 
-    fn unit(&self, source: &Source) -> Result<Unit> {
-        let options = match &source.code {
-            Code::Native(unit) => return Ok(unit.clone()),
+    fn options<'a>(&'a self, source: &'a Source) -> &'a [String] {
+        match &source.code {
+            Code::Native(unit) => &unit.options,
             Code::Wgsl(shader) if shader.needs(Feature::Subgroups) => &self.options.subgroups,
             Code::Wgsl(_) => &self.options.plain,
-        };
-        Ok(Unit { options: options.clone(), ..source.unit(Dialect::OpenCl)? })
+        }
     }
 
-    fn build(&self, source: &Source, program: &mut Program, options: &[String]) -> Result<Handle> {
-        if let Err(error) = program.build(&[self.device.id()], &options.join(" ")) {
+    fn unit(&self, source: &Source) -> Result<Unit> {
+        Ok(Unit { options: self.options(source).into(), ..source.unit(Dialect::OpenCl)? })
+    }
+
+    /// A binary must be given the options that its source was.
+    fn build(&self, source: &Source, program: &mut Program) -> Result<Handle> {
+        if let Err(error) = program.build(&[self.device.id()], &self.options(source).join(" ")) {
             let log = program.get_build_log(self.device.id()).unwrap_or_default();
             return Err(source.refusal("the driver", format!("{error}\n{log}").trim_end()));
         }
@@ -120,9 +124,10 @@ impl Backend for OpenCl {
     }
 
     fn compile(&self, source: &Source) -> Result<(Handle, Option<Vec<u8>>)> {
-        let unit = self.unit(source)?;
-        let mut program = check(Program::create_from_source(&self.context, &unit.text))?;
-        let kernel = self.build(source, &mut program, &unit.options)?;
+        // A length of zero would tell the driver that the text ends in a zero byte.
+        let text = self.unit(source)?.text + "\n";
+        let mut program = check(Program::create_from_source(&self.context, &text))?;
+        let kernel = self.build(source, &mut program)?;
         // A software driver has its own cache, and compiles a second time to give a binary.
         let wanted = self.info.kind != super::DeviceKind::Software;
         let binary = wanted.then(|| program.get_binaries().ok()?.pop()).flatten();
@@ -134,7 +139,7 @@ impl Backend for OpenCl {
         let mut program = check(unsafe {
             Program::create_from_binary(&self.context, &[self.device.id()], &[binary])
         })?;
-        self.build(source, &mut program, &[])
+        self.build(source, &mut program)
     }
 
     fn launch(

@@ -27,16 +27,18 @@ pub(in crate::backend) fn find(driver: Driver) -> Result<Vec<Result<Found>>> {
         Unavailable,
         "it runs only on {platform}"
     );
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-        backends,
-        flags: wgpu::InstanceFlags::empty(),
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
-    });
-    let mut adapters = pollster::block_on(instance.enumerate_adapters(backends));
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    (descriptor.backends, descriptor.flags) = (backends, wgpu::InstanceFlags::empty());
+    // The compiler that comes with Windows refuses valid kernels, and has no 64-bit integers.
+    descriptor.backend_options.dx12.shader_compiler = wgpu::Dx12Compiler::default_dynamic_dxc();
+    let mut adapters =
+        pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
+    let needs =
+        if driver == Driver::Dx12 { "put DXC's dxcompiler.dll on the PATH" } else { "its loader" };
     ensure!(
         !adapters.is_empty(),
         Unavailable,
-        "no device was found; install the GPU's driver and loader"
+        "no device was found; install the GPU's driver, and {needs}"
     );
     adapters.sort_by_key(|adapter| kind(adapter) as u8);
     Ok(adapters
@@ -92,6 +94,8 @@ fn describe(driver: Driver, index: usize, adapter: Adapter) -> Result<Found> {
     };
     #[cfg(any(windows, target_os = "linux", target_os = "android"))]
     let info = super::vulkan::complete(&adapter, info);
+    #[cfg(target_vendor = "apple")]
+    let info = super::metal::complete(&adapter, info);
     Ok(Found {
         info: info.clone(),
         open: Box::new(move || Ok(Arc::new(Wgpu::open(&adapter, info)?))),

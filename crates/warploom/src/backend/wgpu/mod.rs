@@ -2,6 +2,8 @@
 
 mod adapter;
 mod batch;
+#[cfg(target_vendor = "apple")]
+mod metal;
 mod pipeline;
 mod stamp;
 #[cfg(any(windows, target_os = "linux", target_os = "android"))]
@@ -9,7 +11,7 @@ mod vulkan;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use wgpu::{BufferUsages, Features};
@@ -115,9 +117,25 @@ impl Wgpu {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
-    fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
-        let polled = self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
-        self.health().and(polled.map(drop).map_err(driver_error))
+    /// Whether that submission, or else the last, has ended within the time.
+    fn poll(
+        &self,
+        submission_index: Option<wgpu::SubmissionIndex>,
+        timeout: Option<Duration>,
+    ) -> Result<bool> {
+        self.health()?;
+        // wgpu panics if the device is lost meanwhile.
+        let poll = || self.device.poll(wgpu::PollType::Wait { submission_index, timeout });
+        let polled = catch_unwind(AssertUnwindSafe(poll));
+        let lost = |_| self.failure.get_or_init(|| error!(Driver, "the device was lost")).clone();
+        self.health().and(match polled.map_err(lost)? {
+            Err(wgpu::PollError::Timeout) => Ok(false),
+            polled => polled.map(|_| true).map_err(driver_error),
+        })
+    }
+
+    fn wait(&self, submission: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        self.poll(submission, None).map(drop)
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -234,13 +252,8 @@ impl Memory for Wgpu {
     }
 
     fn has_passed(&self, mark: &Handle, waits: bool) -> Result<bool> {
-        let submission_index = own::<Option<wgpu::SubmissionIndex>>(mark).clone();
-        let timeout = (!waits).then_some(Duration::ZERO);
-        let polled = self.device.poll(wgpu::PollType::Wait { submission_index, timeout });
-        self.health().and(match polled {
-            Err(wgpu::PollError::Timeout) => Ok(false),
-            polled => polled.map(|_| true).map_err(driver_error),
-        })
+        let submission = own::<Option<wgpu::SubmissionIndex>>(mark).clone();
+        self.poll(submission, (!waits).then_some(Duration::ZERO))
     }
 
     fn stamped(
@@ -250,7 +263,13 @@ impl Memory for Wgpu {
         work: &mut dyn FnMut(),
     ) -> Result<[Handle; 2]> {
         let has_stamps = self.device.features().contains(Features::TIMESTAMP_QUERY);
-        ensure!(has_stamps, Unsupported, "the driver has no timestamps");
+        // Apple's GPUs stamp only passes, and give zero for an empty one. So the host waits, and reads its clock.
+        if !has_stamps || self.info.driver == Driver::Metal {
+            let now = || self.synchronize().map(|()| Arc::new(Instant::now()) as Handle);
+            let start = now()?;
+            work();
+            return Ok([start, now()?]);
+        }
         let start = self.batch.lock().start_timer(last.as_ref().map(own));
         work();
         let stamps = self.record(|batch| batch.stop_timer(start))?;
@@ -258,7 +277,7 @@ impl Memory for Wgpu {
     }
 
     fn is_stamped(&self, stamp: &Handle, waits: bool) -> Result<bool> {
-        let stamp = own::<Stamp>(stamp);
+        let Some(stamp) = stamp.downcast_ref::<Stamp>() else { return Ok(true) };
         if waits && !stamp.is_readable() {
             self.batch.lock().close_sheet();
             self.synchronize()?;
@@ -267,6 +286,9 @@ impl Memory for Wgpu {
     }
 
     fn between(&self, from: &Handle, to: &Handle) -> Result<f64> {
+        if let [Some(&from), Some(&to)] = [from, to].map(|it| it.downcast_ref::<Instant>()) {
+            return Ok((to - from).as_secs_f64() - (from - to).as_secs_f64());
+        }
         let [from, to] = [from, to].map(|stamp| own::<Stamp>(stamp).ticks());
         let ticks = to?.wrapping_sub(from?) as i64 as f64;
         Ok(ticks * f64::from(self.queue.get_timestamp_period()) / 1e9)
@@ -289,10 +311,13 @@ impl Backend for Wgpu {
         let is_proven = self.info.driver == Driver::Vulkan
             && matches!(self.info.vendor.as_deref(), Some("NVIDIA" | "Mesa"));
         Limits {
-            workgroup: workgroup.map(|threads| threads as usize),
+            workgroup: workgroup
+                .map(|side| side.min(limits.max_compute_invocations_per_workgroup) as usize),
             shared_bytes: limits.max_compute_workgroup_storage_size as usize,
             groups: limits.max_compute_workgroups_per_dimension as usize,
-            bindings: limits.max_storage_buffers_per_shader_stage as usize,
+            // On Metal the arguments take one of the same slots.
+            bindings: (limits.max_buffers_and_acceleration_structures_per_shader_stage - 1)
+                .min(limits.max_storage_buffers_per_shader_stage) as usize,
             binding_bytes: limits.max_storage_buffer_binding_size as usize,
             argument_bytes: ARGUMENT_BYTES,
             wide_index: false,

@@ -9,7 +9,7 @@ use super::rig::Rig;
 use super::sample::median;
 use super::stage::Stage;
 use super::{Built, Problem, Progress, Session, Trial, Tuned};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::graph::Engine;
 use crate::runtime::{Entry, Objective, Stream, in_parallel};
 use crate::search::Search;
@@ -39,6 +39,11 @@ pub(super) struct Contest<'a> {
 
 fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
+}
+
+/// Whether a failure is not the candidate's fault.
+fn is_passing(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Unavailable)
 }
 
 fn nanos(cost: f64) -> u64 {
@@ -97,8 +102,11 @@ impl<'a> Contest<'a> {
     /// What has been found is saved even if the device fails.
     pub(super) fn run(mut self) -> Result<Tuned> {
         let outcome = self.search().and_then(|()| self.settle());
-        // With nothing to compare it to, the default has not won, and must not displace a prediction.
-        if self.entry.costs.len() + self.entry.failures.len() > 1 {
+        // With nothing to compare it to, the default has not won, and must not displace a prediction. But
+        // a result that was to be forgotten must go.
+        if self.entry.costs.len() + self.entry.failures.len() > 1
+            || self.entry.since > self.entry.saved && self.entry.saved > 0
+        {
             let (book, saved) =
                 (&self.engine.book, now().max(self.entry.saved + 1).max(self.entry.since));
             if let Err(error) = book.save(Entry { saved, ..self.entry }) {
@@ -175,9 +183,7 @@ impl<'a> Contest<'a> {
                     (self.tuned.best, self.tuned.after) = (choice.clone(), *cost);
                 }
             }
-            // These are not the candidate's fault.
-            Err(error)
-                if matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Unavailable) => {}
+            Err(error) if is_passing(error) => {}
             Err(error) => {
                 self.entry.costs.remove(&name);
                 self.entry
@@ -216,6 +222,10 @@ impl<'a> Contest<'a> {
         {
             match built.and_then(|built| self.rig.stage.check(&built).map(|()| built)) {
                 Ok(built) => finalists.push((point, built)),
+                // The saved winner has not lost, and cannot be compared.
+                Err(error) if is_passing(&error) && self.names[point] == self.entry.winner => {
+                    return Err(error);
+                }
                 Err(error) => self.note(point, Err(error))?,
             }
         }

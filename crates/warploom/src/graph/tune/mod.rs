@@ -17,8 +17,8 @@ use parking_lot::Mutex;
 
 use self::contest::Contest;
 pub use self::options::{Progress, Trial, Tune, Tuned};
+use super::dispatch::{Commands, Dispatch};
 use super::engine::Engine;
-use super::execute::{Commands, Dispatch};
 use super::node::Node;
 use super::scope::Scope;
 use crate::backend::{Bindings, Region};
@@ -96,8 +96,8 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(options: Tune, is_incidental: bool) -> Arc<Self> {
-        let kernels = KernelCache::new(CacheConfig::default(), None, Arc::default());
+    pub(super) fn new(options: Tune, is_incidental: bool, cache: &CacheConfig) -> Arc<Self> {
+        let kernels = KernelCache::new(cache.clone(), None, Arc::default());
         let (seen, results, is_stopped, turn) = Default::default();
         Arc::new(Self { options, is_incidental, kernels, seen, results, is_stopped, turn })
     }
@@ -160,7 +160,7 @@ impl Engine {
             "tune: {} does not report its power, so the objective cannot be energy",
             self.settings.info.id()
         );
-        let session = Session::new(options, false);
+        let session = Session::new(options, false, &self.settings.config.cache);
         let _scope = self.begin(Scope { session: Some(session.clone()), ..self.scope() });
         work()?;
         let (mut tuned, mut failures) = (Vec::new(), Vec::new());

@@ -10,7 +10,7 @@ use crate::cpu::Host;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::graph::Engine;
-use crate::graph::execute::{issue, regions, whole};
+use crate::graph::dispatch::{issue, regions, whole};
 use crate::op::{Margin, Verify};
 use crate::runtime::{Block, Held, KernelCache, Stream, aside};
 

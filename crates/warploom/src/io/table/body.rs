@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::io::Read;
 
 use parking_lot::Mutex;
-use rayon::prelude::*;
 
 use super::cell::{Cell, quick};
 use super::census::{Census, Column, LATER, Verdict};
 use super::oddities::{Oddities, Oddity};
 use super::text::{Record, Records, Text};
-use crate::cpu::prefer_huge_pages;
+use crate::cpu::{collect, prefer_huge_pages};
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{Result, error};
@@ -53,10 +52,9 @@ impl<'a> Body<'a> {
         let records = Records::new(text.from(start)?, start, census.delimiter);
         let (feed, values) =
             (Mutex::new(Feed { records, batches: 0, is_open: true }), Mutex::default());
-        let threads =
-            (0..rayon::current_num_threads().min(MOST_THREADS)).into_par_iter().with_max_len(1);
-        let shares: Result<Vec<_>> =
-            threads.map(|_| Share::read(&feed, &values, guesses, census.blank())).collect();
+        let threads = rayon::current_num_threads().min(MOST_THREADS);
+        let read = |(): &mut (), _| Share::read(&feed, &values, guesses, census.blank());
+        let shares: Result<Vec<_>> = collect(threads, 1, || (), read).into_iter().collect();
         let (shares, unclosed) = (shares?, feed.into_inner().records.unclosed);
 
         if let Some(Ragged(place, cells)) = shares.iter().filter_map(|it| it.ragged).min() {
@@ -154,6 +152,12 @@ impl<'a> Share<'a> {
                 }
                 let cell = Cell::of(bytes, options);
                 take(cell, (place, bytes), column, *guess, &mut values);
+                if let (Cell::Either(..), Verdict::Numbers(_), Some(value)) =
+                    (cell, guess, values.last_mut())
+                    && options.missing_values.contains(value)
+                {
+                    *value = f64::NAN;
+                }
                 others += usize::from(matches!(cell, Cell::Empty | Cell::Word));
                 if cell == Cell::Word {
                     Oddity::of_word(bytes, delimiter, width)

@@ -33,10 +33,10 @@ impl Cell {
     pub(super) fn of(bytes: &[u8], options: &Csv) -> Self {
         let bare @ [_, ..] = bytes.trim_ascii() else { return Self::Empty };
         let cell = quick(bare).or_else(|| long(bare)).unwrap_or_else(|| thorough(bytes, options));
-        let is_cell = |value: &f64| {
-            [Decimal::Point, Decimal::Comma].map(|mark| cell.value(mark)).contains(value)
-        };
-        if options.missing_values.iter().any(is_cell) { Self::Missing } else { cell }
+        // Which number such a cell is, only its column can tell.
+        let is_open = matches!(cell, Self::Either(..));
+        let is_missing = !is_open && options.missing_values.contains(&cell.value(Decimal::Point));
+        if is_missing { Self::Missing } else { cell }
     }
 
     /// One whose only mark is `mark`.

@@ -1,8 +1,6 @@
-//! Slice updates: the only ops that change a tensor, and the only ones that run at the call.
+//! Slice updates: the only ops that change a tensor. They run at the call.
 
 mod insert;
-
-use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -120,30 +118,5 @@ impl Tensor {
         self.device()
             .engine()
             .overwrite(&self.view, Recipe::new(NAME, &whole, Work::Op(Box::new(op)), inputs))
-    }
-
-    /// Gives this tensor a ready buffer that nothing else sees, to be changed.
-    #[track_caller]
-    pub(crate) fn own(&mut self, inputs: &[Input]) -> Result<()> {
-        let device = self.device().clone();
-        let shared = |tensor: &Self| Arc::strong_count(&tensor.view.node) > 1;
-        // Pending inputs may be what shares it, as in `x[0] = x[1] * 2`. Once run, they let go.
-        for input in inputs {
-            if let Input::View(view) = input
-                && shared(self)
-            {
-                device.engine().launch(&view.node)?;
-            }
-        }
-        let is_outside = device.engine().is_outside_recording(&self.view.node);
-        if shared(self) || self.is_shared() || self.view.layout.repeats() || is_outside {
-            let copy = self.copy()?;
-            device.engine().launch(&copy.view.node)?;
-            *self = copy;
-        }
-        // The count is a relaxed load. This orders the write after other threads' last reads.
-        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-        self.view.node.forget_copies();
-        device.engine().launch(&self.view.node)
     }
 }

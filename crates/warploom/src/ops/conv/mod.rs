@@ -119,12 +119,15 @@ fn convolve(
     let Checked { images, filters, sweeps, dtype, precision } =
         Checked::new(rank, x, weight, options).map_err(|e| e.of(name))?;
     let shape = swept(&images, &sweeps, filters.shape()[0]);
+    let is_depthwise = options.groups > 1 && options.groups == images.shape()[3];
+    // Without matrix units, to round the factors gains no time.
+    let precision = if is_depthwise { options.precision } else { precision };
     let factors = if precision == Precision::BF16 { DType::BF16 } else { dtype };
     // Nothing is rounded before a bias is added, whatever fuses.
     let summed = if options.bias.is_some() { dtype.lane().dtype() } else { dtype };
     let sums = if images.size() == 0 || filters.size() == 0 {
         x.device().zeros(shape, summed)?
-    } else if options.groups > 1 && options.groups == images.shape()[3] {
+    } else if is_depthwise {
         let images = packing::channels_last(&images, factors)?;
         let weights = packing::depthwise(&filters, factors)?;
         Direct::new(name, sweeps, Fold::Weighted).of(&images, Some(&weights), summed)?

@@ -138,8 +138,8 @@ impl Conv {
         Self { bias: Some(bias.clone()), ..self }
     }
 
-    /// How much of `f32` factors it keeps. A depthwise convolution uses no matrix units and so ignores it, except
-    /// that it still rounds its factors where the precision comes to [`Precision::BF16`].
+    /// How much of `f32` factors it keeps. A depthwise convolution uses no matrix units, so it keeps all unless this
+    /// is [`Precision::BF16`].
     pub fn precision(self, precision: Precision) -> Self {
         Self { precision, ..self }
     }

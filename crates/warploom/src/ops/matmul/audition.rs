@@ -1,12 +1,10 @@
 //! Whether the cooperative kernels may run on a device.
 
 use crate::backend::{Cooperative, Limits};
-use crate::config::Config;
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::graph::Settings;
-use crate::runtime::Tuning;
 
 impl Device {
     /// With a driver that they are not known to be right with, matmul's must first match the portable kernel, once.
@@ -28,19 +26,12 @@ impl Device {
     }
 }
 
-/// On twins of the device, whose streams and counts stay untouched. Small integers make every sum exact.
+/// Small integers make every sum exact.
 fn matches_portable(settings: &Settings, units: Cooperative) -> Result<bool> {
     const SHAPES: [[usize; 2]; 2] = [[150, 139], [139, 170]];
     let products = |cooperative| {
-        let (limits, config) =
-            (Limits { cooperative, ..settings.limits }, Config::new().tuning(Tuning::Off));
-        let twin = Device::try_with(Settings {
-            limits,
-            config,
-            candidate: 0,
-            pinned: None,
-            ..settings.clone()
-        })?;
+        let limits = Limits { cooperative, ..settings.limits };
+        let twin = Device::try_with(Settings { limits, ..settings.twin() })?;
         let integers = |seed: usize| {
             let values = twin
                 .rand(SHAPES[seed], seed)?

@@ -1,12 +1,10 @@
-//! Matmul on the CPU: the `gemm` crate for floats, and a plain loop for integers.
+//! Matmul on the CPU: tiles in registers for floats, and a plain loop for integers.
 
 use std::borrow::Cow;
 
-use rayon::prelude::*;
-
 use super::cpu_thin::add_multiple;
-use super::product::{Packing, Product};
-use crate::cpu::{GRAIN, Host, Matrix, Value, multiply, scratch, with_lane};
+use super::product::Product;
+use crate::cpu::{GRAIN, Host, Matrix, Value, each_chunk, multiply, with_lane};
 use crate::error::Result;
 use crate::expr::Program;
 use crate::layout::Layout;
@@ -18,14 +16,14 @@ const LARGE: usize = 1 << 21;
 const FEW_ROWS: usize = 4;
 
 /// An operand's values, as the type that is multiplied.
-struct Matrices<'a, T: Value> {
-    values: Cow<'a, [T]>,
-    layout: Layout,
+pub(super) struct Matrices<'a, T: Value> {
+    pub(super) values: Cow<'a, [T]>,
+    pub(super) layout: Layout,
 }
 
 impl<'a, T: Value> Matrices<'a, T> {
     /// In place if it needs no conversion. The integer loop also needs its rows packed.
-    fn new(operand: &Program, host: &'a Host) -> Result<Self> {
+    pub(super) fn new(operand: &Program, host: &'a Host) -> Result<Self> {
         if let Some(values) = host.buffer(operand).filter(|_| T::LANE.is_float()) {
             return Ok(Self {
                 values: Cow::Borrowed(values),
@@ -70,14 +68,13 @@ impl Product {
     }
 
     /// The left operand, packed, if it has few enough rows that converting B would cost more than the product.
-    fn few_rows<T: Value>(&self, task: &Task, host: &Host) -> Result<Option<Vec<T>>> {
-        if self.pairing.is_some() || self.batch > 1 || self.m > FEW_ROWS || self.n * self.k < GRAIN
-        {
-            return Ok(None);
-        }
-        let mut values = scratch(self.m * self.k)?;
-        host.reader(&task.operands[0]).read_into(0, &mut values);
-        Ok(Some(values))
+    pub(super) fn few_rows<'a, T: Value>(
+        &self,
+        task: &Task,
+        host: &'a Host,
+    ) -> Result<Option<Cow<'a, [T]>>> {
+        let is_thin = self.batch == 1 && self.m <= FEW_ROWS && self.n * self.k >= GRAIN;
+        (is_thin && self.pairing.is_none()).then(|| host.packed(&task.operands[0])).transpose()
     }
 
     fn dense<T: Value>(&self, task: &Task, host: &Host, out: &mut [T]) -> Result<()> {
@@ -100,52 +97,25 @@ impl Product {
         Ok(())
     }
 
-    fn quantized(&self, packing: Packing, task: &Task, host: &Host, out: &mut [f32]) -> Result<()> {
-        let (Self { n, k, .. }, reader) = (*self, || packing.reader(task, host));
-        if let Some(a) = self.few_rows(task, host)? {
-            self.thin(&a, packing.is_deep, None, reader, out);
-            return Ok(());
-        }
-        let mut values = scratch(n * k)?;
-        values
-            .par_chunks_mut(GRAIN)
-            .enumerate()
-            .for_each(|(index, chunk)| reader()(index * GRAIN, chunk));
-        let layout = if packing.is_deep {
-            Layout::packed(&[n, k]).permuted(&[1, 0])
-        } else {
-            Layout::packed(&[k, n])
-        };
-        self.products(
-            &Matrices::new(&task.operands[0], host)?,
-            &Matrices { values: values.into(), layout },
-            out,
-        );
-        Ok(())
-    }
-
-    fn products<T: Value>(&self, a: &Matrices<T>, b: &Matrices<T>, output: &mut [T]) {
+    pub(super) fn products<T: Value>(&self, a: &Matrices<T>, b: &Matrices<T>, output: &mut [T]) {
         let work = self.m * self.n * self.k;
         let is_shared = work >= LARGE;
-        let product = |(index, out): (usize, &mut [T])| match self.pairing {
+        let product = |index, out: &mut [T]| match self.pairing {
             Some(pairing) => pairing.on_cpu(out, a.matrix(index), b.matrix(index), is_shared),
             None if T::LANE.is_float() => {
                 multiply(out, false, T::one(), a.matrix(index), b.matrix(index), is_shared)
             }
             None => self.integers(&a.values[a.first(index)..], &b.values[b.first(index)..], out),
         };
-        if is_shared || self.batch * work < LARGE {
-            output.chunks_mut(self.m * self.n).enumerate().for_each(product);
-        } else {
-            output.par_chunks_mut(self.m * self.n).enumerate().for_each(product);
-        }
+        let least = if is_shared { self.batch } else { (LARGE / 2).div_ceil(work) };
+        each_chunk(output, self.m * self.n, least, product);
     }
 
     /// Several rows take each row of B in turn, while it is in the cache.
     fn integers<T: Value>(&self, a: &[T], b: &[T], out: &mut [T]) {
         let Self { n, k, .. } = *self;
-        let bands = out.par_chunks_mut(FEW_ROWS * n).zip(a.par_chunks(FEW_ROWS * k));
-        bands.with_min_len(GRAIN / (FEW_ROWS * n * k) + 1).for_each(|(out, a)| {
+        each_chunk(out, FEW_ROWS * n, GRAIN / (FEW_ROWS * n * k), |band, out| {
+            let a = &a[band * FEW_ROWS * k..];
             out.fill(T::zero());
             for (depth, b) in b.chunks(n).take(k).enumerate() {
                 out.chunks_mut(n)

@@ -3,6 +3,7 @@
 mod audition;
 mod cooperative;
 mod cpu;
+mod cpu_quantized;
 mod cpu_thin;
 mod decode;
 mod few_rows;

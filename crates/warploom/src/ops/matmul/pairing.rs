@@ -1,10 +1,10 @@
 //! Sums over each pair of rows, for covariances and distances: products whose terms may be gaps, and of which one
 //! triangle may be enough.
 
-use rayon::prelude::*;
+use parking_lot::Mutex;
 
 use super::{Form, dense};
-use crate::cpu::{Matrix, Value, multiply, pieces, vectorized};
+use crate::cpu::{Matrix, Value, each, multiply, pieces, vectorized};
 use crate::error::Result;
 use crate::tensor::Tensor;
 
@@ -59,9 +59,11 @@ impl Pairing {
         is_shared: bool,
     ) {
         let ([m, _], [_, n]) = (a.sizes(), b.sizes());
-        let band = |(index, out): (usize, &mut [T])| {
+        let bands: Vec<_> = out.chunks_mut(BAND * n).map(Mutex::new).collect();
+        let band = |index: usize| {
+            let mut out = bands[index].lock();
             let (top, left) = (index * BAND, if self.is_symmetric { index * BAND } else { 0 });
-            let (a, b) = (a.rows(top..m.min(top + BAND)), b.t().rows(left..n).t());
+            let (a, b) = (a.rows(top..m.min(top + BAND)), b.columns(left..n));
             let mut sums = vec![T::zero(); a.sizes()[0] * (n - left)];
             match self.term {
                 Term::Product => multiply(&mut sums, false, T::one(), a, b, is_shared && m <= BAND),
@@ -71,7 +73,7 @@ impl Pairing {
             let rows = out.chunks_mut(n).zip(sums.chunks(n - left));
             rows.for_each(|(row, sums)| row[left..].copy_from_slice(sums));
         };
-        out.par_chunks_mut(BAND * n).with_max_len(1).enumerate().for_each(band);
+        each(bands.len(), &band);
         if self.is_symmetric {
             mirror(out, n);
         }

@@ -4,12 +4,10 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::accumulators::{Accumulator, Extreme, Fold, Sum, extreme};
 use super::moments::Moments;
 use super::{Arranged, Kind};
-use crate::cpu::{BLOCK, GRAIN, Host, Reader, Value, pieces, vectorized, with_lane};
+use crate::cpu::{BLOCK, GRAIN, Host, Reader, Value, collect, pieces, vectorized, with_lane};
 use crate::dtype::Lane;
 use crate::expr::Program;
 
@@ -84,13 +82,11 @@ impl Job<'_> {
                 let states = if span >= length {
                     self.states(accumulator, readers, results.clone(), 0..length)
                 } else {
-                    let part =
-                        |rows| self.states(accumulator, &mut self.readers(), results.clone(), rows);
-                    let parts: Vec<_> = pieces(0..length, span)
-                        .collect::<Vec<_>>()
-                        .into_par_iter()
-                        .map(part)
-                        .collect();
+                    let part = |readers: &mut _, part: usize| {
+                        let rows = part * span..length.min((part + 1) * span);
+                        self.states(accumulator, readers, results.clone(), rows)
+                    };
+                    let parts = collect(length.div_ceil(span), 1, || self.readers(), part);
                     let merge = |a: Vec<_>, b| {
                         a.into_iter().zip(b).map(|(a, b)| accumulator.merge(a, b)).collect()
                     };

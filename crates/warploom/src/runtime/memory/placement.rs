@@ -118,7 +118,7 @@ impl Policy for Buddy {
     }
 }
 
-/// A segment is a slab of equal slots, and the fullest slab is used first.
+/// A segment is a slab of equal slots, and the smallest gap among them is used first.
 struct SizeClasses;
 
 impl Policy for SizeClasses {

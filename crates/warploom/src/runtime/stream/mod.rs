@@ -3,6 +3,7 @@
 mod pending;
 mod schedule;
 mod sharing;
+mod staging;
 mod transfer;
 mod worker;
 
@@ -17,8 +18,8 @@ pub use self::pending::Pending;
 pub(crate) use self::pending::promise;
 pub use self::schedule::Schedule;
 pub(crate) use self::schedule::{Scheduler, Ticket};
-pub(super) use self::transfer::Staging;
-pub(crate) use self::transfer::{HostBlock, host_copy};
+pub(super) use self::staging::Staging;
+pub(crate) use self::staging::{HostBlock, host_copy};
 pub(super) use self::worker::Worker;
 use super::lane::{Lane, Point};
 use super::probe::Event;

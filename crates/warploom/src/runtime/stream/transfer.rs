@@ -4,111 +4,20 @@
 //! or drains one while others are on the bus.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
-use rayon::prelude::*;
-
+use super::staging::{HostBlock, RING, Staging, host_copy};
 use super::{Stream, submit};
-use crate::backend::Pinned;
 use crate::error::Result;
+use crate::runtime::Block;
 use crate::runtime::lane::{Lane, Point};
 use crate::runtime::probe::Event;
-use crate::runtime::{Block, Runtime, aside};
 
 /// A copy up to this size has small pieces, and as an upload goes ahead of the kernels in their lane.
 const SMALL: usize = 64 << 10;
 
 /// The bytes of a ring's pieces, for small copies and for large ones.
 const PIECES: [usize; 2] = [4 * SMALL, 8 << 20];
-
-const RING: usize = 4;
-
-/// Copies within the host's memory. One core cannot keep up with a bus.
-///
-/// # Safety
-/// Both sides have that many bytes and lie apart, and nothing else uses `to` meanwhile.
-pub(crate) unsafe fn host_copy(from: *const u8, to: *mut u8, bytes: usize) {
-    const SHARE: usize = 512 << 10;
-    // Threads of their own, since those of rayon's global pool may all be waiting for this copy.
-    static THREADS: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let builder = rayon::ThreadPoolBuilder::new().thread_name(|_| "warploom-copy".into());
-        builder.num_threads(cores.min(16)).build().ok()
-    });
-    // SAFETY: the caller vouches for both.
-    let (from, to) = unsafe {
-        (std::slice::from_raw_parts(from, bytes), std::slice::from_raw_parts_mut(to, bytes))
-    };
-    match (bytes > 2 * SHARE).then(|| THREADS.as_ref()).flatten() {
-        Some(threads) => {
-            let shares = to.par_chunks_mut(SHARE).zip(from.par_chunks(SHARE));
-            aside(|| threads.install(|| shares.for_each(|(to, from)| to.copy_from_slice(from))));
-        }
-        None => to.copy_from_slice(from),
-    }
-}
-
-/// Pinned memory, and the copies that may still be using it.
-pub(crate) struct HostBlock {
-    pub(crate) memory: Pinned,
-    uses: Mutex<Vec<Point>>,
-}
-
-impl HostBlock {
-    fn note(&self, point: Point) {
-        let mut uses = self.uses.lock();
-        uses.retain(|known| known.lane.index != point.lane.index || known.count > point.count);
-        uses.push(point);
-    }
-
-    /// Waits for those copies. If the device has failed, its next read says so.
-    pub(crate) fn settle(&mut self) {
-        self.uses.get_mut().drain(..).for_each(|point| point.outlast());
-    }
-
-    fn at(&self, offset: usize) -> *mut u8 {
-        self.memory.start.as_ptr().wrapping_add(offset)
-    }
-}
-
-impl Drop for HostBlock {
-    fn drop(&mut self) {
-        self.settle();
-    }
-}
-
-/// The pinned pieces of one lane, the longest unused first.
-pub(in crate::runtime) struct Staging {
-    lane: usize,
-    piece: usize,
-    ring: VecDeque<HostBlock>,
-    /// How much of the last piece is taken.
-    filled: usize,
-}
-
-impl Staging {
-    /// Room that no copy is using. It is in the ring's last piece, at the offset given.
-    fn claim(&mut self, stream: &Stream, bytes: usize) -> Result<(&HostBlock, usize)> {
-        if self.ring.is_empty() || self.filled + bytes > self.piece {
-            if self.ring.len() < RING {
-                self.ring.push_front(stream.runtime.pin(self.piece)?);
-            }
-            self.ring[0].settle();
-            self.ring.rotate_left(1);
-            self.filled = 0;
-        }
-        let offset = self.filled;
-        self.filled += bytes.next_multiple_of(64);
-        Ok((&self.ring[self.ring.len() - 1], offset))
-    }
-}
-
-impl Runtime {
-    pub(crate) fn pin(&self, bytes: usize) -> Result<HostBlock> {
-        Ok(HostBlock { memory: self.lanes.memory.pin(bytes.max(1))?, uses: Mutex::default() })
-    }
-}
 
 impl Stream {
     fn lane<'a>(&'a self, slot: &'a OnceLock<Arc<Lane>>) -> Result<&'a Arc<Lane>> {
@@ -132,7 +41,7 @@ impl Stream {
         let (lane, piece, mut idle) =
             (lane.index, PIECES[usize::from(bytes > SMALL)], self.runtime.staging.lock());
         let place = idle.iter().position(|it| (it.lane, it.piece) == (lane, piece));
-        let new = || Staging { lane, piece, ring: VecDeque::new(), filled: 0 };
+        let new = || Staging::new(lane, piece);
         let mut staging = place.map_or_else(new, |place| idle.swap_remove(place));
         drop(idle);
         let copied = copy(&mut staging);

@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use super::{Components, EARLIER_ROWS};
-use crate::cpu::{BLOCK, GRAIN, Host, Reader, pieces, vectorized};
+use crate::cpu::{BLOCK, GRAIN, Host, Reader, collect, pieces, spread, vectorized};
 use crate::op::Task;
 use crate::ops::image::coordinates;
 
@@ -80,15 +78,13 @@ fn runs(op: &Components, reader: &mut Reader, row: usize) -> Vec<Range<u32>> {
 
 pub(super) fn run(op: &Components, task: &Task, host: &Host) {
     let [a, b, height, width] = op.shape;
-    let all_rows = || (0..a * b * height).into_par_iter().with_min_len(GRAIN.div_ceil(width));
-    let rows: Vec<_> = all_rows()
-        .map_init(|| host.reader(&task.operands[0]), |it, row| runs(op, it, row))
-        .collect();
+    let (all, least) = (a * b * height, GRAIN.div_ceil(width));
+    let rows = collect(all, least, || host.reader(&task.operands[0]), |it, row| runs(op, it, row));
     let mut count = 0;
     let firsts: Vec<_> = rows.iter().map(|runs| (count, count += runs.len()).0).collect();
     let forest = Forest((0..count as u32).map(AtomicU32::new).collect());
 
-    all_rows().for_each(|row| {
+    let join = |row: usize| {
         let own = coordinates(row, [1, a, b, height]);
         for earlier in 0..EARLIER_ROWS {
             let step = coordinates(earlier, [1, 3, 3, 3]);
@@ -106,7 +102,8 @@ pub(super) fn run(op: &Components, task: &Task, host: &Host) {
                 }
             }
         }
-    });
+    };
+    spread(all, least, &|rows| rows.for_each(join));
 
     let labels = forest.numbered();
     host.write(

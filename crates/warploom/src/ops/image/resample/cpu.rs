@@ -1,11 +1,7 @@
 //! Resampling on the CPU, for a block of results at a time: first each axis's pixels and weights, and then the sums.
 
-use std::borrow::Cow;
-
-use rayon::prelude::*;
-
 use super::warp::{Warp, bias};
-use crate::cpu::{GRAIN, Host, Value, pieces, scratch, vectorized};
+use crate::cpu::{GRAIN, Host, Value, pieces, vectorized};
 use crate::error::Result;
 use crate::op::Task;
 use crate::ops::image::{AXES, Boundary, coordinates, strides};
@@ -117,20 +113,7 @@ fn accumulate<T: Value>(
 }
 
 pub(super) fn run<T: Value>(op: &Warp, task: &Task, host: &Host) -> Result<()> {
-    let load = &task.operands[0];
-    let packed = load.bare().filter(|leaf| load.layout(leaf).is_packed());
-    let image = match host.buffer::<T>(load).zip(packed) {
-        Some((buffer, leaf)) => Cow::Borrowed(&buffer[leaf.offset..][..load.count()]),
-        None => {
-            let mut copy = scratch::<T>(load.count())?;
-            let parts = copy.par_chunks_mut(GRAIN).enumerate();
-            parts.for_each_init(
-                || host.reader(load),
-                |reader, (part, into)| reader.read_into(part * GRAIN, into),
-            );
-            Cow::Owned(copy)
-        }
-    };
+    let image = host.packed::<T>(&task.operands[0])?;
     let moving: Vec<_> = (0..AXES).filter(|&axis| op.moves[axis]).collect();
     // A block runs along the last axis that moves. What is behind that shares its points.
     let along = moving.last().copied().unwrap_or(AXES - 1);

@@ -1,11 +1,9 @@
 //! The op that counts rows into bins. A line through the edges tells most values' bins; one that is near an edge is
 //! compared with it, so the counts are exact.
 
-use rayon::prelude::*;
-
 use crate::backend::{Limits, THREADS};
 use crate::codegen::Launch;
-use crate::cpu::{GRAIN, Host, Value, pieces, scratch};
+use crate::cpu::{GRAIN, Host, Value, collect, pieces, scratch, try_each_chunk};
 use crate::dtype::{DType, Lane};
 use crate::error::Result;
 use crate::op::{Candidate, Loads, Op, Plan, Task};
@@ -64,15 +62,15 @@ impl Bins {
                 let values = reader.read::<T>(piece).iter();
                 values.filter_map(|&it| self.of(f64::nearest(it))).for_each(|bin| counts[bin] += 1);
             }
-            Ok(counts)
+            Result::<_>::Ok(counts)
         };
-        let lines = counts.par_chunks_mut(bins).with_min_len(GRAIN.div_ceil(length));
-        lines.enumerate().try_for_each(|(row, counts)| {
-            let starts = (0..length.div_ceil(span)).into_par_iter().map(|part| part * span);
-            let parts = starts.map(|start| tally(row * length + start, span.min(length - start)));
+        try_each_chunk(counts, bins, GRAIN.div_ceil(length), |row, counts| {
+            let part = |(): &mut (), at: usize| {
+                tally(row * length + at * span, span.min(length - at * span))
+            };
             counts.fill(0);
-            for part in parts.collect::<Result<Vec<_>>>()? {
-                counts.iter_mut().zip(part).for_each(|(count, it)| *count += it);
+            for part in collect(length.div_ceil(span), 1, || (), part) {
+                counts.iter_mut().zip(part?).for_each(|(count, it)| *count += it);
             }
             Ok(())
         })

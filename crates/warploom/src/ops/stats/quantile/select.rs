@@ -1,11 +1,9 @@
 //! The elements that would have given ranks, found without a sort: from the highest digit down, each pass counts the
 //! keys that begin as a rank's own does, and so learns its next digit.
 
-use rayon::prelude::*;
-
 use crate::backend::{Limits, THREADS};
 use crate::codegen::Launch;
-use crate::cpu::{GRAIN, Host, Value, scratch};
+use crate::cpu::{GRAIN, Host, Value, scratch, try_each_chunk};
 use crate::dtype::Lane;
 use crate::error::Result;
 use crate::op::{Candidate, Loads, Op, Plan, Task};
@@ -50,8 +48,7 @@ impl Select {
         rising.sort_unstable();
         rising.dedup();
         host.fill(&task.store, |host, found: &mut [T]| {
-            let lines = found.par_chunks_mut(self.ranks.len()).with_min_len(GRAIN.div_ceil(length));
-            lines.enumerate().try_for_each(|(row, found)| {
+            try_each_chunk(found, self.ranks.len(), GRAIN.div_ceil(length), |row, found| {
                 let (mut values, mut settled) = (scratch::<T>(length)?, 0);
                 host.reader(rows).read_into(row * length, &mut values);
                 for &rank in &rising {

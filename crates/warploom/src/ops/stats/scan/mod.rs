@@ -1,11 +1,9 @@
 //! Running sums. A long row's parts are summed, those totals are scanned, and each part is read again with its carry.
 
-use rayon::prelude::*;
-
 use super::lines::{Lines, lanes_along, sizes};
 use crate::backend::{Limits, THREADS};
 use crate::codegen::Launch;
-use crate::cpu::{GRAIN, Host, Value, with_lane};
+use crate::cpu::{GRAIN, Host, Value, each_chunk, with_lane};
 use crate::dtype::{DType, Lane};
 use crate::error::Result;
 use crate::expr::Program;
@@ -87,7 +85,7 @@ fn on_cpu<T: Value, Sum: Value>(task: &Task, host: &mut Host) -> Result<()> {
     let (rows, [_, length]) = (&task.operands[0], sizes(&task.operands[0]));
     let share = GRAIN.next_multiple_of(length);
     host.fill(&task.store, |host, sums: &mut [T]| {
-        sums.par_chunks_mut(share).enumerate().for_each(|(index, lines)| {
+        each_chunk(sums, share, 1, |index, lines| {
             host.reader(rows).read_into(index * share, lines);
             for line in lines.chunks_mut(length) {
                 let mut sum = Sum::zero();

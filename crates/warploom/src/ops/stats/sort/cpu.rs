@@ -1,9 +1,7 @@
 //! Sorting on the CPU. A key and its index make one integer, so that any sort of those is stable.
 
-use rayon::prelude::*;
-
 use super::{Gives, Sorting};
-use crate::cpu::{GRAIN, Host, Value, scratch, with_lane};
+use crate::cpu::{GRAIN, Host, Value, each_chunk, scratch, with_lane};
 use crate::error::Result;
 use crate::op::Task;
 use crate::ops::stats::keys::Keys;
@@ -47,7 +45,7 @@ impl Sorting {
             Gives::Values => {
                 with_lane!(rows.lane(), T => host.fill(&task.store, |host, sorted: &mut [T]| {
                     let values = host.packed::<T>(rows)?;
-                    sorted.par_chunks_mut(GRAIN).enumerate().for_each(|(part, sorted)| {
+                    each_chunk(sorted, GRAIN, 1, |part, sorted| {
                         for (at, value) in (part * GRAIN..).zip(sorted) {
                             *value = values[at - at % length + order[at] as usize];
                         }
@@ -90,16 +88,13 @@ fn sort_rows<E: Entry>(entries: &mut [E], length: usize) {
         rayon::join(|| sort(lower, threads.div_ceil(2)), || sort(upper, threads.div_ceil(2)));
     }
     let threads = rayon::current_num_threads().div_ceil(entries.len() / length);
-    entries
-        .par_chunks_mut(length)
-        .with_min_len(GRAIN.div_ceil(length))
-        .for_each(|row| sort(row, threads));
+    each_chunk(entries, length, GRAIN.div_ceil(length), |_, row| sort(row, threads));
 }
 
 /// Twice each value's average rank.
 fn ranks<T: Value>(keys: Keys, values: &[T], order: &[u32], length: usize) -> Result<Vec<u32>> {
     let mut ranks = scratch(values.len())?;
-    ranks.par_chunks_mut(length).enumerate().for_each(|(row, ranks)| {
+    each_chunk(&mut ranks, length, GRAIN.div_ceil(length), |row, ranks| {
         let (key, mut before) = (|&index: &u32| keys.of(values[row * length + index as usize]), 0);
         for ties in order[row * length..][..length].chunk_by(|a, b| key(a) == key(b)) {
             ties.iter()

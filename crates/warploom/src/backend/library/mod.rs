@@ -1,5 +1,8 @@
 //! Vendors' C libraries, declared here and loaded at run time.
 
+#[cfg(test)]
+pub(super) mod shapes;
+
 use std::ffi::{c_int, c_void};
 
 /// A context, a stream, an event, a module, a function, a program or a graph.
@@ -49,56 +52,3 @@ macro_rules! library {
 }
 
 pub(super) use library;
-
-/// Types as the calling convention sees them, by which the tests hold a declaration to its header.
-#[cfg(test)]
-pub(super) mod shapes {
-    use std::ffi::c_void;
-
-    /// The same for C's types.
-    pub(in crate::backend) const HEADER: &str = include_str!("shapes.h");
-
-    pub(in crate::backend) trait Shape: Sized {
-        fn shape() -> String {
-            size_of::<Self>().to_string()
-        }
-    }
-
-    impl Shape for i8 {}
-    impl Shape for u8 {}
-    impl Shape for i32 {}
-    impl Shape for u32 {}
-    impl Shape for u64 {}
-    impl Shape for usize {}
-    impl<const N: usize> Shape for [u8; N] {}
-
-    impl Shape for f32 {
-        fn shape() -> String {
-            "float4".into()
-        }
-    }
-
-    impl Shape for c_void {
-        fn shape() -> String {
-            "void".into()
-        }
-    }
-
-    impl Shape for extern "C" fn(*mut c_void) {
-        fn shape() -> String {
-            <*const c_void>::shape()
-        }
-    }
-
-    impl<T: Shape> Shape for *const T {
-        fn shape() -> String {
-            format!("*{}", T::shape())
-        }
-    }
-
-    impl<T: Shape> Shape for *mut T {
-        fn shape() -> String {
-            <*const T>::shape()
-        }
-    }
-}
