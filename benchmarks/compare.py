@@ -107,13 +107,16 @@ def conv(program: str) -> bool:
 
 def image(program: str) -> bool:
     ours = {device: bench(program, device, "image/") for device in ["cuda", "vulkan"]}
-    vast = {"cuda": bench(program, "cuda", "vast/")}
+    return against_peers(ours, list(images.gpu()))
+
+
+def vast(program: str) -> bool:
+    ours = bench(program, "cuda", "image/", "vast/")
 
     def tenfold(case: str) -> tuple[float, str]:
-        return 10 * ours["cuda"][case.replace("vast/", "image/")], "ten times `image/`"
+        return 10 * ours[case.replace("vast/", "image/")], "ten times `image/`"
 
-    outcomes = [against_peers(ours, list(images.gpu())), table(vast, "Baseline", tenfold)]
-    return all(outcomes)
+    return table({"cuda": {k: ms for k, ms in ours.items() if "vast/" in k}}, "Baseline", tenfold)
 
 
 def stats(program: str) -> bool:
@@ -128,7 +131,9 @@ def cpu(program: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the path of a release build of warploom")
-    sides = {side.__name__: side for side in [gpu, matmul, attention, conv, image, stats, cpu]}
+    sides = {
+        side.__name__: side for side in [gpu, matmul, attention, conv, image, vast, stats, cpu]
+    }
     parser.add_argument("side", choices=sides)
     options = parser.parse_args()
     return int(not sides[options.side](options.program))

@@ -115,6 +115,14 @@ provide_python() {
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-compile maturin mypy ruff 'dask[array,distributed]'
 }
 
+# Unoptimised, since its own profile takes three times as long to build, and it runs for only seconds.
+provide_semver_checks() {
+  export PATH=$tools/semver/bin:$PATH
+  command -v cargo-semver-checks >/dev/null && return
+  cargo install --quiet --locked --debug cargo-semver-checks@0.51.0 --root "$tools/semver" --target-dir "$tools/semver/target" \
+    --config 'profile.dev.package."*".opt-level=0' --config profile.dev.debug=false
+}
+
 # Checks the workspace for another system, with rustup's standard library or else conda-forge's Rust.
 check_for() {
   local path=$PATH

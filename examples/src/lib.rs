@@ -1,7 +1,8 @@
-//! What the examples with a pretrained model share.
+//! What the examples share.
 
 pub mod hub;
 pub mod testing;
+pub mod trace;
 mod weights;
 
 pub use crate::weights::Weights;

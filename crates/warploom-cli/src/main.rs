@@ -6,6 +6,7 @@ mod devices;
 mod eval;
 mod report;
 mod selftest;
+mod soak;
 mod tables;
 mod tune;
 mod workload;

@@ -1,19 +1,24 @@
 //! `warploom selftest`
 
 use std::io::{IsTerminal, Write};
+use std::time::Duration;
 
 use warploom::Config;
 
-use crate::{Failure, Outcome, open};
+use crate::{Failure, Outcome, open, soak, tune};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only the cases whose names start so, such as reduce/ or kernel/
     #[arg(value_name = "CASE_PREFIX")]
     prefixes: Vec<String>,
+
+    /// Instead run mixed work from eight threads for this long, and check its results and that memory stays flat
+    #[arg(long, value_name = "SECONDS", value_parser = tune::seconds, conflicts_with = "prefixes")]
+    soak: Option<Duration>,
 }
 
-pub fn run(Options { prefixes }: &Options, device: &str, out: &mut impl Write) -> Outcome {
+pub fn run(Options { prefixes, soak }: &Options, device: &str, out: &mut impl Write) -> Outcome {
     let mut cases = warploom::selftest::cases();
     if let Some(prefix) =
         prefixes.iter().find(|prefix| !cases.iter().any(|case| case.name().starts_with(*prefix)))
@@ -26,6 +31,9 @@ pub fn run(Options { prefixes }: &Options, device: &str, out: &mut impl Write) -
     let device = open(device, Config::new())?;
     let (id, watched) = (device.info().id(), std::io::stderr().is_terminal());
     eprintln!("testing {id}: {}", device.info().name);
+    if let Some(duration) = *soak {
+        return soak::run(&device, duration, out);
+    }
     let (mut passed, mut failed) = (0, 0);
     for (index, case) in cases.iter().enumerate() {
         if watched {

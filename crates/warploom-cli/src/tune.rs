@@ -68,7 +68,7 @@ enum ObjectiveName {
     Energy,
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
     seconds
         .filter(|it| !it.is_zero())

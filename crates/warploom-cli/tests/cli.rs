@@ -78,6 +78,10 @@ fn a_failure_has_a_status_a_cause_and_no_output() {
         (&["eval", "1 +"], 2, "the expression ends"),
         (&["eval", "x", "x.npy"], 2, "as in x=x.npy"),
         (&["eval", "1", "-o", "r.doc"], 2, "must end in .npy"),
+        (&["eval", "x", "x=kept.npy", "--trace", "kept.npy"], 2, "named for two files"),
+        (&["tune", "cpu/sum", "--delimiter", ";"], 2, "table"),
+        (&["cache", "show", "--device", "cpu"], 2, "leave out --device"),
+        (&["devices", "--device", "abacus"], 2, "unknown device"),
         (&["bench", "nothing/"], 2, "core/add"),
     ] {
         let (status, out, error) = run(folder.path(), arguments);
@@ -109,6 +113,8 @@ fn devices_accounts_for_every_driver() {
 fn selftest_and_bench_report() {
     let report = succeed(Path::new("."), &["selftest", "image/", "rotary/"]);
     assert!(report.ends_with(" passed, 0 failed\n") && !report.starts_with("0 "), "{report}");
+    let report = succeed(Path::new("."), &["selftest", "--soak", "2"]);
+    assert!(report.contains(" results from 8 threads are right\nMiB reserved"), "{report}");
     let line: serde_json::Value =
         serde_json::from_str(&succeed(Path::new("."), &["bench", "core/tiny-op", "--json"]))
             .unwrap();

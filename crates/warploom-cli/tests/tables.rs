@@ -50,3 +50,15 @@ fn an_error_names_the_flag_that_settles_it() {
     assert_eq!(eval(&["--delimiter=7"]).0, 2);
     assert_eq!(run(folder.path(), &["eval", "1", "--decimal=comma"]).0, 2);
 }
+
+#[test]
+fn a_table_in_tiles_keeps_its_names() {
+    let folder = &tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("m.csv"), format!("a,b\n{}", "1,2\n".repeat(100_000))).unwrap();
+    let told = succeed(
+        folder.path(),
+        &["eval", "t * 2", "t=m.csv", "-o", "r.csv", "--memory-limit=2M", "--explain"],
+    );
+    let written = fs::read_to_string(folder.path().join("r.csv")).unwrap();
+    assert!(told.contains("streamed in") && written.starts_with("a,b\n2.0,4.0\n"), "{told}");
+}

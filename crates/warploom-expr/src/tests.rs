@@ -32,6 +32,9 @@ fn expressions_mean_what_they_do_in_python() {
         ("-2 ** 2", &[-4.0]),
         ("2 ** 3 ** 2", &[512.0]),
         ("2 ** -1", &[0.5]),
+        ("[2 ** 62 * 2 > 0, -(2 ** 62) * 2 < 0, 9223372036854775807 + 1 > 0]", &[1.0; 3]),
+        ("astype([16777217, 0.5], 'int64') - 16777216", &[1.0, -16777216.0]),
+        ("rms_norm([3.0, 3.0], weight=None, eps=0)", &[1.0, 1.0]),
         ("3000000000 * 4000000000 / 1e19", &[f64::from(1.2f32)]),
         (
             "[-7 // 2, -7 % 3, 7.5 // -2, 1_000, 0x10, .5e1, 1.]",
@@ -108,6 +111,8 @@ fn an_error_names_its_cause() {
         ("sum(x, axes=0)", "did you mean \"axis\"?"),
         ("flie", "did you mean \"file\"?"),
         ("file['fc.bais']", "did you mean \"fc.bias\"?"),
+        ("top_k(x, 1)", "a pair, of float32 and int64; pick [0] or [1]"),
+        ("split(x, 2, axis=5)", "split: axis 5 is out of range"),
         ("file + 1", "holds 2 tensors"),
         ("sum()", "x is missing"),
         ("sum(x, 0, x=x)", "x is given twice"),

@@ -82,15 +82,7 @@ impl Device {
         } else {
             named(name)?
         };
-        check_dtypes(&settings.info, &config.dtypes)?;
-        let id = settings.info.id();
-        let engine = Engine::new(Settings { config, ..settings }).map_err(|error| error.of(id))?;
-        Ok(Self(Arc::new(Opened {
-            engine,
-            passed_over,
-            ceilings: Mutex::default(),
-            cooperates: OnceLock::new(),
-        })))
+        Self::new(Settings { config, ..settings }, passed_over)
     }
 
     /// The processor.
@@ -116,8 +108,13 @@ impl Device {
     }
 
     pub(crate) fn try_with(settings: Settings) -> Result<Self> {
-        let (engine, (passed_over, ceilings, cooperates)) =
-            (Engine::new(settings)?, Default::default());
+        Self::new(settings, Vec::new())
+    }
+
+    fn new(settings: Settings, passed_over: Vec<Error>) -> Result<Self> {
+        check_dtypes(&settings.info, &settings.config.dtypes)?;
+        let (id, (ceilings, cooperates)) = (settings.info.id(), Default::default());
+        let engine = Engine::new(settings).map_err(|error| error.of(id))?;
         Ok(Self(Arc::new(Opened { engine, passed_over, ceilings, cooperates })))
     }
 

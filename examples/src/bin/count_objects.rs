@@ -131,3 +131,18 @@ fn it_finds_each_cell_and_each_again_in_colour() -> Result<()> {
     assert_eq!(count(&["--dark"])?, 1);
     Ok(())
 }
+
+/// Pictures of many sizes.
+#[test]
+#[ignore = "it writes a file for the library's tests"]
+fn trace() -> warploom_examples::Outcome<()> {
+    warploom_examples::trace::record("count_objects", |device| {
+        for at in 0..24 {
+            let shape = [200 + at * 577 % 1400, 300 + at * 809 % 1700, 3];
+            let picture = (device.rand(shape, at)? * 255).astype(DType::U8)?;
+            picture.eval()?;
+            coloured(&find_objects(&brightness(&picture)?, 1.0 + (at % 3) as f64)?)?.to_bytes()?;
+        }
+        Ok(())
+    })
+}

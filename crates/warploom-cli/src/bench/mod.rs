@@ -20,6 +20,7 @@ use warploom::{Config, DType, Device, DeviceKind, Driver, Result};
 
 pub use self::cases::Case;
 use self::cases::Work;
+pub use self::profiled::resident;
 use crate::{Failure, Outcome, open};
 
 const WARM_UP: Duration = Duration::from_millis(500);

@@ -50,7 +50,8 @@ pub fn long(device: &Device) -> Result<Figures> {
     Ok(is_right.then(|| vec![("first_mib", early - before), ("later_mib", late - early)]))
 }
 
-fn resident() -> u64 {
+/// The bytes of memory that the process has.
+pub fn resident() -> u64 {
     let (mut system, own) = (System::new(), Vec::from_iter(get_current_pid()));
     system.refresh_processes(ProcessesToUpdate::Some(&own), false);
     own.iter().filter_map(|&pid| system.process(pid)).map(|process| process.memory()).sum()

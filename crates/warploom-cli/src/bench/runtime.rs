@@ -27,9 +27,7 @@ const MIB: usize = 1 << 20;
 /// The median of the milliseconds that `once` tells, after a run to warm up.
 fn median(runs: usize, mut once: impl FnMut() -> Result<f64>) -> Result<f64> {
     once()?;
-    let mut times = (0..runs).map(|_| once()).collect::<Result<Vec<_>>>()?;
-    times.sort_by(f64::total_cmp);
-    Ok(times[runs / 2])
+    (0..runs).map(|_| once()).collect::<Result<_>>().map(super::median)
 }
 
 fn clocked(work: impl FnOnce() -> Result<()>) -> Result<f64> {

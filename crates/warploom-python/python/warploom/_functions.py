@@ -405,12 +405,16 @@ def log_softmax(x: Array, axis: Integers = -1) -> Tensor:
     return _ROWS["log_softmax"](x, axis)
 
 
-def layer_norm(x: Array, weight: Array = 1, bias: Array = 0, eps: Real = 1e-5) -> Tensor:
+def layer_norm(
+    x: Array, weight: Array | None = None, bias: Array | None = None, eps: Real = 1e-5
+) -> Tensor:
     """Each line of the last axis with a mean of 0 and a variance of 1, times weight, plus bias."""
     return _ROWS["layer_norm"](x, weight, bias, eps)
 
 
-def rms_norm(x: Array, weight: Array = 1, eps: Real = 1e-6, bias: Array | None = None) -> Tensor:
+def rms_norm(
+    x: Array, weight: Array | None = None, eps: Real = 1e-6, bias: Array | None = None
+) -> Tensor:
     """Each line of the last axis over its root mean square, times weight, plus bias."""
     return _ROWS["rms_norm"](x, weight, eps, bias)
 

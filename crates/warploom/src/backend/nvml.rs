@@ -80,5 +80,5 @@ impl Meter for Card {
 #[test]
 fn every_declaration_is_as_in_the_header() {
     let sensor = ("NVML_TEMPERATURE_GPU".into(), TEMPERATURE_GPU.to_string());
-    super::library::shapes::check("nvml.h", Nvml::declarations(), vec![sensor]);
+    super::library::tests::check("nvml.h", Nvml::declarations(), vec![sensor]);
 }

@@ -104,7 +104,8 @@ impl Prepared {
         let scalars: Vec<_> = words.collect();
         let bindings: Vec<_> =
             [&scalars[..]].into_iter().chain(buffers.iter().copied().map(cpu::words)).collect();
-        let run = |group: u32| interpreter.run(&bindings, [group % x, group / x % y, group / x / y]);
+        let run =
+            |group: u32| interpreter.run(&bindings, [group % x, group / x % y, group / x / y]);
         cpu::spread((x * y * z) as usize, 1, &|groups| groups.for_each(|group| run(group as u32)));
         Ok(())
     }

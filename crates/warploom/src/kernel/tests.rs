@@ -309,6 +309,9 @@ fn native_source_runs_on_its_own_driver() {
         };
         run(driver, source, "add", "-DFACTOR=2", 2).unwrap();
         run(driver, source, "add", "-DFACTOR=10", 2).unwrap();
+        assert!(
+            run(driver, "", "add", "-Dsearch", 2).is_err_and(|it| it.kind() == ErrorKind::Source)
+        );
         assert_refused(run(driver, source, "add", "-DOTHER", 2), ErrorKind::Source, "FACTOR");
         assert_refused(
             run(driver, source, "sum", "-DFACTOR=2", 2),

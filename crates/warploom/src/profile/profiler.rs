@@ -75,7 +75,7 @@ impl Device {
                 before: self.kernel_stats(),
             })
         };
-        start().map_err(|error: crate::Error| error.of("profiler"))
+        start().map_err(|error: crate::error::Error| error.of("profiler"))
     }
 }
 

@@ -10,7 +10,7 @@ mod probe;
 mod replay;
 mod stream;
 #[cfg(test)]
-mod traces;
+mod tests;
 mod tuning;
 
 use std::sync::atomic::AtomicUsize;

@@ -42,6 +42,16 @@ pub(super) fn cases(table: &mut Table) {
         let ((x, a), (y, b)) = (t.awkward(&[19, 21], dtype)?, t.awkward(&[21, 5], dtype)?);
         t.check(&x.matmul(&y)?, dtype, &product(&a, &b, &[]))
     });
+    // Rows that end within 16 bytes, whose neighbours a store in whole pieces would overwrite.
+    table.add("matmul/into a slice", &[F16], |t, dtype| {
+        let ((x, a), (y, b)) = (t.input(&[260, 64], dtype)?, t.input(&[100, 64], dtype)?);
+        let ((mut whole, before), sums) =
+            (t.input(&[260, 128], dtype)?, product(&a, &transposed(&b), &[]));
+        whole.assign((.., ..100), x.linear(&y, ())?)?;
+        let want =
+            Array::from_fn(&[260, 128], |i| if i[1] < 100 { sums.at(i) } else { before.at(i) });
+        t.check(&whole, dtype, &want)
+    });
     table.add("matmul/batches and vectors", &[F16, F32], |t, dtype| {
         let ((x, a), (y, b)) = (t.input(&[2, 1, 17, 12], dtype)?, t.input(&[3, 12, 9], dtype)?);
         t.check(&x.matmul(&y)?, dtype, &product(&a, &b, &[2, 3]))?;

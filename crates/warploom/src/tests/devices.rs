@@ -1,7 +1,8 @@
 //! What devices say of themselves, and several of them at once.
 
+use crate::graph::Settings;
 use crate::testing::{devices, gpu_settings, skip};
-use crate::{DType, Device, Driver, ErrorKind, Tensor};
+use crate::{Config, DType, Device, Driver, ErrorKind, Tensor};
 
 /// `scripts/test` installs a driver of each kind that runs in software.
 #[test]
@@ -61,4 +62,17 @@ fn speeds_are_measured_and_leave_no_memory_in_use() {
         }
         assert_eq!(device.memory_stats().in_use, 0);
     }
+}
+
+#[test]
+fn a_device_must_have_the_dtypes_that_are_asked_for() {
+    let config = || Config::new().dtypes([DType::F64, DType::U8]);
+    assert!(Device::open_with("auto", config()).unwrap().info().dtypes.contains(&DType::F64));
+    let mut settings = Settings { config: config(), ..Settings::cpu() };
+    settings.info.dtypes.retain(|&dtype| dtype != DType::F64);
+    let error = Device::try_with(settings).unwrap_err();
+    assert_eq!(
+        (error.kind(), error.message()),
+        (ErrorKind::Unsupported, "cpu does not support float64")
+    );
 }

@@ -204,3 +204,20 @@ fn a_bad_weight_is_named() {
         "the weight wpe.weight is [64, 96], and the config calls for [96, 64]"
     );
 }
+
+/// A service that continues prompts of many lengths.
+#[test]
+#[ignore = "it writes a file for the library's tests"]
+fn trace() -> Outcome<()> {
+    warploom_examples::trace::record("gpt2", |device| {
+        let find = |file| hub::find("distilbert/distilgpt2", file);
+        let config = Config::read(&find("config.json")?)?;
+        let model =
+            Gpt2::new(&Checkpoint::read(config, &find("model.safetensors")?, DType::F32, device)?)?;
+        for length in [12, 90, 5, 33, 200, 17, 64, 8, 120, 41, 3, 26] {
+            let mut generator = Generator::new(&model, &Vec::from_iter(0..length), None, device)?;
+            (0..3).try_for_each(|_| generator.next().map(drop))?;
+        }
+        Ok(())
+    })
+}

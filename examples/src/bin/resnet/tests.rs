@@ -169,3 +169,19 @@ fn a_folder_may_name_its_classes_and_must_match_its_config() -> Outcome<()> {
     );
     Ok(())
 }
+
+/// Photos of many sizes.
+#[test]
+#[ignore = "it writes a file for the library's tests"]
+fn trace() -> Outcome<()> {
+    let folder = tempfile::tempdir()?;
+    let photos: Vec<_> = (0..16).map(|at| folder.path().join(format!("{at}.png"))).collect();
+    for (at, path) in photos.iter().enumerate() {
+        let photo = pattern(&Device::cpu(), [240 + at * 577 % 1200, 320 + at * 809 % 1600]);
+        io::write(path, &photo.transpose([1, 2, 0])?.astype(DType::U8)?)?;
+    }
+    warploom_examples::trace::record("resnet", |device| {
+        let classifier = Classifier::load(MODEL, DType::F32, device.clone())?;
+        photos.iter().try_for_each(|path| classifier.rank(path).map(drop))
+    })
+}

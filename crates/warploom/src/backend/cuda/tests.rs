@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use super::api::{CONSTANTS, Driver, EncodedMap, KernelNode, cuda};
 use super::driver::query;
-use crate::backend::library::shapes::{Shape, check};
+use crate::backend::library::tests::{Shape, check};
 use crate::testing::devices;
 use crate::{DType, Device, ErrorKind, NativeKernel};
 

@@ -1,7 +1,7 @@
 //! Vendors' C libraries, declared here and loaded at run time.
 
 #[cfg(test)]
-pub(super) mod shapes;
+pub(super) mod tests;
 
 use std::ffi::{c_int, c_void};
 
@@ -42,7 +42,7 @@ macro_rules! library {
             /// Each function, with the shape of its result and then of each parameter.
             #[cfg(test)]
             pub(super) fn declarations() -> Vec<(&'static str, String)> {
-                use $crate::backend::library::shapes::Shape;
+                use $crate::backend::library::tests::Shape;
                 vec![$((stringify!($function), [<library!(@result $($result)?)>::shape(), $(<$parameter>::shape()),*].join(" ")),)*]
             }
         }

@@ -1,4 +1,4 @@
-// Types as the calling convention sees them. `library.rs` writes Rust's the same way.
+// Types as the calling convention sees them. `tests.rs` writes Rust's the same way.
 
 #include <string>
 #include <type_traits>

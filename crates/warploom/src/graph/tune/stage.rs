@@ -119,7 +119,7 @@ impl<'a> Stage<'a> {
         };
         let mut read = self.slots.iter().filter(|slot| slot.operand.reads);
         let reads_blank = read.try_fold(false, |any, slot| {
-            Ok::<_, crate::Error>(any || is_blank(slot, slot.start())?)
+            Ok::<_, crate::error::Error>(any || is_blank(slot, slot.start())?)
         })?;
         for slot in &self.slots {
             let Some((result, verify)) = &slot.expected else { continue };

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use super::cell::{Cell, quick};
 use super::census::{Census, Column, LATER, Verdict};
 use super::oddities::{Oddities, Oddity};
-use super::text::{Record, Records, Text};
+use super::records::{Record, Records};
+use super::text::Text;
 use crate::cpu::{collect, prefer_huge_pages};
 use crate::device::Device;
 use crate::dtype::DType;
@@ -18,7 +19,7 @@ use crate::tensor::Tensor;
 /// About the bytes of a batch. It stays in its thread's cache, and takes much longer to split than a thread to wake.
 const BATCH: usize = 1 << 20;
 
-/// Splitting is a third of the work, so more threads than this would only wait.
+/// Reading and splitting are a quarter of the work, so more threads than this would only wait.
 const MOST_THREADS: usize = 4;
 
 /// The values that are kept together until they join the tensor. Memory of this size goes back to the system at once.
@@ -201,9 +202,7 @@ impl<R: Read> Feed<R> {
             batch.resize_with(batch.len().max(count + 1), Record::default);
             let outcome = self.records.read(&mut batch[count]);
             self.is_open = matches!(outcome, Ok(true));
-            bytes += 128
-                + batch[count].cells.as_slice().len()
-                + size_of::<usize>() * batch[count].cells.len();
+            bytes += 128 + batch[count].cells.size();
             count += usize::from(outcome?);
         }
         self.batches += 1;

@@ -32,7 +32,10 @@ pub(super) enum Cell {
 impl Cell {
     pub(super) fn of(bytes: &[u8], options: &Csv) -> Self {
         let bare @ [_, ..] = bytes.trim_ascii() else { return Self::Empty };
-        let cell = quick(bare).or_else(|| long(bare)).unwrap_or_else(|| thorough(bytes, options));
+        let cell = quick(bare)
+            .or_else(|| grouped(bare))
+            .or_else(|| long(bare))
+            .unwrap_or_else(|| thorough(bytes, options));
         // Which number such a cell is, only its column can tell.
         let is_open = matches!(cell, Self::Either(..));
         let is_missing = !is_open && options.missing_values.contains(&cell.value(Decimal::Point));
@@ -123,6 +126,27 @@ fn spelled(digits: u64) -> u32 {
     let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
     fours as u32 * 10_000 + (fours >> 32) as u32
+}
+
+/// One with thousands and then the other mark, such as `-1,234.5`.
+fn grouped(bytes: &[u8]) -> Option<Cell> {
+    let text = bytes.strip_prefix(b"-").unwrap_or(bytes);
+    let digits = |from: i64, text: &[u8]| {
+        text.iter()
+            .try_fold(from, |sum, it| it.is_ascii_digit().then(|| 10 * sum + i64::from(it - b'0')))
+    };
+    let first = text.iter().take(4).position(|byte| matches!(byte, b'.' | b','))?;
+    if first == 0 || text[0] == b'0' || text.len() > 17 {
+        return None;
+    }
+    let (gap, mut whole, mut rest) = (text[first], digits(0, &text[..first])?, &text[first..]);
+    while rest.first() == Some(&gap) {
+        (whole, rest) = (digits(whole, rest.get(1..4)?)?, &rest[4..]);
+    }
+    let (&mark, fraction) = rest.split_first().filter(|it| matches!(it.0, b'.' | b','))?;
+    // Both are exact, so their quotient is rounded once.
+    let value = digits(whole, fraction)? as f64 / 10i64.pow(fraction.len() as u32) as f64;
+    Some(Cell::Only(Decimal::of(mark), if text.len() < bytes.len() { -value } else { value }))
 }
 
 /// One that is not [`quick`]: with too many digits, or an exponent, for its mark to part thousands.
@@ -231,9 +255,16 @@ mod tests {
             let letters = b"00112345678999..,,-+e/:\xb0";
             let bytes: Vec<u8> =
                 (0..random.below(12)).map(|_| letters[random.below(letters.len())]).collect();
+            let bytes = [[&b""[..], b"", b"1,", b"-12.345,"][random.below(4)], &bytes].concat();
             let want = thorough(&bytes, &Csv::new());
             assert_eq!(
-                format!("{:?}", quick(&bytes).or_else(|| long(&bytes)).unwrap_or(want)),
+                format!(
+                    "{:?}",
+                    quick(&bytes)
+                        .or_else(|| grouped(&bytes))
+                        .or_else(|| long(&bytes))
+                        .unwrap_or(want)
+                ),
                 format!("{want:?}"),
                 "{}",
                 decoded(&bytes)

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::cell::Cell;
 use super::names::is_mistyped;
 use super::options::{Csv, Decimal};
-use super::text::{Record, Records, decoded, is_break, trimmed};
+use super::records::{Record, Records};
+use super::text::{decoded, is_break, trimmed};
 use crate::error::{Result, ensure};
 
 /// Of those that do equally well, the first wins.
@@ -147,7 +148,7 @@ impl Dialect {
             let is_apart = std::mem::take(&mut follows_blank)
                 || has_blank_line(sample, (record.place - start) as usize);
             let line = &sample[(record.place - start) as usize
-                ..sample.len().min((records.place() - start) as usize)];
+                ..sample.len().min((records.place - start) as usize)];
             let filled = || texts.iter().filter(|text| !text.is_empty());
             let is_quoted = line.iter().filter(|&&byte| byte == b'"').count()
                 >= 2 * filled().count()

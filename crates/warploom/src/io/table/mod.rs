@@ -13,6 +13,7 @@ mod names;
 mod oddities;
 mod options;
 mod read;
+mod records;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -23,6 +24,7 @@ use std::path::Path;
 pub use self::options::{Csv, Decimal};
 pub(super) use self::write::write;
 use super::{Format, replace};
+use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::tensor::Tensor;
 
@@ -57,7 +59,7 @@ impl From<Tensor> for Table {
 
 impl Table {
     /// Reads a file with the defaults of [`Csv`].
-    pub fn read(path: impl AsRef<Path>, device: &crate::Device) -> Result<Self> {
+    pub fn read(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
         Csv::new().read(path, device)
     }
 
@@ -110,7 +112,7 @@ impl Table {
         let place =
             places.next().ok_or_else(|| error!(Argument, "table: no column is named {name:?}"))?;
         ensure!(places.next().is_none(), Argument, "table: several columns are named {name:?}");
-        self.values.slice((crate::Slice::Rest, place))
+        self.values.slice((crate::ops::Slice::Rest, place))
     }
 
     /// Writes it as [`io::write`](super::write()) would. A `.csv`, `.tsv` or `.txt` file gets the names too.

@@ -1,21 +1,17 @@
-//! From a file's bytes to records of cells.
+//! From a file's bytes to its text, and its lines.
 
 use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Read, Seek};
 
-use csv::ByteRecord;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Result, ensure, error};
 use crate::io::failure;
 
 /// A sample has whole blocks of this size: enough for so many line ends, or for fewer once it has so many bytes.
 const SAMPLE: usize = 64 << 10;
 const ENOUGH: [(usize, usize); 3] = [(48, 0), (6, 1 << 20), (0, 64 << 20)];
-
-/// Follows the text. If it does not come out as a record of its own, a quote was left open.
-const END: &[u8] = b"\n\0end\0";
 
 pub(super) trait Source: Read + Seek + Send {}
 
@@ -127,100 +123,4 @@ pub(super) fn trimmed(cell: &str) -> &str {
         c.is_whitespace() || matches!(c, '\u{1a}' | '\u{feff}' | '\u{200b}')
     });
     cell.strip_prefix('"').and_then(|it| it.strip_suffix('"')).map_or(cell, str::trim)
-}
-
-/// Where a space is the delimiter, so is a tab.
-struct Spaced<R>(R, bool);
-
-impl<R: Read> Read for Spaced<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        if self.1 {
-            buffer[..length]
-                .iter_mut()
-                .for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
-        }
-        Ok(length)
-    }
-}
-
-/// The records of text that starts at a place in its file.
-pub(super) struct Records<R> {
-    reader: csv::Reader<Spaced<std::io::Chain<R, &'static [u8]>>>,
-    delimiter: u8,
-    start: u64,
-    spare: ByteRecord,
-    /// The place of a last record whose quote is never closed.
-    pub(super) unclosed: Option<u64>,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Record {
-    pub(super) cells: ByteRecord,
-    pub(super) place: u64,
-}
-
-impl Record {
-    /// Whether it is `""`, which in a table of one column is a cell and no blank line.
-    pub(super) fn is_empty_cell(&self) -> bool {
-        self.cells.len() == 1 && self.cells[0].is_empty()
-    }
-}
-
-impl<R: Read> Records<R> {
-    pub(super) fn new(text: R, start: u64, delimiter: u8) -> Self {
-        let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(delimiter).has_headers(false).flexible(true).buffer_capacity(SAMPLE);
-        let reader = builder.from_reader(Spaced(text.chain(END), delimiter == b' '));
-        Self { reader, delimiter, start, spare: ByteRecord::new(), unclosed: None }
-    }
-
-    /// That of the next record.
-    pub(super) fn place(&self) -> u64 {
-        self.start + self.reader.position().byte()
-    }
-
-    /// Whether there is one more.
-    pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
-        let Record { cells, place } = record;
-        *place = self.place();
-        if !self.reader.read_byte_record(cells).map_err(refusal)? || cells.as_slice() == &END[1..] {
-            return Ok(false);
-        }
-        if cells.as_slice().ends_with(END) {
-            self.unclosed = Some(*place);
-            return Ok(false);
-        }
-        if self.delimiter == b' '
-            || cells.as_slice().iter().fold(false, |has, &byte| has | (byte == b'"'))
-        {
-            self.tidy(cells);
-        }
-        Ok(true)
-    }
-
-    /// Drops what lies within a run of spaces, and joins a cell that a space before its quote let the parser split.
-    fn tidy(&mut self, cells: &mut ByteRecord) {
-        self.spare.clear();
-        let mut rest = cells.iter();
-        while let Some(cell) = rest.next() {
-            let is_closed = |cell: &[u8]| cell.trim_ascii_end().ends_with(b"\"");
-            if let [b' ', ..] = cell
-                && let [b'"', inside @ ..] = cell.trim_ascii_start()
-                && !is_closed(inside)
-                && let Some(more) = rest.clone().position(is_closed)
-            {
-                let parts: Vec<_> =
-                    [cell].into_iter().chain(rest.by_ref().take(more + 1)).collect();
-                self.spare.push_field(&parts.join(&self.delimiter));
-            } else if self.delimiter != b' ' || !cell.is_empty() {
-                self.spare.push_field(cell);
-            }
-        }
-        std::mem::swap(cells, &mut self.spare);
-    }
-}
-
-fn refusal(cause: csv::Error) -> Error {
-    failure(cause.into())
 }

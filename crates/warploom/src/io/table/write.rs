@@ -78,7 +78,7 @@ impl Band {
             DType::F64 => Self::Doubles(values.to_vec()?),
             dtype if dtype.is_float() => Self::Singles(values.astype(DType::F32)?.to_vec()?),
             _ => Self::Integers(
-                values.to_device(&crate::Device::cpu())?.astype(DType::I64)?.to_vec()?,
+                values.to_device(&crate::device::Device::cpu())?.astype(DType::I64)?.to_vec()?,
             ),
         })
     }

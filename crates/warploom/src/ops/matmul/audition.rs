@@ -43,7 +43,7 @@ fn matches_portable(settings: &Settings, units: Cooperative) -> Result<bool> {
         };
         // Between them, the two read each operand in both orders.
         let (a, b) = (integers(0)?, integers(1)?);
-        Ok::<_, crate::Error>([a.matmul(&b)?.to_bytes()?, b.t().matmul(a.t())?.to_bytes()?])
+        Ok::<_, crate::error::Error>([a.matmul(&b)?.to_bytes()?, b.t().matmul(a.t())?.to_bytes()?])
     };
     Ok(products(Some(Cooperative { is_proven: true, ..units }))? == products(None)?)
 }

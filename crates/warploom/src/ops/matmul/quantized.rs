@@ -151,7 +151,7 @@ impl Quantized {
             );
             Ok([rows, length])
         };
-        let shape = shape().map_err(|error: crate::Error| error.of("quantize"))?;
+        let shape = shape().map_err(|error: crate::error::Error| error.of("quantize"))?;
         let (words, scales) = (words.contiguous()?, scales.contiguous()?);
         Ok(Self { words, scales, quantization, shape, is_transposed: false })
     }

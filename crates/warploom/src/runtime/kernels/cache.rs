@@ -1,10 +1,11 @@
 //! The loaded kernels of one device.
 
+use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{CacheConfig, DiskCache, Usage};
 use crate::backend::{Backend, Handle, Source};
@@ -63,6 +64,7 @@ impl State {
         let now = self.now() + 1;
         let (kernel, usage) = self.ready.get_mut(key)?;
         usage.touch(now);
+        tracing::trace!(kernel = FxBuildHasher.hash_one(key), bytes = usage.bytes, "hit");
         self.stats.hits += 1;
         Some(kernel.clone())
     }
@@ -128,6 +130,7 @@ impl KernelCache {
 
     /// Makes room for a kernel, which stays even if it alone passes the bound. It gives those that left.
     fn admit(&self, state: &mut State, key: &[u8], kernel: Handle, bytes: usize) -> Vec<Handle> {
+        tracing::trace!(kernel = FxBuildHasher.hash_one(key), bytes, "miss");
         state.stats.cached_bytes += bytes;
         let mut evicted = Vec::new();
         if let Some(excess @ 1..) = state.stats.cached_bytes.checked_sub(self.config.memory_bytes) {

@@ -116,7 +116,10 @@ impl Pool {
         lane: &Lane,
     ) -> Result<Block> {
         let reused = self.pools(bytes).then(|| self.reuse(bytes, Some(lane))).flatten();
-        reused.map_or_else(|| self.obtain(bytes, lane), Ok).inspect(|_| self.changed())
+        let block = reused.map_or_else(|| self.obtain(bytes, lane), Ok)?;
+        tracing::trace!(block = Arc::as_ptr(&block.slot).addr(), bytes, "allocate");
+        self.changed();
+        Ok(block)
     }
 
     /// A block of reserved memory: one that `lane` can write at once or, without a lane, any.
@@ -165,6 +168,7 @@ impl Pool {
     }
 
     pub(super) fn free(&self, slot: &Mutex<Slot>) {
+        tracing::trace!(block = std::ptr::from_ref(slot).addr(), "free");
         let (mut state, mut slot) = (self.state.lock(), slot.lock());
         state.vacate(&slot, self);
         (state.stats.in_use, state.placed) =

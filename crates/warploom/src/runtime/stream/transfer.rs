@@ -104,11 +104,21 @@ impl Stream {
         })
     }
 
-    /// Has `drain` copy on the lane for downloads, and reports any failure before that.
-    fn downloaded(&self, bytes: usize, drain: impl FnOnce(&Arc<Lane>) -> Result<()>) -> Result<()> {
+    /// Has `drain` copy from `block` on a lane, and reports any failure before that.
+    fn downloaded(
+        &self,
+        block: &Block,
+        bytes: usize,
+        drain: impl FnOnce(&Arc<Lane>) -> Result<()>,
+    ) -> Result<()> {
         let _span = tracing::debug_span!("download", bytes).entered();
         if bytes > 0 {
-            drain(self.lane(&self.downloads)?)?;
+            // Right behind the kernel that wrote it, a small copy holds up nothing, and needs no wait between lanes.
+            let is_last = |end: Point| {
+                end.lane.index == self.compute.index && end.count == self.compute.end().count
+            };
+            let follows = bytes <= SMALL && block.writer().is_some_and(is_last);
+            drain(if follows { &self.compute } else { self.lane(&self.downloads)? })?;
             let mut stats = self.stats.lock();
             stats.downloads += 1;
             stats.downloaded_bytes += bytes as u64;
@@ -118,7 +128,7 @@ impl Stream {
 
     /// Waits for the work that writes `block`, and for no other, and copies it from `start`.
     pub(crate) fn download(&self, block: &Block, start: usize, into: &mut [u8]) -> Result<()> {
-        self.downloaded(into.len(), |lane| {
+        self.downloaded(block, into.len(), |lane| {
             if !lane.memory.overlaps() {
                 // SAFETY: the copy is done with `into` when it returns.
                 return unsafe {
@@ -159,7 +169,7 @@ impl Stream {
     ) -> Result<()> {
         assert!(bytes <= host.memory.bytes);
         host.settle();
-        self.downloaded(bytes, |lane| {
+        self.downloaded(block, bytes, |lane| {
             // SAFETY: `host` is idle, and is settled before it is read or freed.
             let end = unsafe { self.fetch(lane, (block, start, bytes), true, host.at(0)) };
             host.note(lane.end());

@@ -12,7 +12,7 @@ use libloading::Library;
 
 use super::api::{self, Properties, Rtc, Runtime};
 use super::describe::find_in;
-use crate::backend::library::shapes::{HEADER, Shape};
+use crate::backend::library::tests::{HEADER, Shape};
 use crate::graph::Settings;
 use crate::selftest::cases;
 use crate::testing::{is_sampled, skip};
@@ -214,5 +214,9 @@ fn the_host_calls_serve_two_cards_at_once() {
     assert_eq!(moved.to_vec::<f32>().unwrap(), [111.0, 112.0, 113.0, 114.0]);
 
     drop((x, moved, wide, narrow));
+    // Other libraries go by the thread's current device.
+    let hip = Runtime::load(&mock.path).unwrap();
+    // SAFETY: it only writes the number.
+    assert_eq!(hip.query(|out| unsafe { (hip.hipGetDevice)(out) }).unwrap(), 0);
     assert_eq!(mock.live_objects(), 0);
 }

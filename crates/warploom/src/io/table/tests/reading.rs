@@ -129,6 +129,8 @@ fn each_option_settles_its_question() {
         &["column 1 is left out, being mostly not numbers"],
     );
     check(&new().skip_rows(2), "7,8\r\n\r\na,b\r\n1,2\r\n", "a|b", &[1.0, 2.0], &[]);
+    check(&new().missing([-9999]), "a\n-9.999\n0.5\n-9999\n", "a", &[-9.999, 0.5, NAN], &[]);
+    check(&new().missing([-9999]), "a;b\n-9.999;1\n0,5;2\n", "a|b", &[NAN, 1.0, 0.5, 2.0], &[]);
     check(
         &new().missing(["-999", "n.d."]),
         "a,b\n-999.0,n.d.\n1,2\n",

@@ -1,15 +1,12 @@
-//! Generated workloads, replayed under every policy. These choose the defaults, and print the tables
-//! of `docs/performance.md`: `cargo test -p warploom --lib traces -- --nocapture`.
+//! Generated workloads.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
-
-use super::kernels::Usage;
-use super::*;
-use crate::backend::{Handle, Priority, Region};
+use super::{Counted, compare, compilations, excess};
+use crate::backend::Priority;
+use crate::runtime::*;
 use crate::testing::Random;
 
 const STEPS: usize = 10_000;
@@ -87,57 +84,8 @@ fn workloads() -> [Workload; 3] {
     ]
 }
 
-/// Prints a row for each policy, and tells which has the least sum of first figures, each as a ratio
-/// to the best for its workload.
-fn compare<P: Copy + std::fmt::Debug>(
-    policies: [P; 4],
-    measure: impl Fn(P, &Workload) -> (f64, String),
-) -> P {
-    let workloads = workloads();
-    println!("\n| | {} |", workloads.each_ref().map(|it| it.name).join(" | "));
-    let rows =
-        policies.map(|policy| workloads.each_ref().map(|workload| measure(policy, workload)));
-    for (policy, row) in policies.iter().zip(&rows) {
-        println!("| `{policy:?}` | {} |", row.each_ref().map(|cell| &*cell.1).join(" | "));
-    }
-    let best = |column: usize| rows.iter().map(|row| row[column].0).fold(f64::MAX, f64::min);
-    let score = |row: usize| (0..3).map(|column| rows[row][column].0 / best(column)).sum::<f64>();
-    policies[(0..4).min_by(|&a, &b| score(a).total_cmp(&score(b))).unwrap()]
-}
-
-/// Memory that is only counted.
-struct Counted {
-    splits: bool,
-}
-
-impl Memory for Counted {
-    fn splits(&self) -> bool {
-        self.splits
-    }
-
-    fn allocate(&self, _: usize) -> Result<Handle> {
-        Ok(Arc::new(()))
-    }
-
-    unsafe fn upload(&self, _: &Handle, _: Region, _: *const u8) -> Result<()> {
-        unreachable!("a trace has no values")
-    }
-
-    unsafe fn download(&self, _: &Handle, _: Region, _: *mut u8) -> Result<()> {
-        unreachable!("a trace has no values")
-    }
-
-    fn copy(&self, _: &Handle, _: Region, _: Region) -> Result<()> {
-        Ok(())
-    }
-
-    fn mark(&self, _: &Handle) -> Result<Handle> {
-        Ok(Arc::new(()))
-    }
-
-    fn has_passed(&self, _: &Handle, _: bool) -> Result<bool> {
-        Ok(true)
-    }
+fn named() -> [(&'static str, Workload); 3] {
+    workloads().map(|it| (it.name, it))
 }
 
 /// The pool's statistics after each of `rounds` runs through `steps`.
@@ -168,14 +116,10 @@ fn replay(
     (0..rounds).map(|_| round()).collect()
 }
 
-fn excess(stats: MemoryStats) -> f64 {
-    stats.peak_reserved as f64 / stats.peak as f64
-}
-
 #[test]
 fn the_default_placement_reserves_the_least() {
     use Placement::*;
-    let best = compare([BestFit, FirstFit, Buddy, SizeClasses], |placement, it| {
+    let best = compare(&named(), [BestFit, FirstFit, Buddy, SizeClasses], |placement, it| {
         let stats = replay(placement, true, &it.weights, &it.steps, 1)[0];
         (excess(stats), format!("{:.2}, {}", excess(stats), stats.driver_allocations))
     });
@@ -239,23 +183,9 @@ fn a_steady_loop_stops_calling_the_driver() {
 #[test]
 fn the_default_eviction_compiles_the_least() {
     use Eviction::*;
-    let best = compare([LeastRecent, LeastFrequent, Oldest, Largest], |eviction, it| {
-        let (mut cache, mut bytes, mut misses) = (FxHashMap::<usize, Usage>::default(), 0, 0);
-        for (now, &(kernel, _)) in (0..).zip(it.steps.iter().flatten()) {
-            if let Some(usage) = cache.get_mut(&kernel) {
-                usage.touch(now);
-                continue;
-            }
-            let usage = Usage::new(20_000 + (kernel as u64 * 104_729) % 180_000, now);
-            (bytes, misses) = (bytes + usage.bytes, misses + 1);
-            for victim in eviction
-                .victims(cache.clone().into_iter().collect(), bytes.saturating_sub(7_000_000))
-            {
-                bytes -= cache.remove(&victim).unwrap().bytes;
-            }
-            cache.insert(kernel, usage);
-        }
-        (f64::from(misses), misses.to_string())
+    let best = compare(&named(), [LeastRecent, LeastFrequent, Oldest, Largest], |eviction, it| {
+        let size = |kernel: usize| 20_000 + (kernel as u64 * 104_729) % 180_000;
+        compilations(eviction, 7_000_000, it.steps.iter().flatten().map(|op| (op.0, size(op.0))))
     });
     assert_eq!(best, Eviction::default());
 }
@@ -266,7 +196,7 @@ fn the_default_eviction_compiles_the_least() {
 fn the_default_schedule_keeps_jobs_waiting_the_least() {
     let policies =
         [Schedule::Priority, Schedule::FirstCome, Schedule::RoundRobin, Schedule::LeastLoad];
-    let best = compare(policies, |schedule, it| {
+    let best = compare(&named(), policies, |schedule, it| {
         let sizes: Vec<f64> =
             it.steps.iter().map(|step| step.iter().map(|op| op.1 as f64).sum()).collect();
         let mean = sizes.iter().sum::<f64>() / STEPS as f64;
