@@ -9,6 +9,8 @@
 //! | [`Label`], [`Distance`] | [`Tensor::label`], [`Tensor::distance_transform_edt`] |
 //! | [`Affine`], [`Shift`], [`Zoom`], [`Rotate`] | [`Tensor::affine_transform`], [`Tensor::shift`], [`Tensor::zoom`], [`Tensor::rotate`] |
 //!
+//! Linear filters and resampling give `f32` for integers. A filter reflects the image at its edges, and resampling
+//! takes zeros, unless a [`Boundary`] says otherwise.
 //! [`Device::tiles`](crate::Device::tiles) streams an image that is larger than the device.
 //!
 //! ```

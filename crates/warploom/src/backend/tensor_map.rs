@@ -4,7 +4,7 @@ use crate::layout::Layout;
 
 /// An array of four axes, the innermost first, that is copied a box at a time. In shared memory a box has
 /// rows of 128 bytes, whose pieces of 16 are swizzled. What lies outside the array is read as zeros. It is
-/// not written either, but for the rest of a row's last [`Self::ALIGNMENT`] bytes.
+/// not written either, except that a store may fill the rest of a row's last [`Self::ALIGNMENT`] bytes.
 ///
 /// It names no address, so it is a plain argument, which the driver joins with a buffer at each launch.
 #[derive(Clone, Copy, Debug)]

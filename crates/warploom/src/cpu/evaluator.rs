@@ -1,6 +1,7 @@
 //! Evaluates a program a block of positions at a time. Each step is one SIMD loop over registers
 //! that stay in the first-level cache, so a chain of any length passes through memory once.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
@@ -54,7 +55,7 @@ impl Drop for Storage {
 }
 
 pub(super) struct Evaluator<'a> {
-    program: Program,
+    program: Cow<'a, Program>,
     buffers: &'a [*mut u8],
     _storage: Storage,
     /// For each step, the register that it may write.
@@ -89,8 +90,10 @@ fn assign_registers(steps: &[Step]) -> (PerStep<usize>, usize) {
 
 impl<'a> Evaluator<'a> {
     /// `buffers` are the starts of the task's buffers, which hold all that the leaves show.
-    pub(super) fn new(program: &Program, buffers: &'a [*mut u8]) -> Self {
-        let program = program.clone().collapsed();
+    pub(super) fn new(program: &'a Program, buffers: &'a [*mut u8]) -> Self {
+        let is_flat = matches!(program.shape[..], [size] if size > 1);
+        let program =
+            if is_flat { Cow::Borrowed(program) } else { Cow::Owned(program.clone().collapsed()) };
         let count = program.count();
         let (assigned, registers) = assign_registers(&program.steps);
         let widest = program.steps.iter().map(|step| step.lane.size()).max().unwrap_or(0);

@@ -55,7 +55,7 @@ impl<'a> Host<'a> {
         Self { buffers, _blocks: std::marker::PhantomData }
     }
 
-    pub(crate) fn reader(&self, operand: &Program) -> Reader<'_> {
+    pub(crate) fn reader<'b>(&'b self, operand: &'b Program) -> Reader<'b> {
         Reader(Evaluator::new(operand, &self.buffers))
     }
 

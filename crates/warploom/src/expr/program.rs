@@ -17,10 +17,10 @@ pub(crate) type Register = u16;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Program {
     pub(crate) shape: Dims,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: SmallVec<[Step; 4]>,
     pub(crate) leaves: Vec<Leaf>,
     /// The bits of the [`Action::Scalar`] steps. They are arguments, and no part of the structure.
-    pub(crate) scalars: Vec<u64>,
+    pub(crate) scalars: SmallVec<[u64; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,7 +99,7 @@ impl Program {
 
     /// The operand that is one number everywhere.
     pub(crate) fn constant(shape: &[usize], value: u32) -> Self {
-        let mut program = Self { scalars: vec![value.into()], ..Self::new(shape) };
+        let mut program = Self { scalars: smallvec::smallvec![value.into()], ..Self::new(shape) };
         program.push(Action::Scalar(0), Lane::I32);
         program
     }

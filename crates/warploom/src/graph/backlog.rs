@@ -21,10 +21,7 @@ impl Backlog {
     /// An estimate that takes constant time, but counts shared nodes once for each path to them.
     pub(super) fn estimate(recipe: &Recipe) -> Self {
         recipe.views().fold(Self { nodes: 1, bytes: 0 }, |sum, view| {
-            let behind = match view.node.state() {
-                State::Pending(recipe) => recipe.backlog,
-                _ => Self { nodes: 0, bytes: view.node.bytes() },
-            };
+            let behind = view.node.backlog().unwrap_or(Self { nodes: 0, bytes: view.node.bytes() });
             Self { nodes: sum.nodes + behind.nodes, bytes: sum.bytes.saturating_add(behind.bytes) }
         })
     }

@@ -65,6 +65,21 @@ pub(super) struct Unit {
     size: usize,
 }
 
+impl Member {
+    /// The node that its group stores.
+    pub(super) fn heading(pending: usize, recipe: &Recipe) -> Self {
+        let inputs = recipe.views().map(|view| view.layout.clone()).collect();
+        Self { pending, layout: Layout::packed(&recipe.shape), inputs }
+    }
+}
+
+impl Unit {
+    /// One that has no op yet.
+    pub(super) fn headed(root: usize, group: usize) -> Self {
+        Self { root, head: Some(group), op: None, operands: 0..0, keeps_result: false, size: 0 }
+    }
+}
+
 /// A group's reading of a node.
 #[derive(Clone)]
 struct Use {
@@ -149,18 +164,9 @@ impl<'a> Fusion<'a> {
                 return;
             }
         }
-        let layout = Layout::packed(&recipe.shape);
         let group = self.add_group(self.budget(1), Loads::Anything, self.units.len());
-        self.units.push(Unit {
-            root: index,
-            head: Some(group),
-            op: None,
-            operands: 0..0,
-            keeps_result: false,
-            size: 0,
-        });
-        let inputs = recipe.views().map(|view| view.layout.clone()).collect();
-        self.join(group, Member { pending: index, layout, inputs }, false);
+        self.units.push(Unit::headed(index, group));
+        self.join(group, Member::heading(index, recipe), false);
     }
 
     /// Whether the node is better stored by an op before it than computed by what reads it.

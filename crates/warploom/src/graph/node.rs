@@ -156,6 +156,11 @@ impl Node {
         self.state.lock().clone()
     }
 
+    /// What it keeps alive, if it is pending.
+    pub(super) fn backlog(&self) -> Option<Backlog> {
+        if let State::Pending(recipe) = &*self.state.lock() { Some(recipe.backlog) } else { None }
+    }
+
     /// The recipe, unless the node is ready.
     pub(super) fn recipe(&self) -> Result<Option<Arc<Recipe>>> {
         match &*self.state.lock() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::fusion::{Fusion, Group, Member, Seen, Unit};
+use super::fusion::{Fusion, Member, Seen, Unit};
 use super::node::{Input, Node, Pending, Recipe, View, Work, walk};
 use super::settings::Settings;
 use crate::dtype::DType;
@@ -41,14 +41,31 @@ pub(super) fn schedule(
     destination: Option<&View>,
     settings: &Settings,
 ) -> Result<Vec<(Pass, Task)>> {
+    // Most small work is one function of ready operands, and deciding its fusion would be a tenth of its time.
+    let is_ready = |view: &View| matches!(view.node.recipe(), Ok(None));
+    if let Some(recipe) = node.recipe()?
+        && !matches!(recipe.work, Work::Op(_))
+        && recipe.views().all(is_ready)
+    {
+        let (member, unit) = (Member::heading(0, &recipe), Unit::headed(0, 0));
+        let pending = [Pending { node: node.clone(), recipe, edges: 1 }];
+        return Ok(vec![lower(&pending, &|_| std::slice::from_ref(&member), &unit, destination)]);
+    }
     let pending = walk([node].into_iter())?;
     let fusion = Fusion::new(&pending, &settings.limits, settings.config.ops_per_kernel());
-    let lower = |unit: &Unit| lower(&fusion, unit, destination.filter(|_| unit.root == 0));
+    let members = |group: usize| &fusion.groups[group].members[..];
+    let lower =
+        |unit: &Unit| lower(&pending, &members, unit, destination.filter(|_| unit.root == 0));
     Ok(fusion.units.iter().map(lower).collect())
 }
 
-fn lower(fusion: &Fusion, unit: &Unit, destination: Option<&View>) -> (Pass, Task) {
-    let (root, op) = (&fusion.pending[unit.root], unit.op.map(|op| &fusion.pending[op]));
+fn lower<'a>(
+    pending: &[Pending],
+    members: &dyn Fn(usize) -> &'a [Member],
+    unit: &Unit,
+    destination: Option<&View>,
+) -> (Pass, Task) {
+    let (root, op) = (&pending[unit.root], unit.op.map(|op| &pending[op]));
     let packed = Layout::packed(&root.recipe.shape);
     let mut buffers = vec![destination.map_or(&root.node, |view| &view.node).clone()];
     buffers.extend(op.filter(|_| unit.keeps_result).map(|op| op.node.clone()));
@@ -57,8 +74,8 @@ fn lower(fusion: &Fusion, unit: &Unit, destination: Option<&View>) -> (Pass, Tas
 
     let mut operands = Vec::with_capacity(unit.operands.len().max(1));
     let mut operand = |pass: &mut Pass, group: usize, node: &Arc<Node>, layout: &Layout| {
-        let mut builder = Builder::new(fusion.pending, pass, &layout.shape);
-        builder.group(&fusion.groups[group]);
+        let mut builder = Builder::new(pending, pass, &layout.shape);
+        builder.group(members(group));
         builder.value(node, layout);
         operands.push(builder.program);
     };
@@ -74,7 +91,7 @@ fn lower(fusion: &Fusion, unit: &Unit, destination: Option<&View>) -> (Pass, Tas
         }
     }
 
-    let mut store = Builder::new(fusion.pending, &mut pass, &root.recipe.shape);
+    let mut store = Builder::new(pending, &mut pass, &root.recipe.shape);
     let mut value = store.program.push(Action::Result, op.unwrap_or(root).node.dtype.lane());
     if let (Some(op), Some(head)) = (op, unit.head) {
         value = store.settle(value, op.node.dtype);
@@ -82,7 +99,7 @@ fn lower(fusion: &Fusion, unit: &Unit, destination: Option<&View>) -> (Pass, Tas
             store.store(1, &packed, value);
         }
         store.result = Some((op.node.id, value));
-        store.group(&fusion.groups[head]);
+        store.group(members(head));
         value = store.value(&root.node, &packed);
     }
     store.store(0, destination.map_or(&packed, |view| &view.layout), value);
@@ -104,8 +121,8 @@ impl<'a> Builder<'a> {
         Self { pending, pass, program: Program::new(shape), known: SmallVec::new(), result: None }
     }
 
-    fn group(&mut self, group: &Group) {
-        for member in group.members.iter().rev() {
+    fn group(&mut self, members: &[Member]) {
+        for member in members.iter().rev() {
             let Pending { node, recipe, .. } = &self.pending[member.pending];
             let register = self.member(member, node, recipe);
             self.known.push(((node.id, member.layout.clone()), register));

@@ -20,7 +20,7 @@ enum Rows<'a, T> {
 }
 
 impl<'a, T: Value> Rows<'a, T> {
-    fn new(operand: &Program, host: &'a Host) -> Self {
+    fn new(operand: &'a Program, host: &'a Host) -> Self {
         let sizes = [1, 2, 3].map(|axis| operand.shape[axis]);
         match host.buffer(operand) {
             Some(values) => Self::InPlace(values, operand.layout(&operand.leaves[0])),
@@ -95,7 +95,7 @@ struct Worker<'a, T> {
 }
 
 impl<'a, T: Value + Real> Worker<'a, T> {
-    fn new(op: &'a Attend, Task { operands, .. }: &Task, host: &'a Host) -> Self {
+    fn new(op: &'a Attend, Task { operands, .. }: &'a Task, host: &'a Host) -> Self {
         Self {
             op,
             queries: host.reader(&operands[0]),

@@ -1,4 +1,4 @@
-//! A convolution on the CPU. A thread unfolds a few windows at a time, and has the `gemm` crate multiply them.
+//! A convolution on the CPU. A thread unfolds a few windows at a time, and multiplies them.
 
 use super::implicit::Implicit;
 use super::patch::{Patch, Tiling};

@@ -1,6 +1,7 @@
 //! The kernel for the matrix units that WGSL reaches.
 
-use super::product::{FAMILIES, Job, SPLITS};
+use super::job::Job;
+use super::product::{FAMILIES, SPLITS};
 use super::staging;
 use super::strategy::{Estimate, Problem};
 use crate::backend::Cooperative;

@@ -2,7 +2,8 @@
 
 use smallvec::smallvec;
 
-use super::product::{FAMILIES, Job, SPLITS};
+use super::job::Job;
+use super::product::{FAMILIES, SPLITS};
 use super::quantized::RUN;
 use super::strategy::Problem;
 use crate::backend::TensorCores;

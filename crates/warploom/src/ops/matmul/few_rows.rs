@@ -1,6 +1,7 @@
 //! The kernel for a product with few rows, or few columns.
 
-use super::product::{FAMILIES, Job, SPLITS};
+use super::job::Job;
+use super::product::{FAMILIES, SPLITS};
 use super::strategy::Problem;
 use crate::codegen::Launch;
 use crate::expr::Program;
@@ -151,6 +152,10 @@ pub(super) fn launch(job: &Job, store: Program) -> Launch {
         );
         job.load_b(&mut launch, lanes);
     }
+    if problem.packing.is_none() {
+        launch.body(include_str!("unscaled.wgsl"));
+    }
+    launch.constant("SCALES_SUMS", (problem.packing.is_some() && view.is_deep).into());
     launch.body(FAMILIES[3].source).port("store", store, 1);
     launch
 }

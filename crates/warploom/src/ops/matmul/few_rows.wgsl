@@ -2,8 +2,11 @@
 // owns ROWS x COLUMNS sums, and its members take turns at k, DEPTH values at a time and UNROLL of those at once.
 // Neighbouring threads read neighbouring memory: they are of one team if B is deep, and otherwise of different ones.
 //
-// Prelude: the ports `load_a` of DEPTH lanes, `load_b` and `store`; the product's sizes; and `args.row_step` and
-// `args.column_step`, the strides of the result. DEPTH divides k, and unless B is deep, COLUMNS divides n.
+// With SCALES_SUMS, the values of a pack share a scale and a sum, so the scale is applied once, to that.
+//
+// Prelude: the ports `load_a` of DEPTH lanes, `load_b` and `store`; `levels_b` and `scale_b`; the product's sizes; and
+// `args.row_step` and `args.column_step`, the strides of the result. DEPTH divides k, and unless B is deep, COLUMNS
+// divides n.
 
 const TEAMS = THREADS / TEAM;
 const PACKS = select(DEPTH, COLUMNS, B_DEEP != 0);
@@ -12,8 +15,13 @@ const PITCH = TEAM + 1;
 var<workgroup> parts: array<T, TEAMS * COLUMNS * PITCH>;
 
 alias Sums = array<array<T, COLUMNS>, ROWS>;
-alias Packs = array<array<T, B_LANES>, PACKS>;
+alias Packs = array<Pack, PACKS>;
 alias Fetched = array<Packs, UNROLL>;
+
+struct Pack {
+    values: array<T, B_LANES>,
+    scale: T,
+}
 
 struct Place {
     batch: Index,
@@ -29,7 +37,8 @@ fn fetch(place: Place, depth: Index) -> Packs {
             (depth + Index(pack)) * args.n + min(place.left, args.n - COLUMNS),
             min(place.left + Index(pack), args.n - 1) * args.k + depth,
             B_DEEP != 0);
-        packs[pack] = load_b(place.batch * args.n * args.k + within);
+        let at = place.batch * args.n * args.k + within;
+        if SCALES_SUMS != 0 { packs[pack] = Pack(levels_b(at), scale_b(at)); } else { packs[pack].values = load_b(at); }
     }
     return packs;
 }
@@ -37,10 +46,15 @@ fn fetch(place: Place, depth: Index) -> Packs {
 fn add(sums: ptr<function, Sums>, place: Place, depth: Index, b: ptr<function, Fetched>, turn: u32) {
     for (var i = 0u; i < ROWS; i++) {
         let a = load_a((place.batch * args.m + min(place.top + Index(i), args.m - 1)) * args.k + depth);
+        var own: array<T, COLUMNS>;
+        if SCALES_SUMS == 0 { own = sums[i]; }
         for (var k = 0u; k < DEPTH; k++) {
             for (var j = 0u; j < COLUMNS; j++) {
-                sums[i][j] += a[k] * b[turn][select(k, j, B_DEEP != 0)][select(j, k, B_DEEP != 0)];
+                own[j] += a[k] * b[turn][select(k, j, B_DEEP != 0)].values[select(j, k, B_DEEP != 0)];
             }
+        }
+        for (var j = 0u; j < COLUMNS; j++) {
+            sums[i][j] = select(own[j], sums[i][j] + own[j] * b[turn][j % PACKS].scale, SCALES_SUMS != 0);
         }
     }
 }

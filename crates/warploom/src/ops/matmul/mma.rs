@@ -2,7 +2,8 @@
 
 use smallvec::smallvec;
 
-use super::product::{FAMILIES, Job, Left, SPLITS};
+use super::job::{Job, Left};
+use super::product::{FAMILIES, SPLITS};
 use super::strategy::{Estimate, L2_RATE, Problem};
 use crate::codegen::{Launch, Native};
 use crate::expr::Program;

@@ -7,6 +7,7 @@ mod cpu_quantized;
 mod cpu_thin;
 mod decode;
 mod few_rows;
+mod job;
 mod mma;
 mod options;
 mod pairing;

@@ -1,6 +1,6 @@
 //! What the two portable kernels that work on tiles have in common.
 
-use super::product::Job;
+use super::job::Job;
 use crate::codegen::{Launch, Port};
 use crate::ops::sweep::Unfolding;
 
