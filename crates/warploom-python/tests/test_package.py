@@ -60,6 +60,26 @@ def test_everything_public_has_a_docstring_and_a_signature():
                 assert not inspect.isroutine(member) or inspect.signature(member)
 
 
+def interface():
+    import warploom.dask
+
+    classes = [wl.Tensor, wl.Device, wl.Kernel, wl.Profile, wl.Quantized]
+    for owner in [wl, wl.ndimage, warploom.dask, *classes]:
+        for name in getattr(owner, "__all__", vars(owner)):
+            if name.startswith("_"):
+                continue
+            member, parameters = getattr(owner, name), ""
+            if inspect.isroutine(member) or name in ("Device", "Kernel", "Profile"):
+                own = inspect.signature(member).parameters.values()
+                parameters = inspect.Signature([it.replace(annotation=it.empty) for it in own])
+            yield f"{owner.__name__}.{name}{parameters}"
+
+
+def test_the_interface_is_as_released():
+    """A line may be added, and a function may gain parameters after its last. Nothing else may change."""
+    assert set(interface()) == set((CRATE / "tests/interface.txt").read_text().splitlines())
+
+
 def test_the_stubs_match_the_native_module(tmp_path):
     (tmp_path / "mypy.ini").write_text("[mypy]\nignore_missing_imports = true\n")
     command = [
