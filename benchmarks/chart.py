@@ -9,7 +9,6 @@ CASES = {
     "core/add": "Add",
     "core/softmax": "Softmax",
     "core/pearson": "Pearson's r",
-    "matmul/bf16-4096": "Matmul, bf16",
     "matmul/f16-4096": "Matmul, f16",
     "matmul/f32-4096": "Matmul, f32",
     "attention/d64": "Attention",
@@ -28,18 +27,19 @@ COLOURS = {"cuda": "#1f6feb", "vulkan": "#e8913a"}
 LEVEL, OCTAVE, TOP, ROW = 450, 60, 64, 30
 
 
-def measured() -> dict[tuple[str, str], tuple[str, float]]:
-    """The peer and the ratio, for each case and device."""
+def measured() -> dict[tuple[str, str], str]:
+    """For each case, its "peer" and each device's ratio."""
     found, heading = {}, []
     for line in (DOCS / "performance.md").read_text().splitlines():
         cells = [cell.strip(" `") for cell in line.strip("|").split("|")]
         if cells[0] == "Case":
             heading = cells
-        elif cells[0] in CASES and heading[1] == "Fastest peer":
+        elif cells[0] in CASES:
+            if heading[1] == "Fastest peer":
+                found[cells[0], "peer"] = cells[1].split(",")[0]
             for device in COLOURS:
                 if f"{device}, ms" in heading:
-                    ratio = cells[heading.index(f"{device}, ms") + 1]
-                    found[cells[0], device] = (cells[1].split(",")[0], float(ratio))
+                    found[cells[0], device] = cells[heading.index(f"{device}, ms") + 1]
     return found
 
 
@@ -63,10 +63,10 @@ def draw() -> str:
     for row, (case, name) in enumerate(CASES.items()):
         y = TOP + ROW * row
         parts += [text(12, y + 16, name)]
-        parts += [text(140, y + 16, figures[case, "cuda"][0], colour="#57606a")]
+        parts += [text(140, y + 16, figures[case, "peer"], colour="#57606a")]
         for place, (device, colour) in enumerate(COLOURS.items()):
             if (case, device) in figures:
-                ratio, top = figures[case, device][1], y + 12 * place
+                ratio, top = float(figures[case, device]), y + 12 * place
                 end = LEVEL + OCTAVE * math.log2(ratio)
                 size = f'width="{max(abs(end - LEVEL), 2):.0f}" height="11"'
                 parts += [f'<rect x="{min(end, LEVEL):.0f}" y="{top}" {size} fill="{colour}"/>']

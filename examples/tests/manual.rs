@@ -117,7 +117,7 @@ fn files() -> Result<()> {
     let r = table.values().corrcoef(Correlation::of_columns().omit_nan(true))?;
     io::Table::from(r).with_rows(table.columns())?.with_columns(table.columns())?.write("r.csv")?;
     assert!(fs::read_to_string("r.csv").unwrap().starts_with(",a,b\na,1.0,-"));
-    std::env::set_current_dir(env!("CARGO_MANIFEST_DIR")).unwrap();
+    std::env::set_current_dir(std::env::temp_dir()).unwrap();
     Ok(())
 }
 

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use warploom::DiskCache;
 use warploom::tune::TuningFile;
+use warploom::{DiskCache, DiskUsage};
 
 use crate::{Failure, Outcome};
 
@@ -39,7 +39,7 @@ pub fn run(action: &Action, out: &mut impl Write) -> Outcome {
     let (cache, own) = locate()?;
     let shown = match action {
         Action::Show | Action::Clear => {
-            let (kernels, bytes) = cache.usage()?;
+            let DiskUsage { kernels, bytes, .. } = cache.usage()?;
             if *action == Action::Clear {
                 cache.clear()?;
                 write!(out, "deleted ")?;

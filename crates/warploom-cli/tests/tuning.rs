@@ -11,7 +11,8 @@ use program::{command, run, succeed};
 /// The name of some GPU driver's device. Under CI there must be one.
 fn gpu() -> Option<&'static str> {
     let opens = |name: &&str| warploom::Device::open(name).is_ok();
-    let found = ["cuda", "metal", "vulkan", "dx12"].into_iter().find(opens);
+    let named = std::env::var("WARPLOOM_TEST_DEVICES").map(|names| &*names.leak());
+    let found = named.unwrap_or("cuda,metal,vulkan,dx12").split(',').find(opens);
     assert!(found.is_some() || std::env::var_os("CI").is_none(), "CI may skip nothing");
     found.or_else(|| {
         let _ = std::io::Write::write_all(

@@ -58,7 +58,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     }),
     each("clip(x, min=None, max=None)", "Each element, kept from min to max. NaN stays NaN.", clip),
     each("where(condition, x, y)", "x where the condition is true, and y elsewhere.", |c| {
-        Ok(c.tensor(0)?.select(c.operand(1)?, c.operand(2)?)?)
+        Ok(c.tensor(0)?.where_(c.operand(1)?, c.operand(2)?)?)
     }),
     whole(
         "map(expression, **inputs)",

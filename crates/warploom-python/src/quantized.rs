@@ -65,7 +65,7 @@ impl PyQuantized {
     /// How many integers share a scale.
     #[getter]
     fn group_size(&self) -> Result<usize> {
-        Ok(self.0.get()?.quantization().group())
+        Ok(self.0.get()?.quantization().group_size())
     }
 
     /// That of the matrix.

@@ -20,7 +20,7 @@ SPELLINGS = {
     "t": "T",
     "slice": "__getitem__",
     "assign": "__setitem__",
-    "select": "where",
+    "where_": "where",
     "pow": "__pow__",
 }
 SPELLINGS |= {"try_not": "__invert__", "matmul_with": "matmul", "quantiles": "quantile"}

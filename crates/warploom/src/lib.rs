@@ -153,8 +153,8 @@ pub use crate::ops::{
 };
 pub use crate::replay::Replay;
 pub use crate::runtime::{
-    DiskCache, Eviction, KernelStats, MemoryStats, Pending, Placement, Schedule, StreamState,
-    StreamStats,
+    DiskCache, DiskUsage, Eviction, KernelStats, MemoryStats, Pending, Placement, Schedule,
+    StreamState, StreamStats,
 };
 pub use crate::scalar::Scalar;
 pub use crate::stream::Stream;

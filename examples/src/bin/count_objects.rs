@@ -63,7 +63,7 @@ fn cells(device: &Device) -> Result<Tensor> {
     let (y, x) =
         (across.reshape([48, 1, 1])? + (random(1)? - 0.5) * 12, across + (random(2)? - 0.5) * 12);
     let discs = (&y * &y + &x * &x).sqrt()?.less(random(3)? * 8 + 7)?.reshape([192, 288])?;
-    (discs.select(160, 80)? + device.randn([192, 288], 4)? * 45).clip(0, 255)?.astype(DType::U8)
+    (discs.where_(160, 80)? + device.randn([192, 288], 4)? * 45).clip(0, 255)?.astype(DType::U8)
 }
 
 /// The brightness of a picture, without any alpha.
@@ -81,7 +81,7 @@ fn brightness(picture: &Tensor) -> Result<Tensor> {
 fn coloured(objects: &Objects) -> Result<Tensor> {
     let palette = objects.labels.device().rand([objects.count + 1, 3], 5)? * 191 + 64;
     let is_object = objects.labels.greater(0)?.slice((Slice::Rest, Slice::NewAxis))?;
-    is_object.select(palette.take(&objects.labels, 0)?, 0)?.astype(DType::U8)
+    is_object.where_(palette.take(&objects.labels, 0)?, 0)?.astype(DType::U8)
 }
 
 fn run(options: &Options) -> Result<usize> {

@@ -80,7 +80,7 @@ fn is_right(result: &Tensor, [q, k, v]: &[Tensor; 3], causal: bool) -> Result<bo
     if causal {
         let places = host.arange(0, k.shape()[0], 1, DType::I32)?;
         let is_later = places.greater(places.slice((some, Slice::NewAxis))?)?;
-        scores = is_later.select(f64::NEG_INFINITY, scores)?;
+        scores = is_later.where_(f64::NEG_INFINITY, scores)?;
     }
     let want = scores.softmax(-1)?.matmul(v)?;
     let tolerance = if result.dtype() == DType::F32 { 2e-5 } else { 2e-2 };

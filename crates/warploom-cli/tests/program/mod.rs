@@ -5,7 +5,8 @@ use std::process::Command;
 
 /// A run in `folder`, which is its cache too, on the CPU unless the arguments name a device.
 pub fn command(folder: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_warploom"));
+    let program = std::env::var_os("WARPLOOM_TEST_PROGRAM");
+    let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_warploom").into()));
     command
         .args(arguments)
         .current_dir(folder)

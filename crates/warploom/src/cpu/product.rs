@@ -152,7 +152,8 @@ impl<T: Real> WithSimd for Part<'_, T> {
         for depths in pieces(0..depth, step) {
             let adds = self.product.adds || depths.start > 0;
             let (a, b) = (a.columns(depths.clone()), b.rows(depths));
-            if self.rows.len() <= FEW_ROWS && b.t().is_row_major() {
+            // By the whole product, so that no sum depends on how threads share it.
+            if a.sizes()[0] <= FEW_ROWS && b.t().is_row_major() {
                 self.dots(a.rows(self.rows.clone()).row_major(band), b.t(), adds);
                 continue;
             }

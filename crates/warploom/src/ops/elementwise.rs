@@ -188,11 +188,11 @@ impl Tensor {
     /// ```
     /// # let device = warploom::Device::cpu();
     /// let x = warploom::Tensor::from_slice(&[-2.0f32, 3.0], [2], &device)?;
-    /// assert_eq!(x.greater(0)?.select(&x, 0.5)?.to_vec::<f32>()?, [0.5, 3.0]);
+    /// assert_eq!(x.greater(0)?.where_(&x, 0.5)?.to_vec::<f32>()?, [0.5, 3.0]);
     /// # Ok::<(), warploom::Error>(())
     /// ```
     #[track_caller]
-    pub fn select(&self, then: impl Into<Operand>, otherwise: impl Into<Operand>) -> Result<Self> {
+    pub fn where_(&self, then: impl Into<Operand>, otherwise: impl Into<Operand>) -> Result<Self> {
         apply(Func::Where, [self.astype(DType::Bool)?.into(), then.into(), otherwise.into()])
     }
 

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::aside::{aside, depth};
 pub(crate) use self::kernels::{CacheConfig, KernelBatch, KernelCache};
-pub use self::kernels::{DiskCache, Eviction, KernelStats};
+pub use self::kernels::{DiskCache, DiskUsage, Eviction, KernelStats};
 use self::lane::Lanes;
 pub(crate) use self::memory::{Block, Held, Pool, PoolConfig};
 pub use self::memory::{MemoryStats, Placement};

@@ -198,7 +198,7 @@ pub(super) fn cases(table: &mut Table) {
     table.add("elementwise/where", &[F32, I16], |t, dtype| {
         let ((x, a), (y, b)) = (t.awkward(&[3, 5, 7], dtype)?, t.input(&[5, 1], dtype)?);
         t.check(
-            &x.greater(&y)?.select(&x - &y, x.clip(0, 1)?)?,
+            &x.greater(&y)?.where_(&x - &y, x.clip(0, 1)?)?,
             dtype,
             &a.zip(&b, |a, b| if a > b { a - b } else { a.clamp(0.0, 1.0) }),
         )

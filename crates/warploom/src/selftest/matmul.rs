@@ -128,7 +128,7 @@ pub(super) fn cases(table: &mut Table) {
             .try_for_each(|(m, quantization)| {
                 // Each group reaches the highest level, and its scale is a power of two, so nothing is rounded.
                 let (highest, group) =
-                    (f64::from(1 << (quantization.bits() - 1)) - 1.0, quantization.group());
+                    (f64::from(1 << (quantization.bits() - 1)) - 1.0, quantization.group_size());
                 let w = Array::from_fn(&[132, 512], |at| {
                     let level = if at[1] % group == 5 {
                         -highest

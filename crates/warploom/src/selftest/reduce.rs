@@ -52,7 +52,7 @@ const REDUCTIONS: &[Row] = &[
     ),
     (
         "prod",
-        |x, over| (x.less(0)?.select(-1, 1)?).prod(over),
+        |x, over| (x.less(0)?.where_(-1, 1)?).prod(over),
         |x| x.iter().map(|&x| if x < 0.0 { -1.0 } else { 1.0 }).product(),
         |_| I64,
         &[I16],

@@ -50,7 +50,7 @@ fn a_second_process_compiles_nothing_until_the_cache_is_cleared() {
 
         let cache = DiskCache::under(root.path());
         fs::write(cache.path().join("notes.txt"), "not ours").unwrap();
-        assert_eq!(cache.usage().unwrap().0, 1);
+        assert_eq!(cache.usage().unwrap().kernels, 1);
         cache.clear().unwrap();
         assert!(cache.path().join("notes.txt").exists());
         assert_eq!(run(root.path()), (1, 0));
@@ -95,7 +95,7 @@ fn processes_can_fill_one_cache_together() {
     for run in processes() {
         let root = tempfile::tempdir().unwrap();
         std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| run(root.path())))));
-        assert_eq!(DiskCache::under(root.path()).usage().unwrap().0, 1);
+        assert_eq!(DiskCache::under(root.path()).usage().unwrap().kernels, 1);
         assert_eq!(run(root.path()), (0, 1));
     }
 }
@@ -150,8 +150,8 @@ fn each_policy_evicts_its_own_choice_from_memory_and_from_disk() {
             };
             disk.clear().unwrap();
             uses.into_iter().for_each(|which| _ = process(u64::MAX, which));
-            let limit = disk.usage().unwrap().1;
-            assert!(process(limit, 4).disk_evictions >= 1 && disk.usage().unwrap().1 <= limit);
+            let limit = disk.usage().unwrap().bytes;
+            assert!(process(limit, 4).disk_evictions >= 1 && disk.usage().unwrap().bytes <= limit);
             // A driver's binaries may all be of one size.
             assert!(
                 eviction == Eviction::Largest || process(limit, victim).compiled == 1,

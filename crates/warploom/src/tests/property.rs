@@ -39,7 +39,7 @@ fn step(trial: &mut Trial, known: &[Tensor]) -> Result<Tensor> {
             copy.assign(along(Slice::every(2)), x.slice(along(Slice::every(-2)))?.try_add(1)?)
                 .map(|()| copy)
         }
-        13 if x.shape() == other.shape() => x.greater(other)?.select(x, other.try_add(x)?),
+        13 if x.shape() == other.shape() => x.greater(other)?.where_(x, other.try_add(x)?),
         _ => {
             let shape: Vec<_> = x.shape()[axis..]
                 .iter()

@@ -26,8 +26,8 @@ fn results_have_pytorchs_dtypes() {
         (of(F16).var(..).unwrap(), F16),
         (of(I8).matmul(of(I8)).unwrap(), I32),
         (of(F16).matmul(of(F32)).unwrap(), F32),
-        (of(F64).select(1, 0.5).unwrap(), F32),
-        (of(Bool).select(of(F16), f64::NAN).unwrap(), F16),
+        (of(F64).where_(1, 0.5).unwrap(), F32),
+        (of(Bool).where_(of(F16), f64::NAN).unwrap(), F16),
     ] {
         assert_eq!(result.dtype(), want, "{}", result.explain().unwrap());
     }
@@ -118,9 +118,15 @@ fn results_repeat_to_the_bit() {
     for device in devices() {
         let x = device.randn([400_003], 1).unwrap();
         x.eval().unwrap();
+        let rows = |count: usize| device.randn([count, 300], count).unwrap();
         let run = || {
-            [x.sum(..), x.std(..), x.pearsonr(&x.flip(0).unwrap(), 0)]
-                .map(|r| r.unwrap().to_bytes().unwrap())
+            [
+                x.sum(..),
+                x.std(..),
+                x.pearsonr(&x.flip(0).unwrap(), 0),
+                rows(100).linear(rows(1024), ()),
+            ]
+            .map(|r| r.unwrap().to_bytes().unwrap())
         };
         let first = run();
         assert!((0..5).all(|_| run() == first));

@@ -129,7 +129,7 @@ impl View {
             Interpolation::Bicubic => {
                 let inner = (&far * 1.5 - 2.5) * &far * &far + 1;
                 let outer = (1 - &far) * (2 - &far).relu()?.pow(2)? / 2;
-                far.less(1)?.select(inner, outer)?
+                far.less(1)?.where_(inner, outer)?
             }
         };
         Ok(&weights / weights.sum(0)?)

@@ -118,7 +118,7 @@ impl Morphology {
             for _ in 0..if self.iterations == 0 { usize::MAX } else { self.iterations } {
                 let mut next = image.extreme(name, fold, &window)?;
                 if let Some(mask) = &self.mask {
-                    next = mask.astype(DType::Bool)?.select(next, &image)?;
+                    next = mask.astype(DType::Bool)?.where_(next, &image)?;
                 }
                 let is_last = self.iterations == 0
                     && (next.size() == 0 || !next.not_equal(&image)?.max(..)?.item::<bool>()?);

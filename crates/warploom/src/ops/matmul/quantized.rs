@@ -33,7 +33,7 @@ impl Quantization {
     }
 
     /// The levels that share a scale.
-    pub fn group(self) -> usize {
+    pub fn group_size(self) -> usize {
         self.group
     }
 
@@ -99,7 +99,7 @@ fn scales(largest: &Tensor, highest: f64, dtype: DType) -> Result<Tensor> {
     let (end, lift) = if dtype == DType::F16 { (16, 0.498 * 0.5f64.powi(24)) } else { (128, 0.0) };
     // From here on, a scale that rounds up would take a level to infinity.
     let most = 2f64.powi(end) * (1.0 - 0.5f64.powi(dtype.fraction_bits() as i32 - 1));
-    let largest = largest.isfinite()?.select(largest.minimum(most)?, largest)?;
+    let largest = largest.isfinite()?.where_(largest.minimum(most)?, largest)?;
     largest.try_div(highest)?.try_add(lift)?.astype(dtype)
 }
 
@@ -120,7 +120,7 @@ impl Quantized {
         // Stored first, so that the levels are taken against the scales as they are rounded.
         scales.eval()?;
         let levels = values.try_div(&scales)?.round()?;
-        let levels = levels.isfinite()?.select(&levels, 0.0)?.clip(-middle, middle - 1.0)?;
+        let levels = levels.isfinite()?.where_(&levels, 0.0)?.clip(-middle, middle - 1.0)?;
         let codes =
             levels.try_add(middle)?.astype(DType::U32)?.reshape([rows, length / each, each])?;
         codes.eval()?;

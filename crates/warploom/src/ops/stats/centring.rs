@@ -43,7 +43,7 @@ pub(super) fn difference(a: &Tensor, b: &Tensor, lane: DType) -> Result<Tensor> 
         return Ok(rough);
     }
     let exact = a.astype(DType::I64)?.try_sub(b.astype(DType::I64)?)?.astype(lane)?;
-    rough.abs()?.less(2f64.powi(62))?.select(exact, rough)
+    rough.abs()?.less(2f64.powi(62))?.where_(exact, rough)
 }
 
 /// Rows as `lane`, for a statistic that no offset changes.
@@ -78,7 +78,7 @@ impl Centred {
     #[track_caller]
     pub(super) fn omitting(rows: &Tensor) -> Result<Self> {
         let units = binade(&unless_nan(rows, rows.abs()?)?.max(each_row())?)?;
-        let greatest = rows.isnan()?.select(f64::NEG_INFINITY, rows)?.max(each_row())?;
+        let greatest = rows.isnan()?.where_(f64::NEG_INFINITY, rows)?.max(each_row())?;
         let origin = Origin::new(&greatest, &units)?;
         let sum = unless_nan(rows, origin.distances(rows)?)?.sum(each_row())?;
         let mean = sum.try_div(presence(rows)?.sum(each_row())?)?;
@@ -94,7 +94,7 @@ pub(super) fn presence(x: &Tensor) -> Result<Tensor> {
 
 #[track_caller]
 fn unless_nan(x: &Tensor, values: Tensor) -> Result<Tensor> {
-    x.isnan()?.select(0, values)
+    x.isnan()?.where_(0, values)
 }
 
 struct Origin {
@@ -127,8 +127,8 @@ impl Moments {
     #[track_caller]
     pub(super) fn correlation(&self) -> Result<Tensor> {
         let [a, b] = &self.squares;
-        let scale = a.equal(b)?.select(a, a.try_mul(b)?.sqrt()?)?;
-        scale.greater(0)?.select(self.products.try_div(&scale)?.clip(-1, 1)?, f64::NAN)
+        let scale = a.equal(b)?.where_(a, a.try_mul(b)?.sqrt()?)?;
+        scale.greater(0)?.where_(self.products.try_div(&scale)?.clip(-1, 1)?, f64::NAN)
     }
 }
 

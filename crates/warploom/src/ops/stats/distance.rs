@@ -94,7 +94,7 @@ fn common_unit(sets: &[Tensor]) -> Result<Tensor> {
     let (dtype, terms) = (sets[0].dtype(), sets[0].shape()[1]);
     let mut greatest = sets[0].device().zeros([], dtype)?;
     for points in sets {
-        greatest = greatest.maximum(points.isfinite()?.select(points.abs()?, 0)?.max(..)?)?;
+        greatest = greatest.maximum(points.isfinite()?.where_(points.abs()?, 0)?.max(..)?)?;
     }
     let range = if dtype == DType::F64 { f64::MAX_EXP } else { f32::MAX_EXP };
     binade(&greatest.try_mul(2f64.powi(3 - (range - terms.ilog2() as i32) / 2))?)

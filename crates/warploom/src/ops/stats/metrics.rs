@@ -63,10 +63,10 @@ impl Tensor {
         // In units of the spread, no square overflows or vanishes.
         let spread = truth.std(kept)?;
         let is_constant = spread.equal(0)?;
-        let relative = is_constant.select(errors.sign()?, errors.try_div(&spread)?)?;
+        let relative = is_constant.where_(errors.sign()?, errors.try_div(&spread)?)?;
         let unexplained = relative.pow(2)?.mean(over)?;
         let unexplained =
-            is_constant.reshape(unexplained.shape())?.select(unexplained.sign()?, &unexplained)?;
+            is_constant.reshape(unexplained.shape())?.where_(unexplained.sign()?, &unexplained)?;
         Scalar::from(1).try_sub(&unexplained)?.astype(dtype)
     }
 
@@ -117,7 +117,7 @@ impl Tensor {
         }
 
         // The Mann-Whitney statistic, doubled so that it is a whole number.
-        let ranks = truth.equal(&greater)?.select(lines.double_ranks(DType::I64)?, 0)?.sum(1)?;
+        let ranks = truth.equal(&greater)?.where_(lines.double_ranks(DType::I64)?, 0)?.sum(1)?;
         let wins = ranks.try_sub(positives.try_mul(positives.try_add(1)?)?)?;
         let pairs = positives.try_mul(negatives)?.try_mul(2)?;
         wins.astype(dtype)?.try_div(pairs.astype(dtype)?)?.reshape(shape)

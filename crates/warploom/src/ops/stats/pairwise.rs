@@ -26,7 +26,7 @@ pub(super) fn in_common([x, y]: [&Tensor; 2], lane: DType) -> Result<[Tensor; 2]
 #[track_caller]
 fn masked(x: &Tensor, by: &Tensor, lane: DType) -> Result<Tensor> {
     if by.dtype().is_float() {
-        by.isnan()?.select(f64::NAN, as_floats(x, lane)?)
+        by.isnan()?.where_(f64::NAN, as_floats(x, lane)?)
     } else {
         Ok(x.clone())
     }
@@ -65,7 +65,7 @@ impl Pairs {
         let is_sound = holds.try_bitand(holds.t())?.try_bitor(counts.less(1)?)?;
         // A variable's own sums are those that its correlation with itself divides.
         let own = rows.device().arange(0, rows.shape()[0] as i64, 1, DType::I32)?;
-        let squares = own.reshape([own.size(), 1])?.equal(&own)?.select(&products, squares)?;
+        let squares = own.reshape([own.size(), 1])?.equal(&own)?.where_(&products, squares)?;
         let moments = Moments { products, squares: [squares.clone(), squares.t()] };
         Ok((Self { moments, counts, units: [units.clone(), units.t()] }, is_sound))
     }
@@ -76,7 +76,7 @@ impl Pairs {
         let divisors = self.counts.try_sub(ddof as f64)?;
         let covariances =
             in_units(&self.moments.products.try_div(&divisors)?, self.units.each_ref())?;
-        divisors.greater(0)?.select(covariances, f64::NAN)
+        divisors.greater(0)?.where_(covariances, f64::NAN)
     }
 }
 

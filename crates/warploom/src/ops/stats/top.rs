@@ -87,6 +87,6 @@ fn contenders(rows: &Tensor, k: usize, keys: Keys) -> Result<Tensor> {
 #[track_caller]
 fn least_number(x: &Tensor) -> Result<Tensor> {
     let x = x.astype(x.dtype().lane().dtype())?;
-    let least = x.isnan()?.select(f64::INFINITY, &x)?.min(each_row())?;
-    x.isnan()?.min(each_row())?.select(f64::NAN, least)
+    let least = x.isnan()?.where_(f64::INFINITY, &x)?.min(each_row())?;
+    x.isnan()?.min(each_row())?.where_(f64::NAN, least)
 }

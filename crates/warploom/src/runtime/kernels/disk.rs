@@ -37,7 +37,7 @@ fn usage(header: [u8; size_of::<Header>()], bytes: u64) -> Usage {
 ///
 /// ```
 /// if let Some(cache) = warploom::DiskCache::locate() {
-///     let (kernels, bytes) = cache.usage()?;
+///     let warploom::DiskUsage { kernels, bytes, .. } = cache.usage()?;
 ///     println!("{kernels} kernels, {bytes} bytes, in {}", cache.path().display());
 /// }
 /// # Ok::<(), warploom::Error>(())
@@ -45,6 +45,16 @@ fn usage(header: [u8; size_of::<Header>()], bytes: u64) -> Usage {
 #[derive(Clone, Debug)]
 pub struct DiskCache {
     folder: PathBuf,
+}
+
+/// What a [`DiskCache`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DiskUsage {
+    /// How many kernels.
+    pub kernels: usize,
+    /// Their size.
+    pub bytes: u64,
 }
 
 impl DiskCache {
@@ -69,10 +79,10 @@ impl DiskCache {
         &self.folder
     }
 
-    /// The number of kernels, and their bytes.
-    pub fn usage(&self) -> Result<(usize, u64)> {
+    /// How much it holds.
+    pub fn usage(&self) -> Result<DiskUsage> {
         let entries = self.entries()?;
-        Ok((entries.len(), entries.iter().map(|entry| entry.1).sum()))
+        Ok(DiskUsage { kernels: entries.len(), bytes: entries.iter().map(|entry| entry.1).sum() })
     }
 
     /// Deletes every kernel, and nothing else.

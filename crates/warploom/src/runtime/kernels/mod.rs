@@ -8,7 +8,7 @@ mod eviction;
 pub(crate) use self::batch::KernelBatch;
 pub(crate) use self::cache::KernelCache;
 pub use self::cache::KernelStats;
-pub use self::disk::DiskCache;
+pub use self::disk::{DiskCache, DiskUsage};
 pub use self::eviction::Eviction;
 pub(super) use self::eviction::Usage;
 

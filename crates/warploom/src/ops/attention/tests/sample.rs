@@ -184,7 +184,7 @@ impl Inputs {
         let bias = trial.upload(&Array::from_fn(&[batch, 1, lengths[0], lengths[1]], bias), F64)?;
         let products = rounded(operand(0)?.matmul(operand(1)?.take(&shared, 1)?.swapaxes(2, 3)?)?)?;
         let weights = rounded((rounded(products * self.sample.scale)? + bias).softmax(-1)?)?;
-        let weights = weights.isnan()?.select(0, &weights)?;
+        let weights = weights.isnan()?.where_(0, &weights)?;
         self.finished(weights.matmul(operand(2)?.take(&shared, 1)?)?.astype(dtype)?)
     }
 

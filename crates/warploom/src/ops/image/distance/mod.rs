@@ -147,6 +147,6 @@ impl Tensor {
             let places = self.device().arange(start, start + size, 1, dtype)?.try_mul(spacing)?;
             siteless = places.try_mul(&places)?.reshape(along)?.try_add(siteless)?;
         }
-        costs.less(FAR / 2.0)?.select(&costs, siteless)?.sqrt()?.try_mul(unit)
+        costs.less(FAR / 2.0)?.where_(&costs, siteless)?.sqrt()?.try_mul(unit)
     }
 }

@@ -161,6 +161,6 @@ impl Spline {
         let passes = axes.iter().map(pass).collect::<Result<_>>()?;
         // Only what is not finite never fades.
         let is_finite = image.isfinite()?.min(Reduce::over(axes).keepdims(true))?;
-        is_finite.select(Fold::Sum.separable(name, &image, passes, 0.0, dtype)?, f64::NAN)
+        is_finite.where_(Fold::Sum.separable(name, &image, passes, 0.0, dtype)?, f64::NAN)
     }
 }

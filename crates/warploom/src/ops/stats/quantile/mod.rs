@@ -88,8 +88,8 @@ fn quantiles(name: &str, x: &Tensor, q: &[f64], over: &Reduce) -> Result<Tensor>
     let gap = high.try_sub(&low)?;
     let (near, far) =
         (gap.try_mul(&share)?.try_add(&low)?, low.try_mul(rest)?.try_add(high.try_mul(&share)?)?);
-    let between = gap.isfinite()?.select(near, far)?;
-    found.slice(2 * q.len())?.isnan()?.select(f64::NAN, between)?.astype(dtype)?.reshape(&shape[..])
+    let between = gap.isfinite()?.where_(near, far)?;
+    found.slice(2 * q.len())?.isnan()?.where_(f64::NAN, between)?.astype(dtype)?.reshape(&shape[..])
 }
 
 /// The elements of each row that have these ranks, and perhaps more after them.

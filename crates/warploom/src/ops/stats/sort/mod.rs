@@ -82,7 +82,7 @@ impl Lines {
     pub(super) fn double_ranks_or_nan(&self, dtype: DType) -> Result<Tensor> {
         let ranks = self.double_ranks(dtype.or_f32().lane().dtype())?;
         if self.rows.dtype().is_float() {
-            self.rows.isnan()?.select(f64::NAN, ranks)
+            self.rows.isnan()?.where_(f64::NAN, ranks)
         } else {
             Ok(ranks)
         }
@@ -143,7 +143,7 @@ impl Tensor {
         let mut ranks = lines.double_ranks_or_nan(self.dtype())?.try_mul(0.5)?;
         if self.dtype().is_float() && !omit_nan && lines.length > 0 {
             ranks =
-                lines.rows.max(super::centring::each_row())?.isnan()?.select(f64::NAN, ranks)?;
+                lines.rows.max(super::centring::each_row())?.isnan()?.where_(f64::NAN, ranks)?;
         }
         lines.restore(&ranks)
     }
