@@ -12,6 +12,12 @@ impl Tensor {
         self.to_device(&Device::cpu())?.astype(DType::F64)?.to_vec()
     }
 
+    /// Whether each of those is other than zero.
+    #[track_caller]
+    pub(super) fn flags_on_host(&self) -> Result<Vec<bool>> {
+        self.to_device(&Device::cpu())?.astype(DType::Bool)?.to_vec()
+    }
+
     /// These values on this tensor's device, in the type that it computes in.
     pub(super) fn beside(&self, values: &[f64]) -> Result<Self> {
         if self.dtype() == DType::F64 {

@@ -85,7 +85,7 @@ impl Morphology {
         let (spans, flags): (_, Vec<_>) = match &self.structure {
             Some(structure) => {
                 let spans = self.filter.covered_by(image, "structure", structure)?;
-                (spans, structure.on_host()?.iter().map(|&it| it != 0.0).collect())
+                (spans, structure.flags_on_host()?)
             }
             None => {
                 let axes = self.filter.axes_of(image)?;

@@ -82,7 +82,7 @@ impl Window {
             }
             Shape::Footprint(footprint) => {
                 let spans = self.filter.covered_by(image, "footprint", footprint)?;
-                let flags: Vec<_> = footprint.on_host()?.iter().map(|&it| it != 0.0).collect();
+                let flags = footprint.flags_on_host()?;
                 ensure!(flags.contains(&true), Argument, "the footprint holds only zeros");
                 (spans, Some(flags).filter(|flags| flags.contains(&false)))
             }

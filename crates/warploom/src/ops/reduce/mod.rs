@@ -10,7 +10,7 @@ pub use self::options::{Reduce, Variance};
 use crate::backend::Limits;
 use crate::cpu::Host;
 use crate::dtype::DType;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::expr::Program;
 use crate::layout::Dims;
 use crate::op::{Candidate, Op, Plan, Task, Tunable};
@@ -120,23 +120,12 @@ fn reduce(
     dtype: DType,
 ) -> Result<Tensor> {
     let (from, device) = (operands[0].shape(), operands[0].device());
-    let mut axes = options.axes.resolve(from.len()).map_err(|e| e.of(name))?;
-    axes.sort_unstable();
-    let size = |(axis, &size)| {
-        if axes.contains(&axis) { options.keepdims.then_some(1) } else { Some(size) }
-    };
-    let shape: Dims = from.iter().enumerate().filter_map(size).collect();
-    let length: usize = axes.iter().map(|&axis| from[axis]).product();
     let least = match kind {
         Kind::Pearson => 2,
         Kind::Min | Kind::Max | Kind::ArgMin | Kind::ArgMax => 1,
         _ => 0,
     };
-    ensure!(
-        length >= least,
-        Shape,
-        "{name}: it needs {least} or more elements, and axes {axes:?} of {from:?} have {length}"
-    );
+    let options::Reduced { axes, shape, length } = options.of(name, from, least)?;
     match kind {
         Kind::Sum if length == 0 => device.zeros(shape, dtype),
         Kind::Product if length == 0 => device.ones(shape, dtype),

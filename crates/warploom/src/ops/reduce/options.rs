@@ -1,5 +1,7 @@
 //! The options of reductions.
 
+use crate::error::{Result, ensure};
+use crate::layout::Dims;
 use crate::ops::Axes;
 use crate::options::conversions;
 
@@ -11,6 +13,15 @@ pub struct Reduce {
     pub(in crate::ops) keepdims: bool,
 }
 
+pub(in crate::ops) struct Reduced {
+    /// In rising order.
+    pub(in crate::ops) axes: Dims,
+    /// The result's.
+    pub(in crate::ops) shape: Dims,
+    /// The elements behind each result.
+    pub(in crate::ops) length: usize,
+}
+
 impl Reduce {
     /// Reduces these axes, and drops them.
     pub fn over(axes: impl Into<Axes>) -> Self {
@@ -20,6 +31,22 @@ impl Reduce {
     /// Whether the reduced axes stay, with size one, so that the result broadcasts against the input.
     pub fn keepdims(self, keepdims: bool) -> Self {
         Self { keepdims, ..self }
+    }
+
+    /// What it does to a shape, of which the op `name` needs `least` elements for each result.
+    pub(in crate::ops) fn of(&self, name: &str, from: &[usize], least: usize) -> Result<Reduced> {
+        let mut axes = self.axes.resolve(from.len()).map_err(|e| e.of(name))?;
+        axes.sort_unstable();
+        let length: usize = axes.iter().map(|&axis| from[axis]).product();
+        ensure!(
+            length >= least,
+            Shape,
+            "{name}: it needs {least} or more elements, and axes {axes:?} of {from:?} have {length}"
+        );
+        let size = |(axis, &size)| {
+            if axes.contains(&axis) { self.keepdims.then_some(1) } else { Some(size) }
+        };
+        Ok(Reduced { shape: from.iter().enumerate().filter_map(size).collect(), axes, length })
     }
 }
 

@@ -69,15 +69,7 @@ fn correlate(
 
     let mut x = Lines::along(name, &x.stretched(&shape)?, &over.axes)?;
     let mut y = Lines::along(name, &y.stretched(&shape)?, &over.axes)?;
-    let (axes, length) = (x.axes.clone(), x.length);
-    ensure!(
-        length >= 2,
-        Shape,
-        "{name}: it needs 2 or more elements, and axes {axes:?} of {shape:?} have {length}"
-    );
-    let size =
-        |axis| if axes.contains(&axis) { over.keepdims.then_some(1) } else { Some(shape[axis]) };
-    let reduced: Vec<_> = (0..shape.len()).filter_map(size).collect();
+    let reduced = over.of(name, &shape, 2)?.shape;
     if options.omit_nan {
         [x.rows, y.rows] = in_common([&x.rows, &y.rows], lane)?;
     }
@@ -89,5 +81,5 @@ fn correlate(
         true => Pairs::of([&x, &y])?.moments.correlation()?.astype(dtype)?,
         false => x.pearson(name, &y, &1.into(), dtype)?,
     };
-    r.reshape(reduced)
+    r.reshape(&reduced[..])
 }

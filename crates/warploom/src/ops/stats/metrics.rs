@@ -147,13 +147,6 @@ impl Tensor {
             Shape,
             "{name}: the truth has the shape {shape:?}, and the prediction {given:?}"
         );
-        let axes = over.axes.resolve(shape.len()).map_err(|e| e.of(name))?;
-        let length: usize = axes.iter().map(|&axis| shape[axis]).product();
-        ensure!(
-            length >= least,
-            Shape,
-            "{name}: it needs {least} or more elements, and axes {axes:?} of {shape:?} have {length}"
-        );
-        Ok(())
+        over.of(name, shape, least).map(drop)
     }
 }

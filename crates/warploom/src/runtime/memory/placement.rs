@@ -58,7 +58,9 @@ pub(super) trait Policy: Sync {
     }
 
     /// Offers gaps to `within`, and gives the best span that it accepts.
-    fn choose(&self, gaps: &Gaps, block: usize, within: Within) -> Option<Span>;
+    fn choose(&self, gaps: &Gaps, block: usize, within: Within) -> Option<Span> {
+        gaps.by_size(block).find_map(within)
+    }
 }
 
 /// `bytes`, rounded up to one of this many sizes an octave.
@@ -77,11 +79,7 @@ impl Policy for FirstFit {
 
 struct BestFit;
 
-impl Policy for BestFit {
-    fn choose(&self, gaps: &Gaps, block: usize, within: Within) -> Option<Span> {
-        gaps.by_size(block).find_map(within)
-    }
-}
+impl Policy for BestFit {}
 
 /// Free neighbours are always merged, so the free buddies are what a gap splits into.
 struct Buddy;
@@ -132,9 +130,5 @@ impl Policy for SizeClasses {
 
     fn mixes(&self, a: usize, b: usize) -> bool {
         a == b
-    }
-
-    fn choose(&self, gaps: &Gaps, block: usize, within: Within) -> Option<Span> {
-        gaps.by_size(block).find_map(within)
     }
 }

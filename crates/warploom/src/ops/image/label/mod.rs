@@ -58,7 +58,7 @@ impl Label {
                     Shape,
                     "the structure must have 3 pixels along each axis, not {shape:?}"
                 );
-                structure.on_host()?.iter().map(|&it| it != 0.0).collect()
+                structure.flags_on_host()?
             }
         };
         ensure!(

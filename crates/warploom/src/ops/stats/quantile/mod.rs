@@ -62,11 +62,7 @@ fn quantiles(name: &str, x: &Tensor, q: &[f64], over: &Reduce) -> Result<Tensor>
     }
     let (dtype, device) = (x.dtype().or_f32(), x.device());
     let mut lines = Lines::along(name, x, &over.axes)?.countable(name)?;
-    let (axes, from) = (&lines.axes, x.shape());
-    ensure!(lines.length > 0, Shape, "{name}: axes {axes:?} of {from:?} have no elements");
-    let size =
-        |axis| if axes.contains(&axis) { over.keepdims.then_some(1) } else { Some(from[axis]) };
-    let shape: Dims = [q.len()].into_iter().chain((0..x.ndim()).filter_map(size)).collect();
+    let shape: Dims = [q.len()].into_iter().chain(over.of(name, x.shape(), 1)?.shape).collect();
     if shape.contains(&0) {
         return device.zeros(shape, dtype);
     }

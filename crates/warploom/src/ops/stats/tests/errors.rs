@@ -19,7 +19,7 @@ fn statistics_name_the_cause() {
         (x.top_k(4, ()).map(|it| it.0), Argument, "top_k: k is 4, and axis -1 of [3] has 3 elements"),
         (x.quantile(1.5, ..), Argument, "quantile: q must be from 0 to 1, not 1.5"),
         (x.quantiles(&[0.5, f64::NAN], ..), Argument, "quantile: q must be from 0 to 1, not NaN"),
-        (zeros(&[0]).median(..), Shape, "median: axes [0] of [0] have no elements"),
+        (zeros(&[0]).median(..), Shape, "median: it needs 1 or more elements, and axes [0] of [0] have 0"),
         (counts(&x, 0.into()), Argument, "histogram: there must be from 1 to 16777216 bins, not 0"),
         (counts(&x, Histogram::between(2, 1.0, 0.0)), Argument, "histogram: the range must be finite and rise, not go from 1 to 0"),
         (counts(&holed, 2.into()), Argument, "histogram: the range must be finite and rise, not go from NaN to NaN; the elements are not all finite, so give a range"),
