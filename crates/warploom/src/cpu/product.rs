@@ -225,18 +225,18 @@ impl<T: Real> Tile<'_, T> {
         }
         let (mut b, stride) = (self.b.row(0).as_ptr(), self.b.strides()[0]);
         let mut sums = [[T::Vector::<S>::zeroed(); VECTORS]; ROWS];
-        for at in 0..depth {
-            // SAFETY: B has a row of that width at each depth, and each row of A a value.
-            unsafe {
-                let right = b.cast::<[T::Vector<S>; VECTORS]>().read_unaligned();
-                for row in 0..ROWS {
-                    let left = (*rows[row].add(at)).splat(simd);
-                    for vector in 0..VECTORS {
-                        sums[row][vector] =
-                            T::mul_add(simd, [left, right[vector], sums[row][vector]]);
-                    }
-                }
+        // Four steps a turn: a core that is shared cannot also issue a loop's counting at each.
+        let turns = depth / 4;
+        for turn in 0..turns {
+            for within in 0..4 {
+                // SAFETY: B has a row of that width at each depth, and each row of A a value.
+                unsafe { step::<T, S, VECTORS>(simd, &mut sums, &rows, 4 * turn + within, b) };
+                b = b.wrapping_offset(stride);
             }
+        }
+        for at in 4 * turns..depth {
+            // SAFETY: as above.
+            unsafe { step::<T, S, VECTORS>(simd, &mut sums, &rows, at, b) };
             b = b.wrapping_offset(stride);
         }
         // A copy, so that the sums themselves never need a place in memory.
@@ -249,6 +249,27 @@ impl<T: Real> Tile<'_, T> {
             for (result, &sum) in results.iter_mut().zip(bytemuck::cast_slice::<_, T>(sums)) {
                 *result =
                     if self.adds { *result + product.scale * sum } else { product.scale * sum };
+            }
+        }
+    }
+}
+
+/// Adds the products of each row's value `at` a depth with the row of B that starts at `b`.
+#[inline(always)]
+unsafe fn step<T: Real, S: Simd, const VECTORS: usize>(
+    simd: S,
+    sums: &mut [[T::Vector<S>; VECTORS]; ROWS],
+    rows: &[*const T; ROWS],
+    at: usize,
+    b: *const T,
+) {
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        let right = b.cast::<[T::Vector<S>; VECTORS]>().read_unaligned();
+        for row in 0..ROWS {
+            let left = (*rows[row].add(at)).splat(simd);
+            for vector in 0..VECTORS {
+                sums[row][vector] = T::mul_add(simd, [left, right[vector], sums[row][vector]]);
             }
         }
     }
