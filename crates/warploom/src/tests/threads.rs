@@ -3,7 +3,7 @@
 use std::sync::Barrier;
 
 use crate::testing::devices;
-use crate::{DType, Tensor};
+use crate::{DType, Device, Priority, Tensor};
 
 #[test]
 fn eight_threads_share_pending_tensors() {
@@ -88,4 +88,19 @@ fn ops_can_be_called_from_rayons_own_threads() {
             .collect();
         assert_eq!(sums, (0..16).map(|scale| scale as f32 * 300_000.0).collect::<Vec<_>>());
     }
+}
+
+#[test]
+fn threads_open_and_close_devices_side_by_side() {
+    let work = |thread: i32| {
+        for _ in 0..3 {
+            for known in devices() {
+                let device = Device::open(&known.info().id()).unwrap();
+                let stream = device.stream(Priority::Normal).unwrap();
+                let sent = stream.run(|| Tensor::from_slice(&[thread; 5], [5], &device).unwrap());
+                assert_eq!(sent.to_vec::<i32>().unwrap(), [thread; 5]);
+            }
+        }
+    };
+    std::thread::scope(|scope| (0..6).for_each(|thread| _ = scope.spawn(move || work(thread))));
 }

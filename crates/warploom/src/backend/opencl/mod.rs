@@ -53,7 +53,17 @@ struct OpenCl {
     /// For what allocating and pinning need, so that they wait behind no work.
     service: Arc<Queue>,
     queues: Mutex<Vec<Weak<Queue>>>,
-    context: Context,
+    context: Arc<Context>,
+}
+
+/// A device's one context, which stays, as its queues do.
+fn context(device: Device) -> Result<Arc<Context>> {
+    static ALL: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
+    let mut all = ALL.lock();
+    if let Some(context) = all.iter().find(|it| it.default_device() == device.id()) {
+        return Ok(context.clone());
+    }
+    check(Context::from_device(&device)).map(Arc::new).inspect(|it| all.push(it.clone()))
 }
 
 struct Kernel {
@@ -70,7 +80,7 @@ impl OpenCl {
         options: Options,
         priorities: bool,
     ) -> Result<Self> {
-        let context = check(Context::from_device(&device))?;
+        let context = context(device)?;
         let service = Arc::new(Queue::new(&context, None)?);
         Ok(Self {
             info,

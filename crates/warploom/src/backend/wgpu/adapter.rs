@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use wgpu::{
     Adapter, Backends, CooperativeMatrixProperties, CooperativeScalarType, DeviceType, Features,
 };
@@ -27,12 +28,14 @@ pub(in crate::backend) fn find(driver: Driver) -> Result<Vec<Result<Found>>> {
         Unavailable,
         "it runs only on {platform}"
     );
-    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-    (descriptor.backends, descriptor.flags) = (backends, wgpu::InstanceFlags::empty());
-    // The compiler that comes with Windows refuses valid kernels, and has no 64-bit integers.
-    descriptor.backend_options.dx12.shader_compiler = wgpu::Dx12Compiler::default_dynamic_dxc();
-    let mut adapters =
-        pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
+    // An instance is made once and kept, as its links are.
+    static KNOWN: Mutex<Vec<(Backends, Vec<Adapter>)>> = Mutex::new(Vec::new());
+    let mut known = KNOWN.lock();
+    let at = known.iter().position(|it| it.0 == backends).unwrap_or_else(|| {
+        known.push((backends, enumerate(backends)));
+        known.len() - 1
+    });
+    let adapters = &known[at].1;
     let needs =
         if driver == Driver::Dx12 { "put DXC's dxcompiler.dll on the PATH" } else { "its loader" };
     ensure!(
@@ -40,12 +43,23 @@ pub(in crate::backend) fn find(driver: Driver) -> Result<Vec<Result<Found>>> {
         Unavailable,
         "no device was found; install the GPU's driver, and {needs}"
     );
-    adapters.sort_by_key(|adapter| kind(adapter) as u8);
     Ok(adapters
-        .into_iter()
+        .iter()
+        .cloned()
         .enumerate()
         .map(|(index, adapter)| describe(driver, index, adapter))
         .collect())
+}
+
+fn enumerate(backends: Backends) -> Vec<Adapter> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    (descriptor.backends, descriptor.flags) = (backends, wgpu::InstanceFlags::empty());
+    // The compiler that comes with Windows refuses valid kernels, and has no 64-bit integers.
+    descriptor.backend_options.dx12.shader_compiler = wgpu::Dx12Compiler::default_dynamic_dxc();
+    let mut adapters =
+        pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
+    adapters.sort_by_key(|adapter| kind(adapter) as u8);
+    adapters
 }
 
 fn kind(adapter: &Adapter) -> DeviceKind {

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod batch;
+mod link;
 #[cfg(target_vendor = "apple")]
 mod metal;
 mod pipeline;
@@ -10,7 +11,7 @@ mod stamp;
 mod vulkan;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -18,6 +19,7 @@ use wgpu::{BufferUsages, Features};
 
 pub(super) use self::adapter::find;
 use self::batch::{ARGUMENT_BYTES, Batch};
+use self::link::Link;
 use self::pipeline::Kernel;
 use self::stamp::Stamp;
 use super::{
@@ -33,11 +35,15 @@ const WORD: usize = wgpu::COPY_BUFFER_ALIGNMENT as usize;
 
 struct Wgpu {
     info: DeviceInfo,
-    device: wgpu::Device,
-    queue: wgpu::Queue,
     batch: Mutex<Batch>,
-    /// The first error that no call caught. Queued work was lost with it, so it is final.
-    failure: Arc<OnceLock<Error>>,
+    link: Arc<Link>,
+}
+
+impl Drop for Wgpu {
+    /// The link stays, and would hold on to the buffers of work that it has not seen end.
+    fn drop(&mut self) {
+        let _ = self.synchronize();
+    }
 }
 
 fn driver_error(cause: impl std::fmt::Display) -> Error {
@@ -46,42 +52,15 @@ fn driver_error(cause: impl std::fmt::Display) -> Error {
 
 impl Wgpu {
     fn open(adapter: &wgpu::Adapter, info: DeviceInfo) -> Result<Self> {
-        let wanted = Features::SHADER_F64
-            | Features::SHADER_INT64
-            | Features::SHADER_F16
-            | Features::SUBGROUP
-            | Features::SUBGROUP_BARRIER
-            | Features::EXPERIMENTAL_COOPERATIVE_MATRIX
-            | Features::PASSTHROUGH_SHADERS
-            | Features::TIMESTAMP_QUERY
-            | Features::TIMESTAMP_QUERY_INSIDE_ENCODERS
-            | Features::TIMESTAMP_QUERY_INSIDE_PASSES
-            | Features::PIPELINE_CACHE;
-        let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
-            required_features: adapter.features() & wanted,
-            required_limits: adapter.limits(),
-            // SAFETY: the one such feature is cooperative matrices, which only our own kernel may use.
-            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
-            ..Default::default()
-        }))
-        .map_err(|cause| error!(Unavailable, "the device does not open: {cause}"))?;
-
-        let failure = Arc::new(OnceLock::new());
-        let (uncaptured, lost) = (failure.clone(), failure.clone());
-        device.on_uncaptured_error(Arc::new(move |cause| {
-            uncaptured.get_or_init(|| driver_error(cause));
-        }));
-        device.set_device_lost_callback(move |_, cause| {
-            lost.get_or_init(|| error!(Driver, "the device was lost: {cause}"));
-        });
-        Ok(Self { info, batch: Mutex::new(Batch::new(&device, &queue)), device, queue, failure })
+        let link = Link::take(adapter, &info)?;
+        Ok(Self { info, batch: Mutex::new(Batch::new(&link.device, &link.queue)), link })
     }
 
     /// Runs `create`, and reports its errors here instead of as a failure of the device.
     fn scoped<T>(&self, create: impl FnOnce() -> Result<T>) -> Result<T> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
-        let [first, second, third] =
-            [OutOfMemory, Validation, Internal].map(|filter| self.device.push_error_scope(filter));
+        let [first, second, third] = [OutOfMemory, Validation, Internal]
+            .map(|filter| self.link.device.push_error_scope(filter));
         let created = create();
         let caught = [third, second, first].map(|scope| pollster::block_on(scope.pop()));
         match caught.into_iter().flatten().next_back() {
@@ -100,7 +79,7 @@ impl Wgpu {
             usage,
             mapped_at_creation: false,
         };
-        self.scoped(|| Ok(self.device.create_buffer(&descriptor)))
+        self.scoped(|| Ok(self.link.device.create_buffer(&descriptor)))
     }
 
     /// Records commands, and then waits outside the lock if too much is in flight.
@@ -114,7 +93,7 @@ impl Wgpu {
     }
 
     fn health(&self) -> Result<()> {
-        self.failure.get().cloned().map_or(Ok(()), Err)
+        self.link.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Whether that submission, or else the last, has ended within the time.
@@ -125,9 +104,10 @@ impl Wgpu {
     ) -> Result<bool> {
         self.health()?;
         // wgpu panics if the device is lost meanwhile.
-        let poll = || self.device.poll(wgpu::PollType::Wait { submission_index, timeout });
+        let poll = || self.link.device.poll(wgpu::PollType::Wait { submission_index, timeout });
         let polled = catch_unwind(AssertUnwindSafe(poll));
-        let lost = |_| self.failure.get_or_init(|| error!(Driver, "the device was lost")).clone();
+        let lost =
+            |_| self.link.failure.get_or_init(|| error!(Driver, "the device was lost")).clone();
         self.health().and(match polled.map_err(lost)? {
             Err(wgpu::PollError::Timeout) => Ok(false),
             polled => polled.map(|_| true).map_err(driver_error),
@@ -177,13 +157,13 @@ impl Wgpu {
     ) -> Result<(Handle, Option<wgpu::PipelineCache>)> {
         self.scoped(|| {
             let descriptor = wgpu::PipelineCacheDescriptor { label: None, data, fallback: false };
-            let cache = self.device.features().contains(Features::PIPELINE_CACHE).then(|| {
+            let cache = self.link.device.features().contains(Features::PIPELINE_CACHE).then(|| {
                 // SAFETY: the data is what `get_data` gave; the cache verifies what it reads back.
-                unsafe { self.device.create_pipeline_cache(&descriptor) }
+                unsafe { self.link.device.create_pipeline_cache(&descriptor) }
             });
             // naga's writers panic on some valid programs.
             let kernel = catch_unwind(AssertUnwindSafe(|| {
-                Kernel::new(&self.device, source, cache.as_ref())
+                Kernel::new(&self.link.device, source, cache.as_ref())
             }));
             let kernel =
                 kernel.map_err(|_| error!(Driver, "naga cannot translate it for this driver"))?;
@@ -199,7 +179,7 @@ impl Memory for Wgpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
-        let most = self.device.limits().max_buffer_size as usize;
+        let most = self.link.device.limits().max_buffer_size as usize;
         ensure!(bytes <= most, OutOfMemory, "a buffer holds at most {}", Bytes(most));
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         // A dropped buffer's memory returns only once the work that uses it has ended.
@@ -219,9 +199,9 @@ impl Memory for Wgpu {
                 // The queue's writes run ahead of the next submission, and the waiting commands
                 // may still read what the buffer held before.
                 batch.flush();
-                self.queue.write_buffer(buffer, offset, words);
+                self.link.queue.write_buffer(buffer, offset, words);
                 if !rest.is_empty() {
-                    self.queue.write_buffer(buffer, offset + words.len() as u64, &last);
+                    self.link.queue.write_buffer(buffer, offset + words.len() as u64, &last);
                 }
                 batch.encoder();
             })?;
@@ -262,7 +242,7 @@ impl Memory for Wgpu {
         last: Option<Handle>,
         work: &mut dyn FnMut(),
     ) -> Result<[Handle; 2]> {
-        let has_stamps = self.device.features().contains(Features::TIMESTAMP_QUERY);
+        let has_stamps = self.link.device.features().contains(Features::TIMESTAMP_QUERY);
         // Apple's GPUs stamp only passes, and give zero for an empty one. So the host waits, and reads its clock.
         if !has_stamps || self.info.driver == Driver::Metal {
             let now = || self.synchronize().map(|()| Arc::new(Instant::now()) as Handle);
@@ -291,7 +271,7 @@ impl Memory for Wgpu {
         }
         let [from, to] = [from, to].map(|stamp| own::<Stamp>(stamp).ticks());
         let ticks = to?.wrapping_sub(from?) as i64 as f64;
-        Ok(ticks * f64::from(self.queue.get_timestamp_period()) / 1e9)
+        Ok(ticks * f64::from(self.link.queue.get_timestamp_period()) / 1e9)
     }
 }
 
@@ -301,7 +281,7 @@ impl Backend for Wgpu {
     }
 
     fn limits(&self) -> Limits {
-        let (limits, features) = (self.device.limits(), self.device.features());
+        let (limits, features) = (self.link.device.limits(), self.link.device.features());
         let workgroup = [
             limits.max_compute_workgroup_size_x,
             limits.max_compute_workgroup_size_y,
