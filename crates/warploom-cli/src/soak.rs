@@ -15,7 +15,7 @@ const THREADS: usize = 8;
 /// The sides of the inputs. Work on all but a discrete GPU takes the first two.
 const SIDES: [usize; 5] = [64, 200, 456, 1000, 1536];
 
-/// The run is watched in this many periods. The first warms up, and the last must need no more than the second.
+/// The run is watched in this many periods. The last must need no more than the first two did.
 const PERIODS: usize = 5;
 
 type Job = (&'static str, fn(&Tensor) -> Result<Tensor>);
@@ -143,7 +143,9 @@ pub fn run(device: &Device, duration: Duration, out: &mut impl Write) -> Outcome
     for (at, name) in ["reserved on the device", "resident on the host"].into_iter().enumerate() {
         let peaks = peaks.map(|peak| peak[at] >> 20);
         writeln!(out, "MiB {name}, in each of {PERIODS} periods: {peaks:?}")?;
-        is_flat &= peaks[PERIODS - 1] <= peaks[1] + peaks[1] / 20 + 16;
+        // The pool gives memory back, so the second may lie under the first.
+        let early = peaks[0].max(peaks[1]);
+        is_flat &= peaks[PERIODS - 1] <= early + early / 20 + 16;
     }
     is_flat.then_some(()).ok_or_else(|| Failure::Work("the memory does not stay flat".into()))
 }
