@@ -5,7 +5,8 @@ mod memory;
 mod queue;
 mod stamp;
 
-use std::ptr::null;
+use std::ffi::CString;
+use std::ptr::{null, null_mut};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use opencl3::context::Context;
 use opencl3::device::Device;
 use opencl3::error_codes::{self, ClError};
 use opencl3::memory::ClMem;
-use opencl3::program::Program;
+use opencl3::program::{Program, build_program};
 use opencl3::types::cl_mem;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -53,17 +54,7 @@ struct OpenCl {
     /// For what allocating and pinning need, so that they wait behind no work.
     service: Arc<Queue>,
     queues: Mutex<Vec<Weak<Queue>>>,
-    context: Arc<Context>,
-}
-
-/// A device's one context, which stays, as its queues do.
-fn context(device: Device) -> Result<Arc<Context>> {
-    static ALL: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
-    let mut all = ALL.lock();
-    if let Some(context) = all.iter().find(|it| it.default_device() == device.id()) {
-        return Ok(context.clone());
-    }
-    check(Context::from_device(&device)).map(Arc::new).inspect(|it| all.push(it.clone()))
+    context: Context,
 }
 
 struct Kernel {
@@ -80,7 +71,7 @@ impl OpenCl {
         options: Options,
         priorities: bool,
     ) -> Result<Self> {
-        let context = context(device)?;
+        let context = check(Context::from_device(&device))?;
         let service = Arc::new(Queue::new(&context, None)?);
         Ok(Self {
             info,
@@ -107,8 +98,12 @@ impl OpenCl {
     }
 
     /// A binary must be given the options that its source was.
-    fn build(&self, source: &Source, program: &mut Program) -> Result<Handle> {
-        if let Err(error) = program.build(&[self.device.id()], &self.options(source).join(" ")) {
+    fn build(&self, source: &Source, program: &Program) -> Result<Handle> {
+        let options = CString::new(self.options(source).join(" "))
+            .map_err(|_| source.refusal("the driver", "an option has a zero byte"))?;
+        // `Program::build` also asks for the kernels' names. If there are none, NVIDIA's driver then overwrites the heap.
+        let built = build_program(program.get(), &[self.device.id()], &options, None, null_mut());
+        if let Err(error) = built.map_err(ClError) {
             let log = program.get_build_log(self.device.id()).unwrap_or_default();
             return Err(source.refusal("the driver", format!("{error}\n{log}").trim_end()));
         }
@@ -136,8 +131,8 @@ impl Backend for OpenCl {
     fn compile(&self, source: &Source) -> Result<(Handle, Option<Vec<u8>>)> {
         // A length of zero would tell the driver that the text ends in a zero byte.
         let text = self.unit(source)?.text + "\n";
-        let mut program = check(Program::create_from_source(&self.context, &text))?;
-        let kernel = self.build(source, &mut program)?;
+        let program = check(Program::create_from_source(&self.context, &text))?;
+        let kernel = self.build(source, &program)?;
         // A software driver has its own cache, and compiles a second time to give a binary.
         let wanted = self.info.kind != super::DeviceKind::Software;
         let binary = wanted.then(|| program.get_binaries().ok()?.pop()).flatten();
@@ -146,10 +141,10 @@ impl Backend for OpenCl {
 
     fn load(&self, source: &Source, binary: &[u8]) -> Result<Handle> {
         // SAFETY: the device is the context's; the cache verifies what it reads back.
-        let mut program = check(unsafe {
+        let program = check(unsafe {
             Program::create_from_binary(&self.context, &[self.device.id()], &[binary])
         })?;
-        self.build(source, &mut program)
+        self.build(source, &program)
     }
 
     fn launch(

@@ -28,17 +28,9 @@ const LAUNCH_GROUPS: u64 = 64;
 /// Of `cl_khr_priority_hints`.
 const QUEUE_PRIORITY: u64 = 0x1096;
 
-/// The address of a context, which stays, and a priority.
-type Sort = (usize, Option<Priority>);
-
-/// The addresses of queues to use again. NVIDIA's driver crashes when threads make and release queues at once, and a
-/// lock cannot cover a release, which is put off until the queue's last event goes.
-static SPARES: Mutex<Vec<(Sort, usize)>> = Mutex::new(Vec::new());
-
 /// In order, so that what is queued runs as it was given.
 pub(super) struct Queue {
     pub(super) raw: cl_command_queue,
-    sort: Sort,
     /// The launches since the last mark.
     in_flight: Mutex<VecDeque<Arc<Event>>>,
     /// The workgroups that were queued since the queue was last sent.
@@ -59,15 +51,6 @@ pub(super) struct Mark {
 impl Queue {
     /// The device is the context's one. It is given a priority only if it takes them.
     pub(super) fn new(context: &Context, priority: Option<Priority>) -> Result<Self> {
-        let (mut spares, sort) = (SPARES.lock(), (context.get().addr(), priority));
-        let raw = match spares.iter().position(|spare| spare.0 == sort) {
-            Some(at) => spares.swap_remove(at).1 as cl_command_queue,
-            None => Self::create(context, priority)?,
-        };
-        Ok(Self { raw, sort, in_flight: Mutex::default(), unsent: 0.into() })
-    }
-
-    fn create(context: &Context, priority: Option<Priority>) -> Result<cl_command_queue> {
         let (device, flags) = (context.default_device(), CL_QUEUE_PROFILING_ENABLE);
         let level = |priority| match priority {
             Priority::High => 1,
@@ -75,7 +58,7 @@ impl Queue {
             Priority::Low => 4,
         };
         // SAFETY: the device is the context's, and the list ends in a zero.
-        check(unsafe {
+        let raw = check(unsafe {
             match priority.map(level) {
                 Some(level) => {
                     let list = [CL_QUEUE_PROPERTIES.into(), flags, QUEUE_PRIORITY, level, 0];
@@ -86,7 +69,8 @@ impl Queue {
                 #[allow(deprecated)]
                 None => command_queue::create_command_queue(context.get(), device, flags),
             }
-        })
+        })?;
+        Ok(Self { raw, in_flight: Mutex::default(), unsent: 0.into() })
     }
 
     /// Takes note of a launch of this many workgroups.
@@ -153,11 +137,8 @@ impl Mark {
 impl Drop for Queue {
     /// Some drivers crash if the process ends while they compile or run what was queued.
     fn drop(&mut self) {
-        if self.finish().is_ok() {
-            SPARES.lock().push((self.sort, self.raw as usize));
-        } else {
-            // SAFETY: nothing is left to use it.
-            let _ = unsafe { command_queue::release_command_queue(self.raw) };
-        }
+        let _ = self.finish();
+        // SAFETY: nothing is left to use it.
+        let _ = unsafe { command_queue::release_command_queue(self.raw) };
     }
 }
