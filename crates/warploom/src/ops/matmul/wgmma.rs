@@ -77,13 +77,13 @@ pub(super) fn fits(
     let Some((_, [element, _])) = hopper(problem) else { return false };
     let consumers = threads / 128 - 1;
     let blocks = height / 64 / if alternate == 1 { 1 } else { consumers };
-    // With fp8 a consumer waits for each product, so it needs the other to keep the units busy.
+    // With fp8 a consumer waits for each product, so it needs the other to keep the units busy, and a large tile is for two.
     let is_fp8 = element.dtype().is_fp8();
     let registers = (blocks + usize::from(is_fp8)) * width / 2;
     blocks > 0
         && alternate < consumers
         && (alternate == 0 || !is_fp8)
-        && registers <= 192
+        && registers <= if is_fp8 && consumers == 1 { 128 } else { 192 }
         && (blocks * width / 2 <= 128 || problem.task.store.work() <= 2.0)
         && (cluster == 1 || problem.m > height)
         && (problem.b_is_deep || element.size() != 2 || width >= PANEL)

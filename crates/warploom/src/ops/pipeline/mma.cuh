@@ -17,16 +17,17 @@ struct Fragment {
     }
 #else
     // Each word is a matrix of eight lines, which eight lanes point to. B's come in a pair for each instruction.
-    const u32 along = side + (IS_A ? lane / 8 % 2 : lane / 16) * 8;
-    const u32 piece = 2 * slice + (IS_A ? lane / 16 : lane / 8 % 2);
+    const u32 side_half = IS_A ? lane / 8 % 2 : lane / 16, slice_half = IS_A ? lane / 16 : lane / 8 % 2;
 #define LDMATRIX(order, place)                                                          \
   asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];" \
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])         \
                : "r"(tile + place))
+    // Whole eights of lines stay out of the swizzle, or the compiler holds registers for every fragment's place.
     if (DEEP) {
-      LDMATRIX("", swizzled(along + lane % 8, piece));
+      LDMATRIX("", swizzled(lane % 8, 2 * slice + slice_half) + (side + 8 * side_half) * LINE_BYTES);
     } else {
-      LDMATRIX(".trans", swizzled(along / PANEL * PANEL + piece * 8 + lane % 8, along % PANEL / 8));
+      const u32 first = swizzled(lane % 8, side % PANEL / 8 + side_half) + (side / PANEL * PANEL + 8 * slice_half) * LINE_BYTES;
+      LDMATRIX(".trans", first + 16 * slice * LINE_BYTES);
     }
 #endif
 #if A_ELEMENT == TF32
