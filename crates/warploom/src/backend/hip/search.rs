@@ -74,7 +74,12 @@ impl Rtc {
             name: "hiprtc",
             dialect: Dialect::Hip,
             version,
-            options: vec![format!("--offload-arch={target}"), "-O3".into()],
+            // It would run four turns of a loop over integers at once, which only triples a thread's registers.
+            options: vec![
+                format!("--offload-arch={target}"),
+                "-O3".into(),
+                "-fno-vectorize".into(),
+            ],
             create: self.hiprtcCreateProgram,
             compile: self.hiprtcCompileProgram,
             destroy: self.hiprtcDestroyProgram,

@@ -40,6 +40,7 @@ fn compile_for<'a>(target: &str, kernels: impl IntoIterator<Item = &'a Recorded>
         let name = format!("{} {} {number}", kernel.case.replace('/', " "), kernel.source.name);
         fs::write(folder.join(name), kernel.source.unit(Dialect::Hip).unwrap().text).unwrap();
     }
+    assert!(folder.read_dir().unwrap().next().is_some() || recorded(false).is_empty());
     let mut child = Command::new(env::current_exe().unwrap());
     let output = child
         .args(["--ignored", "real::child"])
@@ -62,6 +63,12 @@ fn kernels_compile_for_gfx90a_without_spills() {
 #[test]
 fn kernels_compile_for_gfx1100_without_spills() {
     compile_for("gfx1100", share(1));
+}
+
+/// The compiler may reorder a sum of integers, and so has more ways to spend registers on it.
+#[test]
+fn sums_of_integer_products_compile_without_spills() {
+    compile_for("gfx90a", recorded(false).iter().filter(|it| it.case == "matmul/few rows int32"));
 }
 
 #[test]
