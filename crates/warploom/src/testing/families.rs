@@ -177,7 +177,7 @@ pub(crate) fn compiles_cleanly<S: Debug>(
     result: impl Fn(usize, &Device) -> Result<Tensor> + Sync,
 ) {
     let capability = settings.limits.tensor_cores.unwrap().capability;
-    let Ok(nvrtc) = crate::backend::cuda::nvrtc::find(capability as i32, 13) else {
+    let Ok(nvrtc) = crate::backend::cuda::nvrtc::find_uncached(capability as i32) else {
         return super::skip("NVRTC was not found; scripts/test installs it");
     };
     let fault = |(at, name, candidate): &Trial| {

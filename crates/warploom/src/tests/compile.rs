@@ -24,7 +24,7 @@ fn each<'a>(
 #[cfg(feature = "cuda")]
 fn compile_with_nvrtc(architecture: i32, kernels: &[Recorded]) {
     use crate::testing::is_affordable;
-    let Ok(nvrtc) = crate::backend::cuda::nvrtc::find(architecture, 13) else {
+    let Ok(nvrtc) = crate::backend::cuda::nvrtc::find_uncached(architecture) else {
         return crate::testing::skip("NVRTC was not found; scripts/test installs it");
     };
     each(kernels.iter().filter(|it| is_affordable(&it.case, architecture)), |source| {

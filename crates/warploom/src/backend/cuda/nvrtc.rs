@@ -32,6 +32,14 @@ pub(crate) fn find(architecture: i32, driver: i32) -> Result<Compiler> {
     ))
 }
 
+/// One whose log always tells of the registers. Beside a driver NVRTC has a cache, from which a kernel comes with no log.
+#[cfg(test)]
+pub(crate) fn find_uncached(architecture: i32) -> Result<Compiler> {
+    let mut nvrtc = find(architecture, 13)?;
+    nvrtc.options.extend((nvrtc.version >= (12, 9)).then(|| "--no-cache".into()));
+    Ok(nvrtc)
+}
+
 fn load(path: &Path, architecture: i32, driver: i32) -> Result<Compiler> {
     // SAFETY: NVIDIA's libraries have sound initialisers, and each symbol is given the type
     // that nvrtc.h declares. The libraries are never unloaded, so the pointers stay valid.

@@ -53,10 +53,12 @@ pub(super) fn fits(problem: &Problem, [height, width, stages, threads]: [usize; 
     let (strips, scores) = (2 * height / threads, width * if problem.is_biased() { 2 } else { 1 });
     // Those of a thread's queries, scores and sums.
     let words = strips * (problem.depth.next_multiple_of(16) / 4 + (scores + values(problem)) / 2);
+    // Without asynchronous copies, a thread's share of the keys passes through its registers.
+    let suits_turing = stages == 2 && width <= threads;
     (1..=2).contains(&strips)
         && threads <= 8 * width
         && (words <= 176 || (strips, width) == (1, 16))
-        && (stages == 2 || cores.capability >= 80)
+        && (cores.capability >= 80 || suits_turing)
         && shared_bytes(problem, width, stages) <= cores.shared_bytes
 }
 
