@@ -33,6 +33,8 @@ pub(super) struct Batch {
     queue: wgpu::Queue,
     // Declared before the encoder, since it must end first.
     pass: Option<wgpu::ComputePass<'static>>,
+    /// The timestamp that the open pass will write when it ends.
+    end_of_pass: Option<Stamp>,
     encoder: Option<wgpu::CommandEncoder>,
     /// The launches' arguments, written to `uniforms` just ahead of the submission.
     arguments: Vec<u8>,
@@ -60,6 +62,7 @@ impl Batch {
             device: device.clone(),
             queue: queue.clone(),
             pass: None,
+            end_of_pass: None,
             encoder: None,
             arguments: Vec::new(),
             uniforms,
@@ -76,9 +79,13 @@ impl Batch {
 
     /// The encoder, for a command outside a compute pass.
     pub(super) fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
-        self.pass = None;
+        self.end_pass();
         self.place.commands += 1;
         self.encoder.get_or_insert_with(|| self.device.create_command_encoder(&Default::default()))
+    }
+
+    fn end_pass(&mut self) {
+        (self.pass, self.end_of_pass) = (None, None);
     }
 
     /// The open pass or a new one, which the caller puts back.
@@ -120,13 +127,28 @@ impl Batch {
     /// which the device takes some 20 us to go on.
     pub(super) fn start_timer(&mut self, last: Option<&Stamp>) -> Stamp {
         self.timers += 1;
-        last.filter(|last| last.place == self.place).cloned().unwrap_or_else(|| self.stamp())
+        match last.filter(|last| last.place == self.place) {
+            Some(last) => last.clone(),
+            None if self.pass.is_some() => self.stamp(),
+            None => {
+                let [start, end] = self.stamped_pass();
+                self.end_of_pass = Some(end);
+                start
+            }
+        }
     }
 
     /// Once the first timestamp is on its way, the second must not wait for a later submission.
     pub(super) fn stop_timer(&mut self, start: Stamp) -> [Stamp; 2] {
         self.timers -= 1;
-        let end = self.stamp();
+        let mut end = match self.end_of_pass.take() {
+            Some(end) => {
+                self.end_pass();
+                end
+            }
+            None => self.stamp(),
+        };
+        end.place = self.place;
         if self.is_full() || start.place.submissions < self.place.submissions {
             self.submit();
         }
@@ -134,29 +156,44 @@ impl Batch {
     }
 
     fn stamp(&mut self) -> Stamp {
-        let mut sheet = self.sheet.take().unwrap_or_else(|| Sheet::new(&self.device, &self.spares));
-        let stamp = sheet.stamp(self.place, |query_set, slot| {
-            if self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES) {
-                let mut pass = self.take_pass();
-                pass.write_timestamp(query_set, slot);
-                self.pass = Some(pass);
-                return;
-            }
+        if !self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES) {
             // The end of an empty pass, which costs the device and the host several times as much.
+            let [end] = self.stamped_pass();
+            self.end_pass();
+            return end;
+        }
+        let [stamp] = self.stamps(|batch, query_set, slot| {
+            let mut pass = batch.take_pass();
+            pass.write_timestamp(query_set, slot);
+            batch.pass = Some(pass);
+        });
+        stamp
+    }
+
+    /// Opens a pass with a timestamp at its end, or at both ends. wgpu then resets the two at once, ahead of the work.
+    fn stamped_pass<const N: usize>(&mut self) -> [Stamp; N] {
+        self.stamps(|batch, query_set, slot| {
             let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
                 query_set,
-                beginning_of_pass_write_index: None,
-                end_of_pass_write_index: Some(slot),
+                beginning_of_pass_write_index: (N == 2).then_some(slot),
+                end_of_pass_write_index: Some(slot + N as u32 - 1),
             });
-            self.encoder()
-                .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-        });
-        let is_full = sheet.is_full();
-        self.sheet = Some(sheet);
-        if is_full {
+            let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
+            batch.pass = Some(batch.encoder().begin_compute_pass(&descriptor).forget_lifetime());
+        })
+    }
+
+    fn stamps<const N: usize>(
+        &mut self,
+        write: impl FnOnce(&mut Self, &wgpu::QuerySet, u32),
+    ) -> [Stamp; N] {
+        if self.sheet.as_ref().is_some_and(|sheet| sheet.room() < N as u32) {
             self.close_sheet();
         }
-        stamp
+        let mut sheet = self.sheet.take().unwrap_or_else(|| Sheet::new(&self.device, &self.spares));
+        let stamps = sheet.stamps(self.place, |query_set, slot| write(self, query_set, slot));
+        self.sheet = Some(sheet);
+        stamps
     }
 
     /// Has all timestamps so far become readable when the next submission ends.
@@ -203,7 +240,7 @@ impl Batch {
     /// Submits the waiting commands and the queue's pending writes. If that fails, the device's
     /// error handler hears why.
     pub(super) fn submit(&mut self) -> Option<wgpu::SubmissionIndex> {
-        self.pass = None;
+        self.end_pass();
         if !self.arguments.is_empty() {
             self.queue.write_buffer(&self.uniforms, 0, &self.arguments);
         }

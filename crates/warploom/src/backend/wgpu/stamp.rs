@@ -73,19 +73,21 @@ impl Sheet {
         }
     }
 
-    pub(super) fn is_full(&self) -> bool {
-        self.used == SLOTS
+    pub(super) fn room(&self) -> u32 {
+        SLOTS - self.used
     }
 
-    /// The next slot, which `write` has the device fill.
-    pub(super) fn stamp(
+    /// The next slots, which `write` has the device fill. It is given the first.
+    pub(super) fn stamps<const N: usize>(
         &mut self,
         place: Place,
         write: impl FnOnce(&wgpu::QuerySet, u32),
-    ) -> Stamp {
+    ) -> [Stamp; N] {
         write(&self.parts.queries, self.used);
-        self.used += 1;
-        Stamp { ticks: self.ticks.clone(), slot: self.used - 1, place }
+        std::array::from_fn(|_| {
+            self.used += 1;
+            Stamp { ticks: self.ticks.clone(), slot: self.used - 1, place }
+        })
     }
 
     /// Has the timestamps read back when the encoder's commands have run.

@@ -105,6 +105,20 @@ fn kernels_come_with_their_ops_lines_counts_and_costs() {
     }
 }
 
+/// After a wait a kernel has two timestamps of its own, and the next shares one. wgpu keeps 256 together.
+#[test]
+fn kernels_in_bursts_of_any_length_are_each_timed() {
+    for device in quick_devices() {
+        let x = ready(&device, &[256]);
+        let burst = |length| (0..length).try_for_each(|_| (-&x).eval()).and(device.synchronize());
+        let profile = profile(&device, || (0..300).try_for_each(|turn| burst(1 + turn % 4)));
+        let spans = profile.timeline.iter().filter(|it| matches!(it.activity, Activity::Kernel(_)));
+        assert_eq!(spans.clone().count(), 750, "{device:?}");
+        assert!(spans.clone().all(|it| (0.0..=profile.seconds).contains(&it.seconds)), "{profile}");
+        assert!(spans.map(|it| it.seconds).sum::<f64>() <= profile.seconds, "{profile}");
+    }
+}
+
 #[test]
 fn transfers_streams_and_memory_are_followed() {
     for device in devices() {
