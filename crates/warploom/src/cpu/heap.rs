@@ -8,15 +8,13 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::backend::{Handle, Memory, Region, Sharing, own};
 use crate::error::{Bytes, Result, ensure, error};
-use crate::runtime::host_copy;
-
-/// The size of a huge page. Buffers start on one.
-const PAGE: usize = 2 << 20;
+use crate::runtime::{HUGE_PAGE, host_copy};
 
 /// From this size on, free memory is checked first: the system would grant the request, and kill
 /// the process when the pages are touched.
 const LARGE: usize = 256 << 20;
 
+/// Its buffers start on a huge page.
 pub(crate) struct Heap;
 
 struct Buffer {
@@ -73,12 +71,12 @@ pub(crate) fn bytes(region: Region<'_>) -> &[u8] {
 
 /// Asks for fewer and larger page faults in memory that is about to be filled.
 pub(crate) fn prefer_huge_pages(start: *mut u8, bytes: usize) {
-    let skipped = start.addr().wrapping_neg() % PAGE;
-    if bytes >= skipped + PAGE {
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    if bytes >= skipped + HUGE_PAGE {
         #[cfg(target_os = "linux")]
         // SAFETY: the advice changes no content.
         unsafe {
-            let whole = (bytes - skipped) / PAGE * PAGE;
+            let whole = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
             libc::madvise(start.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE);
         }
     }
@@ -94,12 +92,12 @@ impl Memory for Heap {
             ensure!(bytes <= free, OutOfMemory, "the system has {} free", Bytes(free));
         }
         // With a small alignment, zeroed memory comes untouched from the system.
-        let layout =
-            Layout::array::<u8>(bytes + PAGE).map_err(|cause| error!(OutOfMemory, "{cause}"))?;
+        let layout = Layout::array::<u8>(bytes + HUGE_PAGE)
+            .map_err(|cause| error!(OutOfMemory, "{cause}"))?;
         // SAFETY: the size is not zero.
         let base = unsafe { alloc_zeroed(layout) };
         ensure!(!base.is_null(), OutOfMemory, "the system refuses it");
-        let start = base.wrapping_add(base.addr().wrapping_neg() % PAGE);
+        let start = base.wrapping_add(base.addr().wrapping_neg() % HUGE_PAGE);
         prefer_huge_pages(start, bytes);
         Ok(Arc::new(Buffer { start, own: Some((base, layout)) }))
     }

@@ -31,7 +31,9 @@ pub use self::probe::{
 };
 pub(crate) use self::probe::{Cost, Log, Probe, Recorder, Sampler, Site, Subject, Traits, name_of};
 pub(crate) use self::replay::{Buffer, Routine};
-pub(crate) use self::stream::{HostBlock, Scheduler, Stream, Ticket, host_copy, promise};
+pub(crate) use self::stream::{
+    HUGE_PAGE, HostBlock, Scheduler, Stream, Ticket, host_copy, promise,
+};
 pub use self::stream::{Pending, Schedule, StreamState, StreamStats};
 use self::stream::{Staging, Worker};
 pub(crate) use self::tuning::{Basis, Book, Case, Entry, TuningConfig, Verdict};

@@ -107,6 +107,15 @@ fn futures_give_the_values_as_they_were_at_the_call() {
 }
 
 #[test]
+fn a_copy_of_more_pieces_than_a_ring_has_comes_back_whole() {
+    let values: Vec<i32> = (1..(9 << 20) + 77).map(|value| value | 1).collect();
+    for device in all_devices(&Config::new()) {
+        let x = Tensor::from_slice(&values, [values.len()], &device).unwrap();
+        assert!(x.to_vec::<i32>().unwrap() == values, "{device:?}");
+    }
+}
+
+#[test]
 fn a_wait_that_times_out_can_be_tried_again() {
     for (tap, device) in lazy_devices(&Config::new()) {
         let x = filled(&device, 4, 1) + 1;

@@ -19,7 +19,7 @@ pub(crate) use self::pending::promise;
 pub use self::schedule::Schedule;
 pub(crate) use self::schedule::{Scheduler, Ticket};
 pub(super) use self::staging::Staging;
-pub(crate) use self::staging::{HostBlock, host_copy};
+pub(crate) use self::staging::{HUGE_PAGE, HostBlock, host_copy};
 pub(super) use self::worker::Worker;
 use super::lane::{Lane, Point};
 use super::probe::Event;

@@ -14,28 +14,40 @@ use crate::runtime::{Runtime, aside};
 
 pub(super) const RING: usize = 4;
 
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
+
+/// Threads of their own, since those of rayon's global pool may all be waiting for a copy.
+static COPIERS: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let builder = rayon::ThreadPoolBuilder::new().thread_name(|_| "warploom-copy".into());
+    builder.num_threads(cores.min(16)).build().ok()
+});
+
 /// Copies within the host's memory. One core cannot keep up with a bus.
 ///
 /// # Safety
 /// Both sides have that many bytes and lie apart, and nothing else uses `to` meanwhile.
 pub(crate) unsafe fn host_copy(from: *const u8, to: *mut u8, bytes: usize) {
     const SHARE: usize = 512 << 10;
-    // Threads of their own, since those of rayon's global pool may all be waiting for this copy.
-    static THREADS: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let builder = rayon::ThreadPoolBuilder::new().thread_name(|_| "warploom-copy".into());
-        builder.num_threads(cores.min(16)).build().ok()
-    });
     // SAFETY: the caller vouches for both.
     let (from, to) = unsafe {
         (std::slice::from_raw_parts(from, bytes), std::slice::from_raw_parts_mut(to, bytes))
     };
-    match (bytes > 2 * SHARE).then(|| THREADS.as_ref()).flatten() {
+    match (bytes > 2 * SHARE).then(|| COPIERS.as_ref()).flatten() {
         Some(threads) => {
             let shares = to.par_chunks_mut(SHARE).zip(from.par_chunks(SHARE));
             aside(|| threads.install(|| shares.for_each(|(to, from)| to.copy_from_slice(from))));
         }
         None => to.copy_from_slice(from),
+    }
+}
+
+/// Writes to each huge page of memory that is about to be filled, so that the system clears them side by side. A piece
+/// covers too few to keep the threads busy.
+pub(super) fn touch_pages(memory: &mut [u8]) {
+    if let Some(threads) = COPIERS.as_ref() {
+        let pages = memory.par_chunks_mut(HUGE_PAGE);
+        aside(|| threads.install(|| pages.for_each(|page| page[0] = 0)));
     }
 }
 

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
-use super::staging::{HostBlock, RING, Staging, host_copy};
+use super::staging::{HostBlock, RING, Staging, host_copy, touch_pages};
 use super::{Stream, submit};
 use crate::error::Result;
 use crate::runtime::Block;
@@ -142,6 +142,9 @@ impl Stream {
                     end.wait().map(|()| unsafe { host_copy(from, chunk.as_mut_ptr(), chunk.len()) })
                 };
                 let (size, mut on_the_way) = (staging.piece, VecDeque::new());
+                if into.len() > size {
+                    touch_pages(into);
+                }
                 for (index, chunk) in into.chunks_mut(size).enumerate() {
                     if on_the_way.len() == RING {
                         on_the_way.pop_front().map_or(Ok(()), land)?;
