@@ -1,6 +1,7 @@
 //! The CPU executor. It compiles nothing: an op's loops read and write through evaluators, which
 //! interpret the same fused programs that a GPU gets as WGSL.
 
+mod aligned;
 mod describe;
 mod evaluator;
 mod heap;
@@ -15,6 +16,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::aligned::{Aligned, LINE_BYTES};
 pub(crate) use self::describe::{WORKGROUP_BYTES, describe};
 pub(crate) use self::evaluator::BLOCK;
 use self::evaluator::Evaluator;
@@ -22,7 +24,7 @@ pub(crate) use self::heap::{Heap, bytes, prefer_huge_pages, words};
 pub(crate) use self::matrix::Matrix;
 pub(crate) use self::parallel::{collect, each, each_chunk, spread, try_each_chunk};
 pub(crate) use self::product::multiply;
-pub(crate) use self::simd::{dot, fold, vectorized};
+pub(crate) use self::simd::{combine, dot, fold, vectorized};
 pub(crate) use self::value::{Value, with_lane, with_type};
 use crate::error::{Bytes, Result, error};
 use crate::expr::{Leaf, Program};

@@ -9,7 +9,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use pulp::{Arch, Simd, WithSimd};
 
-use super::{Matrix, Value, dot, each, pieces};
+use super::{Aligned, Matrix, Value, dot, each, pieces};
 
 const ROWS: usize = 6;
 
@@ -83,7 +83,7 @@ unsafe impl<T: Sync> Sync for Product<'_, T> {}
 
 thread_local! {
     /// The memory for copies of the operands.
-    static SPARE: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+    static SPARE: Cell<Aligned<u64>> = const { Cell::new(Aligned::new()) };
 }
 
 impl<'a, T: Real> Product<'a, T> {
@@ -142,12 +142,9 @@ impl<T: Real> WithSimd for Part<'_, T> {
         let step = depth.div_ceil(depth.div_ceil(DEPTH));
         let sizes = [self.columns.len().next_multiple_of(panel), self.rows.len().min(BAND)];
 
-        let mut spare = SPARE.take();
-        let words = (step * (sizes[0] + sizes[1]) * size_of::<T>() + 128) / 8;
-        spare.resize(words.max(spare.len()), 0);
-        let skip = spare.as_ptr().addr().wrapping_neg() % 64 / 8;
-        let (block, band) =
-            bytemuck::cast_slice_mut::<_, T>(&mut spare[skip..]).split_at_mut(step * sizes[0]);
+        let mut spare = SPARE.replace(Aligned::new());
+        let words = spare.resize((step * (sizes[0] + sizes[1]) * size_of::<T>()).div_ceil(8));
+        let (block, band) = bytemuck::cast_slice_mut::<_, T>(words).split_at_mut(step * sizes[0]);
 
         for depths in pieces(0..depth, step) {
             let adds = self.product.adds || depths.start > 0;

@@ -63,6 +63,27 @@ pub(crate) fn fold<T: Copy, A: Copy>(
     total
 }
 
+/// [`fold`] with one function, for values that may have to come from memory. It goes through their quarters side by side,
+/// since a core fetches more at once from several places than from one.
+#[inline(always)]
+pub(crate) fn combine<T: Copy>(values: &[T], start: T, both: impl Fn(T, T) -> T) -> T {
+    const WIDTH: usize = 4 * CHAINS;
+    let (rows, quarter) = (values.as_chunks::<WIDTH>().0, values.len() / WIDTH / 4);
+    let rest = fold(&values[4 * quarter * WIDTH..], start, &both, &both);
+    if quarter == 0 {
+        return rest;
+    }
+    let mut chains = [start; WIDTH];
+    for row in 0..quarter {
+        let (a, b) = (&rows[row], &rows[quarter + row]);
+        let (c, d) = (&rows[2 * quarter + row], &rows[3 * quarter + row]);
+        for at in 0..WIDTH {
+            chains[at] = both(chains[at], both(both(a[at], b[at]), both(c[at], d[at])));
+        }
+    }
+    both(fold(&chains, start, &both, &both), rest)
+}
+
 /// The sum of the products, in independent chains like those of [`fold`].
 #[inline(always)]
 pub(crate) fn dot<T: Value>(a: &[T], b: &[T]) -> T {
@@ -85,4 +106,18 @@ fn merged<A: Copy>(mut chains: [A; CHAINS], merge: impl Fn(A, A) -> A) -> A {
         }
     }
     chains[0]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_value_is_combined_once() {
+        let squares: Vec<u64> = (1..=1700).map(|it| it * it).collect();
+        for count in 0..=squares.len() {
+            let values = &squares[..count];
+            assert_eq!(combine(values, 0, |a, b| a + b), values.iter().sum::<u64>(), "{count}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::cpu::{Value, fold};
+use crate::cpu::{Value, combine};
 
 /// A reduction of values of type `T`. The second operand repeats the first where there is only one.
 pub(super) trait Accumulator<T: Value>: Sync {
@@ -40,7 +40,7 @@ impl<T: Value, Wide: Value> Accumulator<T> for Sum<Wide> {
 
     #[inline(always)]
     fn run(&self, x: &[T], _: &[T], _: usize) -> Wide {
-        Wide::nearest(fold(x, T::zero(), T::plus, T::plus))
+        Wide::nearest(combine(x, T::zero(), T::plus))
     }
 
     #[inline(always)]
@@ -71,7 +71,7 @@ impl<T: Value, F: Fn(T, T) -> T + Sync> Accumulator<T> for Fold<T, F> {
 
     #[inline(always)]
     fn run(&self, x: &[T], _: &[T], _: usize) -> T {
-        fold(x, self.0, &self.1, &self.1)
+        combine(x, self.0, &self.1)
     }
 
     #[inline(always)]
@@ -109,7 +109,7 @@ impl<T: Value, const GREATEST: bool> Accumulator<T> for Extreme<GREATEST> {
 
     #[inline(always)]
     fn run(&self, x: &[T], _: &[T], first: usize) -> (T, usize) {
-        let best = fold(x, x[0], extreme::<T, GREATEST>, extreme::<T, GREATEST>);
+        let best = combine(x, x[0], extreme::<T, GREATEST>);
         (best, first + x.iter().position(|&x| x == best || x.is_unordered()).unwrap_or(0))
     }
 

@@ -7,59 +7,38 @@ use crate::cpu::{Host, Value, vectorized, with_lane};
 use crate::dtype::Lane;
 use crate::op::Task;
 use crate::ops::image::keys::{Key, Keyed, Order};
-use crate::ops::image::stencil::{Staged, Tile};
+use crate::ops::image::stencil::{STRIP, Staged, Tile};
 
 /// An offset in the tile, and a weight.
 type Taps<P> = Vec<(usize, P)>;
 
-/// The results that are folded at once, which stay in the first-level cache.
-const RUN: usize = 1024;
-
-/// Folds the taps of each result in order, from `nothing`.
+/// Folds the taps of each result in order, from `nothing`. A strip's sums stay in registers meanwhile.
 fn fold_line<T: Copy, P: Copy>(
     pixels: &[T],
     taps: &[(usize, P)],
     results: &mut [T],
     (nothing, fold): (T, &impl Fn(T, T, P) -> T),
 ) {
-    let (eights, rest) = taps.as_chunks::<8>();
-    let (threes, ones) = rest.as_chunks::<3>();
+    // The compiler would not unroll a loop over a whole strip early enough for that.
+    const HALF: usize = STRIP / 2;
     vectorized(
         #[inline(always)]
         || {
-            for (run, sums) in results.chunks_mut(RUN).enumerate() {
-                let pixels = &pixels[run * RUN..];
-                sums.fill(nothing);
-                fold_groups(pixels, eights, sums, fold);
-                fold_groups(pixels, threes, sums, fold);
-                fold_groups(pixels, ones.as_chunks::<1>().0, sums, fold);
+            for (strip, results) in results.as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
+                let (pixels, mut sums) = (&pixels[strip * STRIP..], [[nothing; HALF]; 2]);
+                for &(offset, weight) in taps {
+                    let pixels = pixels[offset..][..STRIP].as_chunks::<HALF>().0;
+                    for at in 0..HALF {
+                        sums[0][at] = fold(sums[0][at], pixels[0][at], weight);
+                    }
+                    for at in 0..HALF {
+                        sums[1][at] = fold(sums[1][at], pixels[1][at], weight);
+                    }
+                }
+                results.copy_from_slice(sums.as_flattened());
             }
         },
     );
-}
-
-/// A sum is loaded and stored once for each group of taps.
-#[inline(always)]
-fn fold_groups<T: Copy, P: Copy, const N: usize>(
-    pixels: &[T],
-    groups: &[[(usize, P); N]],
-    sums: &mut [T],
-    fold: &impl Fn(T, T, P) -> T,
-) {
-    let count = sums.len();
-    for &taps in groups {
-        let mut lines = [&pixels[..count]; N];
-        for tap in 0..N {
-            lines[tap] = &pixels[taps[tap].0..][..count];
-        }
-        for at in 0..count {
-            let mut sum = sums[at];
-            for tap in 0..N {
-                sum = fold(sum, lines[tap][at], taps[tap].1);
-            }
-            sums[at] = sum;
-        }
-    }
 }
 
 /// Folds each line by one list of taps, or by two in turn. The second runs along the line, so the first needs no more
@@ -73,7 +52,7 @@ fn fold_tile<T: Value, P: Copy>(
     for (&line, results) in tile.lines.iter().zip(results.chunks_mut(tile.length)) {
         let (mut pixels, last) = (&pixels[line..], &passes[passes.len() - 1]);
         if let [first, _] = passes {
-            spare.resize(tile.length + last[last.len() - 1].0, T::zero());
+            spare.resize(tile.length + last[last.len() - 1].0.next_multiple_of(STRIP));
             fold_line(pixels, first, spare, rule);
             pixels = spare;
         }
@@ -160,10 +139,11 @@ pub(super) fn running(op: &Running, task: &Task, host: &Host) {
 /// In segments as long as the window, each window is a suffix of one and a prefix of the next.
 fn van_herk<K: Key>(
     tile: &Tile,
-    Staged { pixels, results, spare: prefixes }: &mut Staged<K>,
+    Staged { pixels, results, spare }: &mut Staged<K>,
     (window, step): (usize, usize),
 ) {
-    prefixes.clone_from(pixels);
+    let prefixes = spare.resize(pixels.len());
+    prefixes.copy_from_slice(pixels);
     let segments = pixels.chunks_mut(window * step).zip(prefixes.chunks_mut(window * step));
     vectorized(
         #[inline(always)]

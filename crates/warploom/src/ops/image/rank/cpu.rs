@@ -72,11 +72,12 @@ fn by_histogram<K: Key>(tile: &Tile, staged: &mut Staged<K>, rank: usize, least:
 }
 
 fn by_selection<K: Key>(op: &Rank, tile: &Tile, staged: &mut Staged<K>, offsets: &[usize]) {
-    let Staged { pixels, results, spare: window } = staged;
+    let Staged { pixels, results, spare } = staged;
+    let window = spare.resize(offsets.len());
     for (&line, results) in tile.lines.iter().zip(results.chunks_mut(tile.length)) {
         for (x, result) in results[..tile.used()].iter_mut().enumerate() {
-            window.clear();
-            window.extend(offsets.iter().map(|offset| pixels[line + x + offset]));
+            let pixels = &pixels[line + x..];
+            window.iter_mut().zip(offsets).for_each(|(key, &offset)| *key = pixels[offset]);
             let has_nan = op.dtype.is_float() && window.contains(&K::HIGHEST);
             *result = if has_nan { K::HIGHEST } else { *window.select_nth_unstable(op.rank).1 };
         }

@@ -77,10 +77,8 @@ impl Program {
         tile: &Tile,
         Staged { pixels, results, spare }: &mut Staged<K>,
     ) {
-        // One more, so that the registers can start at a cache line.
-        spare.resize((self.registers + 1) * STRIP, K::zero());
-        let slack = spare.as_ptr().align_offset(64).min(STRIP);
-        let (registers, rows) = (spare[slack..].as_chunks_mut::<STRIP>().0, self.results.len());
+        let registers = spare.resize(self.registers * STRIP).as_chunks_mut::<STRIP>().0;
+        let (pixels, rows) = (&pixels[..], self.results.len());
         let blocks = tile.lines.iter().step_by(rows).zip(results.chunks_mut(rows * tile.length));
         let unless_nan = |ranked, most| if most == K::HIGHEST { most } else { ranked };
         vectorized(

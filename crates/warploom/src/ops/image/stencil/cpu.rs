@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use super::{Span, Stencil};
-use crate::cpu::{Host, Reader, Value, vectorized};
+use crate::cpu::{Aligned, Host, LINE_BYTES, Reader, Value, vectorized};
 use crate::op::Task;
 use crate::ops::image::{AXES, coordinates, dot, strides};
 
@@ -13,8 +13,9 @@ pub(crate) const STRIP: usize = 64;
 /// The results of a box, which with its halo should stay in the second-level cache.
 const RESULTS: usize = 32 << 10;
 
-/// The results of a line. A shorter one ends before the processor has learnt to fetch ahead.
-const LINE: usize = 1024;
+/// The results of a line. A shorter one ends before the processor has learnt to fetch ahead, and the window of a longer
+/// one outgrows the first-level cache.
+const LINE: usize = 512;
 
 /// The most pixels behind the last filtered axis that count as channels, and stay within a line.
 const MOST_CHANNELS: usize = 16;
@@ -38,12 +39,12 @@ pub(crate) struct Tile {
 
 /// One box.
 pub(crate) struct Staged<T, R = T> {
-    /// With room past the end for the last strip.
-    pub(crate) pixels: Vec<T>,
+    /// With room past the end for the last strips.
+    pub(crate) pixels: Aligned<T>,
     /// Each line in turn.
-    pub(crate) results: Vec<R>,
+    pub(crate) results: Aligned<R>,
     /// The kernel's own.
-    pub(crate) spare: Vec<T>,
+    pub(crate) spare: Aligned<T>,
 }
 
 impl Tile {
@@ -73,8 +74,11 @@ impl Tile {
             room /= sizes[axis];
         }
         sizes[2] = sizes[2].next_multiple_of(rows);
-        let steps = strides(from_fn(|axis| sizes[axis] + spans[axis].size - 1));
-        let (steps, heads) = (steps.map(|step| step * channels), [sizes[0], sizes[1], sizes[2], 1]);
+        let mut staged: [usize; AXES] = from_fn(|axis| sizes[axis] + spans[axis].size - 1);
+        // So that each line of `f32`s starts at one of the cache.
+        staged[3] = (staged[3] * channels).next_multiple_of(LINE_BYTES / size_of::<f32>());
+        let (mut steps, heads) = (strides(staged), [sizes[0], sizes[1], sizes[2], 1]);
+        steps[3] = channels;
         let lines = (0..heads.iter().product()).map(|line| dot(coordinates(line, heads), steps));
         let length = (sizes[3] * channels).next_multiple_of(STRIP);
         Self { shape, spans, channels, fill, sizes, steps, lines: lines.collect(), length }
@@ -111,9 +115,9 @@ impl Tile {
         let boxes: [usize; AXES] = from_fn(|axis| shape[axis].div_ceil(sizes[axis]));
         let start = || {
             let staged = Staged {
-                pixels: vec![T::zero(); self.count() + STRIP],
-                results: vec![R::zero(); self.lines.len() * length],
-                spare: Vec::new(),
+                pixels: Aligned::zeroed(self.count() + 2 * STRIP),
+                results: Aligned::zeroed(self.lines.len() * length),
+                spare: Aligned::new(),
             };
             (host.reader(&task.operands[0]), staged, vec![Q::zero(); length])
         };
