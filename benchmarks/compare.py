@@ -23,6 +23,8 @@ import summaries
 Times = dict[str, float]
 Baseline = Callable[[str], tuple[float, str] | None]
 
+TURNS = 15
+
 
 def bench(program: str, device: str, *prefixes: str, **variables: str) -> Times:
     command = [program, "bench", *prefixes, "--device", device, "--json"]
@@ -125,7 +127,16 @@ def stats(program: str) -> bool:
 
 
 def cpu(program: str) -> bool:
-    return against_peers({"cpu": bench(program, "cpu", "cpu/")}, [*peers.cpu(), *images.cpu()])
+    """Cores that are shared change their speed within seconds, so the sides take turns."""
+    works, ours, timings = [*peers.cpu(), *images.cpu()], {}, []
+    for name in dict.fromkeys(work[0] for work in works):
+        case = f"cpu/{name}"
+        rivals = [work for work in works if work[0] == name]
+        _, peer, run = min(rivals, key=lambda work: peers.wall_time(work[2]))
+        turns = [(peers.wall_time(run), bench(program, "cpu", case)[case]) for _ in range(TURNS)]
+        theirs, ours[case] = sorted(turns, key=lambda turn: turn[0] / turn[1])[TURNS // 2]
+        timings.append((case, peer, theirs))
+    return against_peers({"cpu": ours}, timings)
 
 
 def main() -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from peers import Function, Timing, wall_time
+from peers import Function, Timing, Work
 
 
 def gpu() -> Iterator[Timing]:
@@ -41,17 +41,15 @@ def gpu() -> Iterator[Timing]:
         yield f"image/{name}", "CuPy", do_bench(run, warmup=500, rep=100, return_mode="median")
 
 
-def cpu() -> Iterator[Timing]:
+def cpu() -> list[Work]:
     import cv2
     import numpy
     from scipy import ndimage
 
     plane = numpy.random.default_rng(0).random((2048, 2048), dtype=numpy.float32)
-    cases: list[tuple[str, str, Function]] = [
+    return [
         ("gaussian-2", "SciPy", lambda: ndimage.gaussian_filter(plane, 2)),
         ("gaussian-2", "OpenCV", lambda: cv2.GaussianBlur(plane, (17, 17), 2)),
         ("median-5", "SciPy", lambda: ndimage.median_filter(plane, 5)),
         ("median-5", "OpenCV", lambda: cv2.medianBlur(plane, 5)),
     ]
-    for name, peer, run in cases:
-        yield f"cpu/{name}", peer, wall_time(run)

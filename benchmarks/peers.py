@@ -1,4 +1,4 @@
-"""The benchmark cases as the peers run them. Each function yields (case, peer, milliseconds)."""
+"""The benchmark cases as the peers run them. A timing is (case, peer, milliseconds)."""
 
 import statistics
 import time
@@ -11,6 +11,7 @@ from torch.nn import functional
 
 Timing = tuple[str, str, float]
 Function = Callable[..., Any]
+Work = tuple[str, str, Function]
 
 LONG = (1 << 28,)
 SQUARE = (16384, 16384)
@@ -73,7 +74,7 @@ def gpu() -> Iterator[Timing]:
     yield "core/tiny-op", "PyTorch", wall_time(burst) / 20_000
 
 
-def cpu() -> Iterator[Timing]:
+def cpu() -> list[Work]:
     """PyTorch, NumPy and SciPy on the processor."""
     from scipy import stats
 
@@ -83,7 +84,7 @@ def cpu() -> Iterator[Timing]:
     heads = [torch.randn(1, 12, 1024, 64) for _ in range(3)]
     attend = partial(functional.scaled_dot_product_attention, *heads, is_causal=True)
     planes, filters = torch.randn(8, 64, 56, 56), torch.randn(64, 64, 3, 3)
-    cases: list[tuple[str, str, Function]] = [
+    return [
         ("bias-gelu", "PyTorch", lambda: bias_gelu(plane, bias)),
         ("sum", "PyTorch", x.sum),
         ("sum", "NumPy", x.numpy().sum),
@@ -95,8 +96,6 @@ def cpu() -> Iterator[Timing]:
         ("attention", "PyTorch", attend),
         ("conv", "PyTorch", lambda: functional.conv2d(planes, filters, padding=1)),
     ]
-    for name, peer, run in cases:
-        yield f"cpu/{name}", peer, wall_time(run)
 
 
 def wall_time(run: Function) -> float:
