@@ -55,7 +55,9 @@ pub(super) fn fits(problem: &Problem, [height, width, stages, threads]: [usize; 
     let words = strips * (problem.depth.next_multiple_of(16) / 4 + (scores + values(problem)) / 2);
     // Without asynchronous copies, a thread's share of the keys passes through its registers.
     let suits_turing = stages == 2 && width <= threads;
-    (1..=2).contains(&strips)
+    // Each row keeps its place in a bias too.
+    let most_strips = if problem.is_biased() { 1 } else { 2 };
+    (1..=most_strips).contains(&strips)
         && threads <= 8 * width
         && (words <= 176 || (strips, width) == (1, 16))
         && (cores.capability >= 80 || suits_turing)
