@@ -59,16 +59,23 @@ impl Recorder {
     /// It sets the device's clock against the host's, on a stream that should be idle.
     pub(crate) fn new(stream: &Stream, is_gpu: bool, most_spans: usize) -> Result<Arc<Self>> {
         let Lane { memory, queue, .. } = &*stream.compute;
-        let stamps = memory.stamped(queue, None, &mut || {})?;
-        memory.elapsed(&stamps)?;
-        let ([_, anchor], log) = (stamps, Some(Log::new(most_spans)));
+        let meet = || {
+            let asked = Instant::now();
+            let stamps = memory.stamped(queue, None, &mut || {})?;
+            memory.elapsed(&stamps).map(|_| (asked.elapsed(), Instant::now(), stamps))
+        };
+        // A host that wakes late would move every span by that much, so the quickest of a few counts.
+        let meetings = [meet()?, meet()?, meet()?];
+        let (_, met, [_, stamp]) = meetings.into_iter().min_by_key(|it| it.0).expect("three");
+        let (log, origin) = (Some(Log::new(most_spans)), Instant::now());
+        let anchor = (stamp, -(origin - met).as_secs_f64());
         let (waiting, failure, memory) =
             (VecDeque::new(), None, (MemorySample::default(), f64::MIN));
         let recorder = Self {
             pool: stream.runtime.pool.clone(),
-            origin: Instant::now(),
+            origin,
             turn: (is_gpu && !stream.compute.memory.overlaps()).then(Mutex::default),
-            state: Mutex::new(State { log, waiting, anchor: (anchor, 0.0), memory, failure }),
+            state: Mutex::new(State { log, waiting, anchor, memory, failure }),
         };
         recorder.sample_memory();
         Ok(Arc::new(recorder))
