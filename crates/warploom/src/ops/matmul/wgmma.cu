@@ -150,7 +150,10 @@ INLINE void consume(const Ports& ports, Shared& shared, u32 warp, Epilogue epilo
     });
     UNROLL for (u32 block = 0; block < BLOCKS; block++) {
       const u32 top = tile.top + (first_block + block) * 64 + warp % 4 * 16;
-      epilogue.write(ports, {tile.layer, top, tile.left}, consumer.sums[block]);
+      u32 left = tile.left;
+      // Hidden from the compiler, which would keep a bias from the block before in registers that it lacks.
+      if (block > 0) asm volatile("" : "+r"(left));
+      epilogue.write(ports, {tile.layer, top, left}, consumer.sums[block]);
     }
   }
   epilogue.drain();
