@@ -126,15 +126,35 @@ def stats(program: str) -> bool:
     return against_peers(ours, list(summaries.timings()))
 
 
+def in_turns(
+    program: str, case: str, rivals: dict[str, peers.Function]
+) -> tuple[str, float, float]:
+    """The fastest peer, its time and ours, from the turn with the median ratio.
+
+    Cores that are shared change their speed within seconds, so the sides alternate.
+    """
+    first = {peer: peers.wall_time(run) for peer, run in rivals.items()}
+    turns: dict[str, list[tuple[str, float, float]]] = {
+        peer: [] for peer, ms in first.items() if ms < 2 * min(first.values())
+    }
+    for _ in range(TURNS):
+        ours = bench(program, "cpu", case)[case]
+        for peer, own in turns.items():
+            own.append((peer, peers.wall_time(rivals[peer]), ours))
+
+    def ratio(turn: tuple[str, float, float]) -> float:
+        return turn[1] / turn[2]
+
+    return min((sorted(own, key=ratio)[TURNS // 2] for own in turns.values()), key=ratio)
+
+
 def cpu(program: str) -> bool:
-    """Cores that are shared change their speed within seconds, so the sides take turns."""
-    works, ours, timings = [*peers.cpu(), *images.cpu()], {}, []
-    for name in dict.fromkeys(work[0] for work in works):
-        case = f"cpu/{name}"
-        rivals = [work for work in works if work[0] == name]
-        _, peer, run = min(rivals, key=lambda work: peers.wall_time(work[2]))
-        turns = [(peers.wall_time(run), bench(program, "cpu", case)[case]) for _ in range(TURNS)]
-        theirs, ours[case] = sorted(turns, key=lambda turn: turn[0] / turn[1])[TURNS // 2]
+    cases: dict[str, dict[str, peers.Function]] = {}
+    for name, peer, run in [*peers.cpu(), *images.cpu()]:
+        cases.setdefault(f"cpu/{name}", {})[peer] = run
+    ours, timings = {}, []
+    for case, rivals in cases.items():
+        peer, theirs, ours[case] = in_turns(program, case, rivals)
         timings.append((case, peer, theirs))
     return against_peers({"cpu": ours}, timings)
 
