@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use warploom::nn::{Attention, Conv};
-use warploom::{DType, Device, DeviceKind, Kernel, Priority, Result, Tensor};
+use warploom::{DType, Device, DeviceKind, Kernel, Priority, Result, Stream, Tensor};
 
 use crate::bench::resident;
 use crate::{Failure, Outcome};
@@ -15,7 +15,7 @@ const THREADS: usize = 8;
 /// The sides of the inputs. Work on all but a discrete GPU takes the first two.
 const SIDES: [usize; 5] = [64, 200, 456, 1000, 1536];
 
-/// The run is watched in this many periods. The last must need no more than the first two did.
+/// The run is watched in this many periods.
 const PERIODS: usize = 5;
 
 type Job = (&'static str, fn(&Tensor) -> Result<Tensor>);
@@ -107,6 +107,18 @@ pub fn run(device: &Device, duration: Duration, out: &mut impl Write) -> Outcome
     // So that no kernel is left to compile, however short the run.
     (0..2 * turns).try_for_each(turn).map_err(|fault| Failure::Work(fault.into()))?;
 
+    // Half of the threads share the default stream.
+    let priorities = [Priority::Low, Priority::Normal, Priority::Normal, Priority::High];
+    let mut streams =
+        priorities.map(|it| device.stream(it)).into_iter().collect::<Result<Vec<_>>>()?;
+    streams.resize(THREADS, device.default_stream());
+
+    // The pool keeps what its peak use needed. Left to chance, threads meet in their largest jobs so
+    // seldom that the peak rises for as long as they run. So they first do each job all at once.
+    for number in 0..turns {
+        side_by_side(&streams, |_| (0..4).try_for_each(|_| turn(number)), || ())?;
+    }
+
     let work = |thread: usize| {
         // Each goes through all turns, by a stride of its own that has no factor in common with their number.
         let mut numbers = (0..).map(|at| at * [1, 3, 7, 9, 11, 13, 17, 19][thread] + thread);
@@ -116,46 +128,70 @@ pub fn run(device: &Device, duration: Duration, out: &mut impl Write) -> Outcome
         is_over.store(true, Ordering::Relaxed);
         outcome
     };
-    // Half of them share the default stream.
-    let priorities = [Priority::Low, Priority::Normal, Priority::Normal, Priority::High];
-    let mut streams =
-        priorities.map(|it| device.stream(it)).into_iter().collect::<Result<Vec<_>>>()?;
-    streams.resize(THREADS, device.default_stream());
-    let (peaks, outcome) = std::thread::scope(|scope| {
-        let spawn = |(thread, stream): (_, warploom::Stream)| {
-            scope.spawn(move || stream.run(|| work(thread)))
-        };
-        let threads: Vec<_> = streams.into_iter().enumerate().map(spawn).collect();
-        let peaks = [(); PERIODS].map(|()| watch(device, duration / PERIODS as u32, &is_over));
+    let levels = side_by_side(&streams, work, || {
+        let levels = [(); PERIODS].map(|()| watch(device, duration / PERIODS as u32, &is_over));
         is_over.store(true, Ordering::Relaxed);
-        (
-            peaks,
-            threads
-                .into_iter()
-                .try_for_each(|it| it.join().unwrap_or(Err("a thread panicked".into()))),
-        )
-    });
-    outcome.map_err(|fault| Failure::Work(fault.into()))?;
+        levels
+    })?;
 
-    drop(samples);
+    drop((samples, streams));
     writeln!(out, "{} results from {THREADS} threads are right", done.into_inner())?;
-    let mut is_flat = device.memory_stats().in_use == 0;
+    let left = device.memory_stats().in_use;
+    let mut fault = (left > 0).then(|| format!("{left} bytes are still in use at the end"));
     for (at, name) in ["reserved on the device", "resident on the host"].into_iter().enumerate() {
-        let peaks = peaks.map(|peak| peak[at] >> 20);
-        writeln!(out, "MiB {name}, in each of {PERIODS} periods: {peaks:?}")?;
-        // The pool gives memory back, so the second may lie under the first.
-        let early = peaks[0].max(peaks[1]);
-        is_flat &= peaks[PERIODS - 1] <= early + early / 20 + 16;
+        let means = levels.map(|level| level[at] >> 20);
+        writeln!(out, "MiB {name}, the mean in each of {PERIODS} periods: {means:?}")?;
+        if !is_flat(means) {
+            fault.get_or_insert(format!("the memory {name} grows: {means:?} MiB"));
+        }
     }
-    is_flat.then_some(()).ok_or_else(|| Failure::Work("the memory does not stay flat".into()))
+    fault.map_or(Ok(()), |fault| Err(Failure::Work(fault.into())))
 }
 
-/// The most bytes that the pool has reserved within a period, and that the process has.
-fn watch(device: &Device, period: Duration, is_over: &AtomicBool) -> [usize; 2] {
-    let (start, mut peaks) = (Instant::now(), [0; 2]);
+/// Runs `work` on a thread for each stream, and `meanwhile` on this one.
+fn side_by_side<T>(
+    streams: &[Stream],
+    work: impl Fn(usize) -> Result<(), String> + Sync,
+    meanwhile: impl FnOnce() -> T,
+) -> Result<T, Failure> {
+    let work = &work;
+    std::thread::scope(|scope| {
+        let spawn = |thread: usize| scope.spawn(move || streams[thread].run(|| work(thread)));
+        let threads: Vec<_> = (0..streams.len()).map(spawn).collect();
+        let result = meanwhile();
+        let mut ends = threads.into_iter().map(|it| it.join());
+        let outcome = ends.try_for_each(|end| end.unwrap_or(Err("a thread panicked".into())));
+        outcome.map(|()| result).map_err(|fault| Failure::Work(fault.into()))
+    })
+}
+
+/// The mean bytes that the pool has reserved within a period, and that the process has. The most
+/// would be that of a moment in which streams found each other's memory busy, and is given back.
+fn watch(device: &Device, period: Duration, is_over: &AtomicBool) -> [u64; 2] {
+    let (start, mut sums, mut count) = (Instant::now(), [0; 2], 0);
     while start.elapsed() < period && !is_over.load(Ordering::Relaxed) {
-        peaks = [peaks[0].max(device.memory_stats().reserved), peaks[1].max(resident() as usize)];
+        sums = [sums[0] + device.memory_stats().reserved as u64, sums[1] + resident()];
+        count += 1;
         std::thread::sleep(Duration::from_millis(100).min(period));
     }
-    peaks
+    sums.map(|sum| sum / count.max(1))
+}
+
+/// Whether the last period needs no more MiB than the first two, give or take. The pool gives
+/// memory back, so the second may lie under the first.
+fn is_flat([first, second, .., last]: [u64; PERIODS]) -> bool {
+    let early = first.max(second);
+    last <= early + early / 20 + 16
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_flat;
+
+    #[test]
+    fn memory_is_flat_within_a_twentieth_and_16_mib() {
+        assert!(is_flat([300, 300, 300, 300, 331]) && !is_flat([300, 300, 300, 300, 332]));
+        assert!(is_flat([300, 200, 400, 250, 300]) && is_flat([200, 300, 300, 300, 300]));
+        assert!(!is_flat([300, 312, 324, 336, 348]));
+    }
 }
