@@ -79,6 +79,33 @@ fn urgent_work_and_copies_do_not_wait_for_unrelated_work() {
 }
 
 #[test]
+fn memory_that_spared_streams_a_wait_is_given_back_once_they_stop_using_it() {
+    const MIB: usize = 1 << 20;
+    for (_, device) in lazy_devices(&Config::new()) {
+        let streams = [(); 6].map(|()| device.stream(Priority::Normal).unwrap());
+        // Each finds the others' memory free, but still busy.
+        let overlap = |count: usize, bytes: usize| {
+            let make = || evaluated(device.rand([bytes / 4], 0).unwrap());
+            streams[..count].iter().for_each(|stream| drop(stream.run(make)));
+            device.synchronize().unwrap();
+            device.memory_stats()
+        };
+        // No size is new after this, which would have the pool tidy in any case.
+        overlap(1, 4);
+        overlap(1, MIB);
+        let large = overlap(4, 20 * MIB);
+        assert!(large.reserved > 80 * MIB && large.peak < 21 * MIB, "{device:?}: {large:?}");
+
+        let soon = overlap(3, MIB);
+        assert!(soon.reserved > large.reserved && soon.driver_frees == 0, "{device:?}: {soon:?}");
+
+        (0..4096).for_each(|_| drop(device.empty([1], DType::F32).unwrap()));
+        let later = overlap(6, MIB);
+        assert!(later.reserved <= later.peak + 32 * MIB, "{device:?}: {later:?}");
+    }
+}
+
+#[test]
 fn a_pending_tensor_runs_on_the_stream_that_made_it() {
     for device in devices() {
         let (stream, x) = (device.stream(Priority::Normal).unwrap(), filled(&device, 4, 1));

@@ -22,6 +22,9 @@ const LEAST_SLACK: usize = 32 * MIB;
 /// Up to this many times its peak use, a pool grows rather than have one lane wait for another.
 const OVERLAP: usize = 4;
 
+/// A segment that has been idle for this many allocations no longer spares a lane a wait.
+const STALE: u64 = 4096;
+
 /// The earlier misses that make a loop. Sizes that drift may well stand still for a few steps.
 const STEADY: usize = 5;
 
@@ -102,8 +105,7 @@ impl Pool {
         }
         let mut state = self.state.lock();
         let (block, segment) = state.arena.sizes(bytes);
-        let (peak, wanted) =
-            (state.peak_placed.max(state.placed + block), state.stats.reserved + segment);
+        let peak = state.peak_placed.max(state.placed + block);
         let (is_only_busy, in_use) = (state.find(block, None).is_some(), state.stats.in_use);
         let turns = if is_only_busy { 0 } else { state.rhythm.missed(bytes, in_use) };
         drop(state);
@@ -112,18 +114,19 @@ impl Pool {
             let is_cleared = turns == STEADY && self.is_fragmented() && self.clear_for(block)?;
             return Ok(is_cleared.then(|| self.reuse(bytes, None)).flatten());
         }
-        if is_only_busy {
-            let is_enough =
-                wanted > (OVERLAP * peak + 2 * LEAST_SLACK).max(self.config.reservation);
-            return Ok(is_enough.then(|| self.reuse(bytes, None)).flatten());
-        }
 
         // The rest of the quarter is for what is stranded, and for the second copy that a move needs.
         // Whole buffers serve fewer sizes each, so more of them are worth keeping.
         let share = if self.lanes.memory.splits() { 10 } else { 7 };
         let budget = (peak + (peak / share).max(LEAST_SLACK)).max(self.config.reservation);
-        let make_room = || while self.release(|state| state.displace(segment, budget, self)) > 0 {};
+        let age = if is_only_busy { STALE } else { 0 };
+        let make_room = || while self.release(|it| it.displace(segment, budget, age, self)) > 0 {};
         make_room();
+        if is_only_busy {
+            let most = (OVERLAP * peak + 2 * LEAST_SLACK).max(self.config.reservation);
+            let is_enough = self.levels().1 + segment > most;
+            return Ok(is_enough.then(|| self.reuse(bytes, None)).flatten());
+        }
         while self.is_fragmented() && self.compact_one(MIB)? {
             if let Some(block) = self.reuse(bytes, None) {
                 return Ok(Some(block));
@@ -285,9 +288,12 @@ impl State {
         })
     }
 
-    /// The segment to give back, if `incoming` bytes more would pass the budget.
-    fn displace(&self, incoming: usize, budget: usize, pool: &Pool) -> Option<usize> {
-        let stalest = self.spare(incoming, pool).min_by_key(|(number, it)| (it.last_used, *number));
+    /// The segment to give back, if `incoming` bytes more would pass the budget. It has been idle
+    /// for `age` allocations or more.
+    fn displace(&self, incoming: usize, budget: usize, age: u64, pool: &Pool) -> Option<usize> {
+        let old =
+            self.spare(incoming, pool).filter(|it| it.1.last_used + age <= self.stats.allocations);
+        let stalest = old.min_by_key(|(number, it)| (it.last_used, *number));
         stalest.filter(|_| self.stats.reserved + incoming > budget).map(|it| it.0)
     }
 }
