@@ -6,10 +6,14 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::backend::Memory;
 use crate::testing::{Random, devices, devices_with, lazy_devices};
 use crate::{
-    Config, DType, Device, ErrorKind, Job, Priority, Schedule, StreamPool, StreamState, Tensor,
+    Config, DType, Device, ErrorKind, Job, MemoryStats, Priority, Schedule, Stream, StreamPool,
+    StreamState, Tensor,
 };
+
+const MIB: usize = 1 << 20;
 
 fn all_devices(config: &Config) -> impl Iterator<Item = Device> {
     devices_with(config).into_iter().chain(lazy_devices(config).into_iter().map(|it| it.1))
@@ -78,30 +82,54 @@ fn urgent_work_and_copies_do_not_wait_for_unrelated_work() {
     }
 }
 
+/// Each stream makes a tensor and drops it, and so finds the others' memory free but still busy.
+fn overlap(streams: &[Stream], bytes: usize) -> MemoryStats {
+    let device = streams[0].device();
+    let make = || evaluated(device.rand([bytes / 4], 0).unwrap());
+    streams.iter().for_each(|stream| drop(stream.run(make)));
+    device.synchronize().unwrap();
+    device.memory_stats()
+}
+
+/// Enough allocations that whatever is idle counts as unused.
+fn age(device: &Device) {
+    (0..4096).for_each(|_| drop(device.empty([1], DType::F32).unwrap()));
+}
+
 #[test]
-fn memory_that_spared_streams_a_wait_is_given_back_once_they_stop_using_it() {
-    const MIB: usize = 1 << 20;
-    for (_, device) in lazy_devices(&Config::new()) {
+fn whole_buffers_that_spared_streams_a_wait_go_back_once_they_are_unused() {
+    for (tap, device) in lazy_devices(&Config::new()) {
         let streams = [(); 6].map(|()| device.stream(Priority::Normal).unwrap());
-        // Each finds the others' memory free, but still busy.
-        let overlap = |count: usize, bytes: usize| {
-            let make = || evaluated(device.rand([bytes / 4], 0).unwrap());
-            streams[..count].iter().for_each(|stream| drop(stream.run(make)));
-            device.synchronize().unwrap();
-            device.memory_stats()
-        };
         // No size is new after this, which would have the pool tidy in any case.
-        overlap(1, 4);
-        overlap(1, MIB);
-        let large = overlap(4, 20 * MIB);
+        overlap(&streams[..1], 4);
+        overlap(&streams[..1], MIB);
+        let large = overlap(&streams[..4], 20 * MIB);
         assert!(large.reserved > 80 * MIB && large.peak < 21 * MIB, "{device:?}: {large:?}");
 
-        let soon = overlap(3, MIB);
+        let soon = overlap(&streams[..3], MIB);
         assert!(soon.reserved > large.reserved && soon.driver_frees == 0, "{device:?}: {soon:?}");
 
-        (0..4096).for_each(|_| drop(device.empty([1], DType::F32).unwrap()));
-        let later = overlap(6, MIB);
-        assert!(later.reserved <= later.peak + 32 * MIB, "{device:?}: {later:?}");
+        age(&device);
+        let later = overlap(&streams, MIB);
+        match tap.splits() {
+            true => assert_eq!(later.driver_frees, 0, "{device:?}"),
+            false => assert!(later.reserved <= later.peak + 32 * MIB, "{device:?}: {later:?}"),
+        }
+    }
+}
+
+#[test]
+fn a_long_loop_of_streams_stops_calling_the_driver() {
+    for (_, device) in lazy_devices(&Config::new()) {
+        let streams = [(); 6].map(|()| device.stream(Priority::Normal).unwrap());
+        let calls = [(); 16].map(|()| {
+            for bytes in [8 * MIB, MIB] {
+                overlap(&streams, bytes);
+                age(&device);
+            }
+            device.memory_stats().driver_allocations
+        });
+        assert_eq!(calls[12], calls[15], "{device:?}: {calls:?}");
     }
 }
 

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::arena::{Serves, Span};
 use super::block::Block;
 use super::pool::{Pool, Segment, State};
+use super::rhythm::Request;
 use super::wake::Wake;
 use super::{GRAIN, MIB, rounded};
 use crate::backend::{Handle, Priority, padded};
@@ -105,28 +106,37 @@ impl Pool {
         }
         let mut state = self.state.lock();
         let (block, segment) = state.arena.sizes(bytes);
-        let peak = state.peak_placed.max(state.placed + block);
+        let (peak, wanted) =
+            (state.peak_placed.max(state.placed + block), state.stats.reserved + segment);
         let (is_only_busy, in_use) = (state.find(block, None).is_some(), state.stats.in_use);
-        let turns = if is_only_busy { 0 } else { state.rhythm.missed(bytes, in_use) };
+        let turns = state.rhythm.missed(Request { bytes, in_use, is_only_busy });
         drop(state);
+
+        // The rest of the quarter is for what is stranded, and for the second copy that a move needs.
+        // Whole buffers serve fewer sizes each, so more of them are worth keeping.
+        let splits = self.lanes.memory.splits();
+        let share = if splits { 10 } else { 7 };
+        let budget = (peak + (peak / share).max(LEAST_SLACK)).max(self.config.reservation);
+        let age = if is_only_busy { STALE } else { 0 };
+        let make_room = || while self.release(|it| it.displace(segment, budget, age, self)) > 0 {};
+
+        if is_only_busy {
+            if wanted > (OVERLAP * peak + 2 * LEAST_SLACK).max(self.config.reservation) {
+                return Ok(self.reuse(bytes, None));
+            }
+            // Whole buffers of other sizes pile up. A segment that splits would have served, and the
+            // drivers that have those wait for all lanes to free one, which is what growing avoids.
+            if !splits && turns < STEADY {
+                make_room();
+            }
+            return Ok(None);
+        }
         if turns >= STEADY {
             // A move is tried once. If the loop still misses, the block needs a segment of its own.
             let is_cleared = turns == STEADY && self.is_fragmented() && self.clear_for(block)?;
             return Ok(is_cleared.then(|| self.reuse(bytes, None)).flatten());
         }
-
-        // The rest of the quarter is for what is stranded, and for the second copy that a move needs.
-        // Whole buffers serve fewer sizes each, so more of them are worth keeping.
-        let share = if self.lanes.memory.splits() { 10 } else { 7 };
-        let budget = (peak + (peak / share).max(LEAST_SLACK)).max(self.config.reservation);
-        let age = if is_only_busy { STALE } else { 0 };
-        let make_room = || while self.release(|it| it.displace(segment, budget, age, self)) > 0 {};
         make_room();
-        if is_only_busy {
-            let most = (OVERLAP * peak + 2 * LEAST_SLACK).max(self.config.reservation);
-            let is_enough = self.levels().1 + segment > most;
-            return Ok(is_enough.then(|| self.reuse(bytes, None)).flatten());
-        }
         while self.is_fragmented() && self.compact_one(MIB)? {
             if let Some(block) = self.reuse(bytes, None) {
                 return Ok(Some(block));

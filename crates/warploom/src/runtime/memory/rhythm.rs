@@ -8,10 +8,18 @@ use std::collections::VecDeque;
 /// The misses that are remembered.
 const MEMORY: usize = 1024;
 
+/// What a miss has in common with the one at the same place of another turn.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Request {
+    pub(super) bytes: usize,
+    pub(super) in_use: usize,
+    /// There was room, but another lane's work still used it.
+    pub(super) is_only_busy: bool,
+}
+
 #[derive(Clone, Copy)]
 struct Miss {
-    bytes: usize,
-    in_use: usize,
+    request: Request,
     /// How many requests were served before it, and their bytes.
     count: u64,
     sum: u128,
@@ -30,17 +38,14 @@ impl Rhythm {
     }
 
     /// Notes a miss, and tells on how many earlier turns of a loop it was one too.
-    pub(super) fn missed(&mut self, bytes: usize, in_use: usize) -> usize {
+    pub(super) fn missed(&mut self, request: Request) -> usize {
         let Self { count, sum, .. } = *self;
-        let alike = self
-            .misses
-            .iter()
-            .filter(|it| (it.bytes, it.in_use) == (bytes, in_use) && it.count < count);
+        let alike = self.misses.iter().filter(|it| it.request == request && it.count < count);
         let mut means: Vec<f64> =
             alike.map(|it| (sum - it.sum) as f64 / (count - it.count) as f64).collect();
         means.sort_by(f64::total_cmp);
         self.misses.truncate(MEMORY - 1);
-        self.misses.push_front(Miss { bytes, in_use, count, sum });
+        self.misses.push_front(Miss { request, count, sum });
         means.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap_or(0)
     }
 }
