@@ -18,6 +18,9 @@ const SIDES: [usize; 5] = [64, 200, 456, 1000, 1536];
 /// The run is watched in this many periods.
 const PERIODS: usize = 5;
 
+/// More than a stream keeps for copies in one direction.
+const STAGED_MIB: usize = 40;
+
 type Job = (&'static str, fn(&Tensor) -> Result<Tensor>);
 
 /// Each takes a square of small whole numbers, whose products and sums are exact.
@@ -90,6 +93,7 @@ impl Sample {
 }
 
 pub fn run(device: &Device, duration: Duration, out: &mut impl Write) -> Outcome {
+    let start = Instant::now();
     let sides = &SIDES[..if device.info().kind == DeviceKind::Discrete { SIDES.len() } else { 2 }];
     let samples =
         sides.iter().map(|&side| Sample::new(side, device)).collect::<Result<Vec<_>>>()?;
@@ -118,6 +122,12 @@ pub fn run(device: &Device, duration: Duration, out: &mut impl Write) -> Outcome
     for number in 0..turns {
         side_by_side(&streams, |_| (0..4).try_for_each(|_| turn(number)), || ())?;
     }
+    // Some drivers' pinned memory is resident only once it is used, and small jobs take long to go round it.
+    let zeros = vec![0f32; 1 << 18];
+    let send = || Tensor::from_slice(&zeros, [zeros.len()], device);
+    let round_trip = |_| send()?.to_vec_async::<f32>().wait().map(drop);
+    streams.iter().try_for_each(|it| it.run(|| (0..STAGED_MIB).try_for_each(round_trip)))?;
+    eprintln!("warmed up in {:.0} s", start.elapsed().as_secs_f64());
 
     let work = |thread: usize| {
         // Each goes through all turns, by a stride of its own that has no factor in common with their number.
@@ -134,8 +144,11 @@ pub fn run(device: &Device, duration: Duration, out: &mut impl Write) -> Outcome
         levels
     })?;
 
-    drop((samples, streams));
-    writeln!(out, "{} results from {THREADS} threads are right", done.into_inner())?;
+    drop(samples);
+    match done.into_inner() {
+        0 => return Err(Failure::Work("the time was too short for any work".into())),
+        done => writeln!(out, "{done} results from {THREADS} threads are right")?,
+    }
     let left = device.memory_stats().in_use;
     let mut fault = (left > 0).then(|| format!("{left} bytes are still in use at the end"));
     for (at, name) in ["reserved on the device", "resident on the host"].into_iter().enumerate() {
@@ -166,7 +179,7 @@ fn side_by_side<T>(
 }
 
 /// The mean bytes that the pool has reserved within a period, and that the process has. The most
-/// would be that of a moment in which streams found each other's memory busy, and is given back.
+/// would only tell of the one moment at which streams found the most of each other's memory busy.
 fn watch(device: &Device, period: Duration, is_over: &AtomicBool) -> [u64; 2] {
     let (start, mut sums, mut count) = (Instant::now(), [0; 2], 0);
     while start.elapsed() < period && !is_over.load(Ordering::Relaxed) {
