@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use naga::proc::any_statement;
 use naga::valid::FunctionInfo;
 use naga::{
-    AddressSpace, AtomicFunction, Barrier, Block, Expression, Function, Statement, SwitchValue,
-    TypeInner,
+    AddressSpace, AtomicFunction, Barrier, Block, Expression, Function, Handle, Module, Statement,
+    SwitchValue, TypeInner,
 };
 
 use super::{Printer, operator, types, untranslatable};
@@ -168,6 +169,12 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
                 }
                 let call = self.module.call(function, values)?;
                 self.hold(result, call)?;
+                // An entry point may have a whole workgroup pass over its call.
+                let ir = self.module.ir;
+                let is_entry = std::ptr::eq(self.function, &ir.entry_points[0].function);
+                if is_entry && self.depth > 1 && has_barrier(ir, function) {
+                    self.line("REJOIN");
+                }
             }
             Statement::CooperativeStore { target, ref data } => {
                 let (sums, start, [row, column]) =
@@ -234,4 +241,14 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
         self.line("}");
         Ok(())
     }
+}
+
+/// Whether a function has its whole workgroup wait, so that all of its threads call it alike.
+fn has_barrier(ir: &Module, function: Handle<Function>) -> bool {
+    any_statement(&ir.functions[function].body, &mut |statement| match *statement {
+        Statement::ControlBarrier(barrier) => barrier != Barrier::SUB_GROUP,
+        Statement::WorkGroupUniformLoad { .. } => true,
+        Statement::Call { function, .. } => has_barrier(ir, function),
+        _ => false,
+    })
 }

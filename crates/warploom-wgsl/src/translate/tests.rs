@@ -32,6 +32,16 @@ fn structs_keep_wgsl_layout() {
 }
 
 #[test]
+fn threads_rejoin_after_a_conditional_call_with_a_barrier() {
+    let items = "fn wait() { workgroupBarrier(); } fn outer() { wait(); } fn plain() { x[1] = 1; }";
+    let rejoins = |body| translated(items, body).matches("REJOIN").count();
+    assert_eq!(
+        ["if x[0] > 0 { outer(); }", "if x[0] > 0 { plain(); }", "outer();"].map(rejoins),
+        [1, 0, 0]
+    );
+}
+
+#[test]
 fn intrinsics_lose_their_portable_bodies() {
     let items = "fn wl_exp_f32(a: f32) -> f32 { return 12345.0; }
                  fn wl_store8_x(i: u32, bits: u32) { x[0] = 54321; }";

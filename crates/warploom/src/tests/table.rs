@@ -7,7 +7,7 @@ use crate::testing::{
     Mode, Tap, gpu_settings, is_affordable, is_full, is_heavy, is_sampled, is_slow, is_structural,
     settings, widened,
 };
-use crate::{Config, Device, DeviceKind};
+use crate::{Config, Device, DeviceKind, Tensor};
 
 /// Runs on poisoned, guarded buffers. A slow device gets the corpus, and a sample of the rest that
 /// differs from test to test. Any other in software gets a larger sample; `recorded` runs it all there.
@@ -74,6 +74,28 @@ fn later_candidates_match_the_reference() {
 fn the_tuners_candidates_match_the_reference() {
     let drawn = |settings| run(Settings { candidate: 11, ..settings }, is_structural);
     gpu_settings().into_iter().for_each(drawn);
+}
+
+/// The threads of the last tile part after a barrier, which PoCL 3.1 gets wrong without `REJOIN`.
+#[test]
+fn a_ragged_transposition_stays_within_its_result() {
+    let values: Vec<f32> = (0..2 * 32 * 143u16).map(f32::from).collect();
+    for settings in gpu_settings() {
+        let (guarded, settings) = Tap::on(settings, Mode { guards: true, ..Mode::default() });
+        let turned = |candidate| {
+            let config = settings.config.clone().pooling(false);
+            let device = Device::with(Settings { config, candidate, ..settings.clone() });
+            Tensor::from_slice(&values, [2, 32, 143], &device)
+                .and_then(|x| x.swapaxes(1, 2))
+                .unwrap()
+        };
+        let is_due = |it: &Tensor| it.explain().unwrap().contains("TILE=16 LANES=1 THREADS=256");
+        let turned = (1..100).map(turned).find(is_due).expect("the tuner has that candidate");
+        let want = (0..values.len())
+            .map(|at| values[(at / (32 * 143) * 32 + at % 32) * 143 + at / 32 % 143]);
+        assert!(turned.to_vec::<f32>().unwrap().into_iter().eq(want), "{:?}", turned.device());
+        assert!(guarded.is_intact(), "{:?} writes past a buffer", turned.device());
+    }
 }
 
 #[test]

@@ -28,6 +28,7 @@ typedef unsigned short f16;
 #define MAKE(type) type
 #define AT_RUN_TIME(value) value
 #define UNROLLED _Pragma("unroll")
+#define REJOIN
 
 #define THREAD_ID(axis, number) threadIdx.axis
 #define GROUP_ID(axis, number) blockIdx.axis

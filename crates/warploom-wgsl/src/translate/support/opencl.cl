@@ -3,7 +3,7 @@
 //
 // The compiler's options define:
 // - EXACT_DIVISION, where `/` is rounded correctly;
-// - UNROLLS on a GPU, whose compiler may leave an array in memory unless it is told to unroll;
+// - IS_GPU, unless the driver runs on the processor;
 // - PTX_ARCH on an NVIDIA card, as 900 for sm_90;
 // - SUBGROUP_SIZE for a kernel with subgroup operations, and REQUIRE_SUBGROUP_SIZE where that size
 //   must be asked for.
@@ -42,10 +42,15 @@ typedef double f64;
 INLINE void nothing(void) {}
 #define AT_RUN_TIME(value) (nothing(), value)
 
-#ifdef UNROLLS
+#ifdef IS_GPU
+// Its compiler may leave an array in memory unless it is told to unroll.
 #define UNROLLED _Pragma("unroll")
+#define REJOIN
 #else
 #define UNROLLED
+// If threads part after a barrier, and meet only where a path around that barrier ends too, PoCL 3.1
+// sends them all the way of the first. So they meet at another barrier before.
+#define REJOIN workgroup_barrier();
 #endif
 
 #define THREAD_ID(axis, number) (u32)get_local_id(number)

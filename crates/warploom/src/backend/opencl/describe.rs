@@ -149,7 +149,7 @@ fn describe(index: usize, device: Device) -> Result<Found> {
     // Without `-w`, some drivers print their warnings on the user's terminal.
     let mut common = vec!["-w".to_owned()];
     common.extend(capability.map(|number| format!("-DPTX_ARCH={number}0")));
-    common.extend((kind != DeviceKind::Software).then(|| "-DUNROLLS".into()));
+    common.extend((kind != DeviceKind::Software).then(|| "-DIS_GPU".into()));
     if check(device.single_fp_config())? & device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0 {
         common.extend(
             ["-cl-fp32-correctly-rounded-divide-sqrt", "-DEXACT_DIVISION"].map(String::from),
