@@ -171,7 +171,8 @@ impl<'a, 'p> FunctionPrinter<'a, 'p> {
                 self.hold(result, call)?;
                 // An entry point may have a whole workgroup pass over its call.
                 let ir = self.module.ir;
-                let is_entry = std::ptr::eq(self.function, &ir.entry_points[0].function);
+                let is_entry =
+                    ir.entry_points.iter().any(|it| std::ptr::eq(self.function, &it.function));
                 if is_entry && self.depth > 1 && has_barrier(ir, function) {
                     self.line("REJOIN");
                 }
